@@ -1,0 +1,39 @@
+//! Kubernetes objects as data: reading, writing, identity and scope.
+
+mod admit;
+mod diff;
+pub(crate) mod fields;
+mod identity;
+mod images;
+mod json;
+pub(crate) mod limits;
+mod object;
+pub(crate) mod pod_spec;
+pub(crate) mod pointer;
+mod read;
+pub(crate) mod report;
+mod scalar;
+mod scope;
+pub(crate) mod secret;
+mod selector;
+mod source;
+mod write;
+mod yaml;
+
+pub(crate) use admit::{check_metadata, check_unique, drop_server_fields};
+pub(crate) use diff::{FieldChange, FieldPath, Segment, diff};
+pub use identity::{GroupKind, ObjectId};
+pub(crate) use identity::{check_dns_label, is_name, split_api_version};
+pub use images::images;
+pub(crate) use json::{from_json_slice, parse_value};
+pub use object::Object;
+pub(crate) use object::is_local;
+pub(crate) use pointer::Pointer;
+pub(crate) use read::{ConfigFile, read_live};
+pub use read::{parse, read};
+pub(crate) use report::Reporter;
+pub(crate) use scope::Scopes;
+pub(crate) use selector::LabelSelector;
+pub(crate) use source::Origin;
+pub use write::{to_json, to_yaml};
+pub(crate) use write::{yaml_key, yaml_lines};

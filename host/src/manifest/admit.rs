@@ -1,0 +1,67 @@
+//! What every object must satisfy, before the first step and again after the last.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use super::fields::{Fields, HOOK, type_name};
+use super::{Object, pod_spec, pointer};
+
+const SERVER_SET_METADATA: [&str; 8] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "managedFields",
+    "selfLink",
+];
+
+pub fn drop_server_fields(object: &mut Value) {
+    object.take_key("status");
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.retain(|key, _| !SERVER_SET_METADATA.contains(&key.as_str()));
+    }
+}
+
+/// Checks that labels and annotations are strings, in the object and in its pod template.
+pub fn check_metadata(object: &Object) -> Result<()> {
+    let template =
+        pod_spec::of_kind(&object.id.kind).and_then(|spec| spec.strip_suffix("/spec")).filter(|at| !at.is_empty());
+    for owner in std::iter::once("").chain(template) {
+        let metadata = &owner.split('/').skip(1).fold(&object.value, |parent, key| &parent[key])["metadata"];
+        for (field, noun) in [("labels", "label"), ("annotations", "annotation")] {
+            let map = &metadata[field];
+            let (at, problem) = match map.entries().find(|(_, value)| !value.is_string() && !value.is_null()) {
+                Some((key, value)) => (
+                    format!("{owner}/metadata/{field}/{}", pointer::escape(key)),
+                    format!("the {noun} `{key}` is {}, and must be a string\n help: quote its value", type_name(value)),
+                ),
+                None if map.is_object() || map.is_null() => continue,
+                None => {
+                    (format!("{owner}/metadata/{field}"), format!("`{field}` is {}, and must be a map", type_name(map)))
+                }
+            };
+            return Err(object.origin.error_at(&at, &format!("{}: at {at}, {problem}", object.id)));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses an identity that appears twice. A Helm hook may share one with an ordinary object, or
+/// with a hook for other events.
+pub fn check_unique<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Result<()> {
+    let mut seen = HashMap::new();
+    for object in objects {
+        if let Some(first) = seen.insert((&object.id, object.value.annotation(HOOK)), &object.origin) {
+            bail!(
+                "{} appears twice: in {first} and in {}\n help: remove one, or give it another name",
+                object.id,
+                object.origin
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,57 @@
+//! The one place that knows where pod specs are.
+
+use serde_json::Value;
+
+use super::fields::Fields;
+use super::{GroupKind, Object, Pointer};
+
+const TEMPLATED: &str = "/spec/template/spec";
+
+pub const CONTAINER_LISTS: [&str; 3] = ["initContainers", "containers", "ephemeralContainers"];
+
+/// Where a built-in kind keeps its pod spec.
+pub fn of_kind(kind: &GroupKind) -> Option<&'static str> {
+    match (kind.group.as_str(), kind.kind.as_str()) {
+        ("", "Pod") => Some("/spec"),
+        ("", "PodTemplate") => Some("/template/spec"),
+        ("", "ReplicationController") | ("batch", "Job") => Some(TEMPLATED),
+        ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") => Some(TEMPLATED),
+        ("batch", "CronJob") => Some("/spec/jobTemplate/spec/template/spec"),
+        _ => None,
+    }
+}
+
+/// The pod specs that an object has.
+///
+/// In a custom resource that is each nested `spec` or `podSpec` with a list of containers. Its own
+/// top-level `spec` is not taken for one: operators put a list of container overrides there.
+pub fn find(object: &Object) -> Vec<Pointer> {
+    let mut found = Vec::new();
+    if let Some(at) = of_kind(&object.id.kind) {
+        let at = Pointer::from_segments(at.split('/').skip(1));
+        found.extend(at.get(&object.value).is_some_and(Value::is_object).then_some(at));
+    } else if !object.id.kind.is_built_in() {
+        search(&object.value["spec"], &mut vec!["spec".into()], &mut found);
+    }
+    found
+}
+
+fn search(node: &Value, path: &mut Vec<String>, found: &mut Vec<Pointer>) {
+    let is_named_so = path.len() > 1 && path.last().is_some_and(|key| key == "spec" || key == "podSpec");
+    if is_named_so && node["containers"].items().first().is_some_and(Value::is_object) {
+        return found.push(Pointer::from_segments(path.iter()));
+    }
+    let can_hold_one = |child: &Value| child.is_object() || child.is_array();
+    let keyed = node.entries().filter(|(_, child)| can_hold_one(child)).map(|(key, child)| (key.clone(), child));
+    let listed = node
+        .items()
+        .iter()
+        .enumerate()
+        .filter(|(_, child)| can_hold_one(child))
+        .map(|(at, child)| (at.to_string(), child));
+    for (segment, child) in keyed.chain(listed) {
+        path.push(segment);
+        search(child, path, found);
+        path.pop();
+    }
+}

@@ -1,0 +1,218 @@
+//! Turns files, directories and standard input into objects.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use walkdir::WalkDir;
+
+use super::Reporter;
+use super::fields::Fields;
+use super::limits::{self, MAX_INPUT_BYTES, MAX_OBJECTS};
+use super::source::{Chunk, Document, Source};
+use super::{Object, Origin, check_metadata, is_local, json, pointer, yaml};
+
+const STDIN: &str = "-";
+
+/// Reads the objects in files, in directories and, for the path `-`, on standard input, as kubectl reads them.
+///
+/// A directory gives its `.yaml`, `.yml` and `.json` files, recursively and sorted, without hidden ones.
+/// Lists give their items. Documents that configure a tool, such as a `Pipeline`, are left out.
+pub fn read(paths: &[impl AsRef<Path>], reporter: &Reporter) -> Result<Vec<Object>> {
+    let objects = read_live(paths, reporter)?;
+    objects.iter().try_for_each(check_metadata)?;
+    Ok(objects)
+}
+
+/// Reads the objects in YAML or JSON text, as [`read`] does. `name` stands for the text in messages.
+pub fn parse(name: &str, text: &str, reporter: &Reporter) -> Result<Vec<Object>> {
+    let objects = objects_in(&[load(name.into(), text.as_bytes(), MAX_INPUT_BYTES)?], reporter)?;
+    objects.iter().try_for_each(check_metadata)?;
+    Ok(objects)
+}
+
+/// Reads objects that stand for live ones, and so are taken as they are.
+pub fn read_live(paths: &[impl AsRef<Path>], reporter: &Reporter) -> Result<Vec<Object>> {
+    let mut files = Vec::new();
+    for path in paths {
+        files.extend(files_under(path.as_ref())?);
+    }
+    ensure!(files.iter().filter(|file| *file == STDIN).count() <= 1, "standard input can be read only once");
+    let mut total = 0;
+    for file in &files {
+        total += file.metadata().map_or(0, |metadata| metadata.len());
+        ensure!(total <= MAX_INPUT_BYTES, too_large(&file.display().to_string()));
+    }
+    let mut room = MAX_INPUT_BYTES;
+    let mut sources = Vec::new();
+    for file in &files {
+        let source = load_path(file, room)?;
+        room = room.saturating_sub(source.text.len() as u64);
+        sources.push(source);
+    }
+    objects_in(&sources, reporter)
+}
+
+/// A YAML file of Weft's own, which holds one document.
+pub struct ConfigFile {
+    pub value: Value,
+    pub origin: Origin,
+}
+
+impl ConfigFile {
+    pub fn read(path: &Path, reporter: &Reporter) -> Result<Self> {
+        let source = load_path(path, MAX_INPUT_BYTES)?;
+        let budget = AtomicUsize::new(limits::alias_budget(source.text.len()));
+        let mut documents = Vec::new();
+        for piece in pieces(&source)? {
+            documents.extend(piece.parse(&budget)?);
+        }
+        if let Some(second) = documents.get(1) {
+            return Err(second.origin.error_at("", "this file must hold only one document"));
+        }
+        let Some(Document { value, origin, warnings }) = documents.pop() else { bail!("{} is empty", path.display()) };
+        warnings.iter().for_each(|warning| reporter.warn(warning));
+        Ok(Self { value, origin })
+    }
+
+    /// Converts the document, showing the line of any field that does not fit.
+    pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_path_to_error::deserialize(&self.value).map_err(|error| {
+            let at: String = (error.path().iter())
+                .map(|segment| match segment {
+                    serde_path_to_error::Segment::Seq { index } => format!("/{index}"),
+                    other => format!("/{}", pointer::escape(&other.to_string())),
+                })
+                .collect();
+            let field = if at.is_empty() { String::new() } else { format!("{}: ", error.path()) };
+            self.origin.error_at(&at, &format!("{field}{}", error.inner()))
+        })
+    }
+}
+
+fn files_under(path: &Path) -> Result<Vec<PathBuf>> {
+    if path == STDIN || !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let is_visible =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let mut files = Vec::new();
+    for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible) {
+        let entry = entry.with_context(|| format!("cannot read the directory {}", path.display()))?;
+        let extension = entry.path().extension().unwrap_or_default().to_ascii_lowercase();
+        if entry.file_type().is_file() && ["yaml", "yml", "json"].iter().any(|known| extension == *known) {
+            files.push(entry.into_path());
+        }
+    }
+    ensure!(!files.is_empty(), "{} holds no .yaml, .yml or .json file", path.display());
+    Ok(files)
+}
+
+fn load_path(path: &Path, room: u64) -> Result<Arc<Source>> {
+    if path == STDIN {
+        return load("<stdin>".into(), io::stdin().lock(), room);
+    }
+    let name = path.display().to_string();
+    let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+    load(name, file, room)
+}
+
+fn load(name: String, reader: impl Read, room: u64) -> Result<Arc<Source>> {
+    let mut bytes = Vec::new();
+    reader.take(room + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
+    ensure!(bytes.len() as u64 <= room, too_large(&name));
+    Source::decode(name, &bytes)
+}
+
+fn too_large(name: &str) -> String {
+    let limit = MAX_INPUT_BYTES >> 20;
+    format!(
+        "{name}: the input is larger than {limit} MiB, which is Weft's limit\n help: split it into several releases"
+    )
+}
+
+enum Piece {
+    Yaml(Chunk),
+    Json(Chunk),
+    /// Starts like JSON and is not, so it is either YAML's flow style or a mistake.
+    Doubtful(Chunk, Arc<serde_json::Error>),
+}
+
+impl Piece {
+    fn parse(&self, alias_budget: &AtomicUsize) -> Result<Vec<Document>> {
+        match self {
+            Self::Yaml(chunk) => yaml::parse(chunk, alias_budget),
+            Self::Json(chunk) => Ok(vec![json::parse(chunk)?]),
+            Self::Doubtful(chunk, error) => {
+                yaml::parse(chunk, alias_budget).map_err(|_| json::syntax_error(chunk, error))
+            }
+        }
+    }
+}
+
+fn pieces(source: &Arc<Source>) -> Result<Vec<Piece>> {
+    let json = source.text.trim_start().starts_with('{').then(|| json::split(source));
+    let whole = Chunk { source: source.clone(), bytes: 0..source.text.len(), lines_before: 0 };
+    let pieces: Vec<Piece> = match json {
+        Some(Ok(chunks)) => chunks.into_iter().map(Piece::Json).collect(),
+        Some(Err(error)) if source.name.ends_with(".json") => vec![Piece::Doubtful(whole, error.into())],
+        _ => yaml::split(source).take(MAX_OBJECTS + 1).map(Piece::Yaml).collect(),
+    };
+    ensure!(pieces.len() <= MAX_OBJECTS, "{}: {}", source.name, limits::too_many_objects());
+    Ok(pieces)
+}
+
+fn objects_in(sources: &[Arc<Source>], reporter: &Reporter) -> Result<Vec<Object>> {
+    let mut all_pieces = Vec::new();
+    for source in sources {
+        all_pieces.extend(pieces(source)?);
+        ensure!(all_pieces.len() <= MAX_OBJECTS, "{}: {}", source.name, limits::too_many_objects());
+    }
+    let budget = AtomicUsize::new(limits::alias_budget(sources.iter().map(|source| source.text.len()).sum()));
+    // What follows a broken piece is skipped, and what precedes it is not, so the first error is the one shown.
+    let first_broken = AtomicUsize::new(usize::MAX);
+    let parse = |(index, piece): (usize, &Piece)| match index < first_broken.load(Ordering::Relaxed) {
+        true => piece.parse(&budget).inspect_err(|_| _ = first_broken.fetch_min(index, Ordering::Relaxed)),
+        false => Ok(Vec::new()),
+    };
+    let parsed: Vec<Result<Vec<Document>>> = all_pieces.par_iter().enumerate().map(parse).collect();
+    let mut objects = Vec::with_capacity(parsed.len());
+    for documents in parsed {
+        for Document { value, origin, warnings } in documents? {
+            warnings.iter().for_each(|warning| reporter.warn(warning));
+            flatten(value, origin, &mut objects)?;
+        }
+    }
+    objects.iter().for_each(|object| reporter.learn_secrets(&object.value));
+    Ok(objects)
+}
+
+fn flatten(mut document: Value, origin: Origin, objects: &mut Vec<Object>) -> Result<()> {
+    let is_list = document.get("items").is_some_and(|items| items.is_array() || items.is_null());
+    if let Some(item_kind) = document["kind"].text().strip_suffix("List").filter(|_| is_list).map(String::from) {
+        let Some(Value::Array(items)) = document.take_key("items") else { return Ok(()) };
+        for (index, mut item) in items.into_iter().enumerate() {
+            // The server leaves the kind out of a typed list's items.
+            if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() && !item_kind.is_empty() {
+                item["apiVersion"] = document["apiVersion"].clone();
+                item["kind"] = item_kind.as_str().into();
+            }
+            flatten(item, origin.item(index), objects)?;
+        }
+    } else if document["kind"] == "Kustomization"
+        && document["apiVersion"].text().starts_with("kustomize.config.k8s.io/")
+    {
+        let problem = "this is a kustomization, not a manifest\n help: pipe `kustomize build` into `-f -`";
+        return Err(origin.error_at("/kind", problem));
+    } else if !is_local(&document) {
+        ensure!(objects.len() < MAX_OBJECTS, "{origin}: {}", limits::too_many_objects());
+        objects.push(Object::from_origin(document, origin)?);
+    }
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! Where an object came from, and errors that point there.
+
+use std::fmt::{self, Write};
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+
+use super::{Pointer, yaml};
+
+const SNIPPET_LINES_BEFORE: usize = 2;
+const SNIPPET_WIDTH: usize = 120;
+
+/// The text of a file or of standard input.
+pub struct Source {
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    /// Decodes UTF-8, or what a byte order mark says.
+    pub fn decode(name: String, bytes: &[u8]) -> Result<Arc<Self>> {
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+        if malformed || text.contains('\0') {
+            let before = text.split([char::REPLACEMENT_CHARACTER, '\0']).next().unwrap_or_default();
+            let line = count_lines(before) + 1;
+            return Err(anyhow!("{name}:{line}: this is not UTF-8 text\n help: save the file as UTF-8"));
+        }
+        Ok(Arc::new(Self { name, text: text.into_owned() }))
+    }
+}
+
+/// A stretch of a source that parses by itself.
+#[derive(Clone)]
+pub struct Chunk {
+    pub source: Arc<Source>,
+    pub bytes: Range<usize>,
+    /// How many lines of the source come before it.
+    pub lines_before: usize,
+}
+
+impl Chunk {
+    pub fn text(&self) -> &str {
+        &self.source.text[self.bytes.clone()]
+    }
+
+    /// `file:line`, for a line counted from 1 within the chunk.
+    pub fn place(&self, line: usize) -> String {
+        format!("{}:{}", self.source.name, self.lines_before + line)
+    }
+
+    /// An error with its place and the lines that lead up to it. A `help:` line stays last.
+    pub fn error(&self, line: usize, problem: &str) -> anyhow::Error {
+        let (problem, help) = problem.split_at(problem.find("\n help:").unwrap_or(problem.len()));
+        let last = line.clamp(1, self.text().lines().count().max(1));
+        let hide_values = self.may_hold_a_secret();
+        let mut message = format!("{}: {problem}", self.place(last));
+        for (text, number) in
+            self.text().lines().zip(1..).take(last).skip(last.saturating_sub(1 + SNIPPET_LINES_BEFORE))
+        {
+            let shown = if hide_values { without_value(text) } else { text.into() };
+            let marker = if number == last { '>' } else { ' ' };
+            let clipped: String = shown.chars().take(SNIPPET_WIDTH).collect();
+            _ = write!(message, "\n {marker}{:>5} | {clipped}", self.lines_before + number);
+        }
+        anyhow!(message + help)
+    }
+
+    /// Judged from the text, because a broken document has no parsed kind.
+    pub fn may_hold_a_secret(&self) -> bool {
+        let words = || self.text().split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let has = |wanted: &str| words().any(|word| word.eq_ignore_ascii_case(wanted));
+        let is_secret = words().zip(words().skip(1)).any(|pair| matches!(pair, ("kind", "Secret" | "SecretList")));
+        is_secret || has("stringData") || has("data") && !has("ConfigMap") && !has("CustomResourceDefinition")
+    }
+}
+
+/// Keeps a line's indentation and its key.
+fn without_value(line: &str) -> String {
+    let content = line.trim_start();
+    let indent = &line[..line.len() - content.len()];
+    let is_key = |key: &str| key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
+    match content.split_once(':') {
+        _ if content.is_empty() => String::new(),
+        Some(("apiVersion" | "kind", value)) if !value.contains(',') => line.into(),
+        Some((key, "")) if is_key(key) => line.into(),
+        Some((key, value)) if is_key(key) && value.starts_with(' ') => format!("{indent}{key}: ***"),
+        _ => format!("{indent}***"),
+    }
+}
+
+pub fn count_lines(text: &str) -> usize {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count()
+}
+
+/// Where an object came from. It displays as `file:line`, or as a description.
+#[derive(Clone)]
+pub enum Origin {
+    File {
+        chunk: Chunk,
+        /// The document's first line, within the chunk.
+        line: usize,
+        /// The object's index in each List around it.
+        items: Vec<usize>,
+    },
+    Described(Arc<str>),
+}
+
+impl Origin {
+    pub fn described(text: &str) -> Self {
+        Self::Described(text.into())
+    }
+
+    pub fn item(&self, index: usize) -> Self {
+        let mut origin = self.clone();
+        if let Self::File { items, .. } = &mut origin {
+            items.push(index);
+        }
+        origin
+    }
+
+    /// An error that shows the line of the field at a pointer, or of its nearest parent.
+    /// This parses the document again, so it is not for warnings that may come by the thousand.
+    pub fn error_at(&self, at: &str, problem: &str) -> anyhow::Error {
+        let Self::File { chunk, line, items } = self else { return anyhow!("{self}: {problem}") };
+        let wrappers: String = items.iter().map(|index| format!("/items/{index}")).collect();
+        let found = Pointer::parse(&(wrappers + at)).ok().and_then(|at| yaml::locate(chunk.text(), *line, &at));
+        chunk.error(found.unwrap_or(*line), problem)
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File { chunk, line, items } => {
+                f.write_str(&chunk.place(*line))?;
+                items.iter().try_for_each(|index| write!(f, ", item {}", index + 1))
+            }
+            Self::Described(text) => f.write_str(text),
+        }
+    }
+}
+
+/// One parsed document.
+pub struct Document {
+    pub value: serde_json::Value,
+    pub origin: Origin,
+    pub warnings: Vec<String>,
+}
+
+pub fn duplicate_key_warning(place: &str, key: &str) -> String {
+    format!("{place}: the key `{key}` appears twice; the last one wins")
+}

@@ -1,0 +1,286 @@
+//! Builds JSON values from YAML events, as kubectl does.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use serde_json::{Map, Value};
+
+use super::Pointer;
+use super::limits::{self, MAX_DEPTH};
+use super::scalar::{self, Plain};
+use super::source::{Chunk, Document, Origin, Source, count_lines, duplicate_key_warning};
+
+/// Cuts a source at its `---` lines, so that its documents can be parsed side by side.
+pub fn split(source: &Arc<Source>) -> impl Iterator<Item = Chunk> {
+    let text = source.text.as_str();
+    let line_starts = std::iter::once(0).chain(memchr::memmem::find_iter(text.as_bytes(), "\n---").map(|at| at + 1));
+    let separators = line_starts.filter_map(|start| {
+        let line = text[start..].split_inclusive('\n').next()?;
+        let rest = line.strip_prefix("---")?.trim_start();
+        (rest.is_empty() || rest.starts_with('#') && !rest.trim_end().contains('\r'))
+            .then_some(start..start + line.len())
+    });
+    let (mut start, mut lines_before) = (0, 0);
+    separators.chain(std::iter::once(text.len()..text.len())).filter_map(move |separator| {
+        let chunk = Chunk { source: source.clone(), bytes: start..separator.start, lines_before };
+        lines_before += count_lines(chunk.text()) + 1;
+        start = separator.end;
+        // A directive such as `%YAML 1.1` belongs to the separator after it, and changes nothing here.
+        let has_content = |line: &str| !line.trim().is_empty() && !line.starts_with('#') && !line.starts_with("%YAML");
+        chunk.text().split(['\n', '\r']).any(has_content).then_some(chunk)
+    })
+}
+
+/// Parses a chunk's documents, leaving out empty ones. Aliases draw on `alias_budget`.
+pub fn parse(chunk: &Chunk, alias_budget: &AtomicUsize) -> Result<Vec<Document>> {
+    let mut builder = Builder {
+        chunk,
+        events: events(chunk.text()),
+        anchors: HashMap::new(),
+        alias_budget,
+        warnings: Vec::new(),
+        line: 1,
+    };
+    let mut documents = Vec::new();
+    loop {
+        match builder.next()? {
+            Event::StreamEnd { .. } => return Ok(documents),
+            Event::DocumentStart { .. } => {
+                let first = builder.next()?;
+                let origin = Origin::File { chunk: chunk.clone(), line: builder.line, items: Vec::new() };
+                let value = builder.node(first, 0)?;
+                if !value.is_null() {
+                    documents.push(Document { value, origin, warnings: std::mem::take(&mut builder.warnings) });
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn events(text: &str) -> Parser<'_, StrInput<'_>> {
+    Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false })
+}
+
+struct Builder<'a> {
+    chunk: &'a Chunk,
+    events: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Value>,
+    alias_budget: &'a AtomicUsize,
+    warnings: Vec<String>,
+    /// The line of the last event.
+    line: usize,
+}
+
+impl<'a> Builder<'a> {
+    fn next(&mut self) -> Result<Event<'a>> {
+        match self.events.next_event() {
+            Some(Ok((event, span))) => {
+                self.line = span.start.line();
+                Ok(event)
+            }
+            Some(Err(error)) => {
+                let text = error.kind().to_string();
+                let problem = if text.contains("recursion") || text.contains("nesting") {
+                    limits::too_deep()
+                } else {
+                    format!("invalid YAML: {text}{}", self.hint(error.marker().line()))
+                };
+                Err(self.chunk.error(error.marker().line(), &problem))
+            }
+            None => Err(self.error("invalid YAML: the document ends too early")),
+        }
+    }
+
+    /// Names the usual cause of a syntax error, if the line shows one.
+    fn hint(&self, line: usize) -> &'static str {
+        let text = self.chunk.text().lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        match text {
+            _ if text.trim_start_matches(' ').starts_with('\t') => "\n help: indent with spaces, not tabs",
+            _ if text.contains('\u{a0}') => "\n help: this line has a no-break space; replace it with a plain one",
+            _ if text.contains("{{") => "\n help: this looks like a template; render it first",
+            _ => "",
+        }
+    }
+
+    fn error(&self, problem: &str) -> anyhow::Error {
+        self.chunk.error(self.line, problem)
+    }
+
+    fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Value> {
+        let anchor = event.anchor_id();
+        let value = match event {
+            Event::Scalar { value, style, tag, .. } => self.scalar(value, style, tag.as_deref())?,
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, depth),
+            _ if depth == MAX_DEPTH => return Err(self.error(&limits::too_deep())),
+            Event::SequenceStart { .. } => self.list(depth + 1)?,
+            Event::MappingStart { .. } => self.map(depth + 1)?,
+            _ => return Err(self.error("invalid YAML: expected a value")),
+        };
+        if let Some(anchor) = anchor {
+            self.spend(&value)?;
+            self.anchors.insert(anchor, value.clone());
+        }
+        Ok(value)
+    }
+
+    fn alias(&self, anchor: usize, depth: usize) -> Result<Value> {
+        let value = self.anchors.get(&anchor).ok_or_else(|| self.error("this alias is inside its own anchor"))?;
+        self.spend(value)?;
+        if depth + limits::depth(value) > MAX_DEPTH {
+            return Err(self.error(&limits::too_deep()));
+        }
+        Ok(value.clone())
+    }
+
+    fn spend(&self, copy: &Value) -> Result<()> {
+        let weight = limits::weight(copy);
+        match self.alias_budget.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(weight)) {
+            Ok(_) => Ok(()),
+            Err(_) => Err(self.error("aliases expand to far more than the input's own size, past Weft's limit")),
+        }
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Value> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                Event::SequenceEnd { .. } => {
+                    items.shrink_to_fit();
+                    return Ok(Value::Array(items));
+                }
+                event => items.push(self.node(event, depth)?),
+            }
+        }
+    }
+
+    /// Entries apply in order, so a merge overrides the keys before it and yields to those after.
+    fn map(&mut self, depth: usize) -> Result<Value> {
+        let mut map = Map::new();
+        let mut merged = Vec::new();
+        loop {
+            let event = self.next()?;
+            if matches!(event, Event::MappingEnd { .. }) {
+                return Ok(Value::Object(map));
+            }
+            if matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. }))) {
+                self.merge(&mut map, &mut merged, depth)?;
+                continue;
+            }
+            let line = self.line;
+            let key = self.key(event, depth)?;
+            let event = self.next()?;
+            let value = self.node(event, depth)?;
+            match map.entry(key) {
+                serde_json::map::Entry::Vacant(slot) => _ = slot.insert(value),
+                serde_json::map::Entry::Occupied(mut slot) => {
+                    if !merged.contains(slot.key()) {
+                        self.warnings.push(duplicate_key_warning(&self.chunk.place(line), slot.key()));
+                    }
+                    slot.insert(value);
+                }
+            }
+        }
+    }
+
+    fn merge(&mut self, map: &mut Map<String, Value>, merged: &mut Vec<String>, depth: usize) -> Result<()> {
+        let event = self.next()?;
+        let sources = match self.node(event, depth)? {
+            Value::Array(sources) => sources,
+            source => vec![source],
+        };
+        // The first of several sources wins.
+        for source in sources.into_iter().rev() {
+            let Value::Object(source) = source else { return Err(self.error("`<<` can only merge maps")) };
+            merged.extend(source.keys().cloned());
+            map.extend(source);
+        }
+        Ok(())
+    }
+
+    fn key(&mut self, event: Event<'a>, depth: usize) -> Result<String> {
+        if let (Some((text, ScalarStyle::Plain { .. })), None) = (event.scalar(), event.tag())
+            && let Plain::Float(float) = scalar::resolve(text)
+        {
+            return Ok(scalar::float_key(float));
+        }
+        match self.node(event, depth)? {
+            Value::String(key) => Ok(key),
+            key @ (Value::Bool(_) | Value::Number(_)) => Ok(key.to_string()),
+            Value::Null => Err(self.error("a key cannot be null\n help: put it in quotes")),
+            _ => Err(self.error(&format!("a key cannot be a map or a list{}", self.hint(self.line)))),
+        }
+    }
+
+    fn scalar(&self, text: Cow<'a, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value> {
+        let core_type = tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
+        let resolved = match core_type.as_deref() {
+            Some("binary") => return self.binary(&text),
+            Some("int" | "float" | "bool" | "null") => scalar::resolve(&text),
+            _ if tag.is_none() && matches!(style, ScalarStyle::Plain { .. }) => scalar::resolve(&text),
+            _ => return Ok(Value::String(text.into_owned())),
+        };
+        match (resolved, core_type.as_deref()) {
+            (Plain::Text, None) => Ok(Value::String(text.into_owned())),
+            (Plain::Null, None | Some("null")) => Ok(Value::Null),
+            (Plain::Bool(value), None | Some("bool")) => Ok(value.into()),
+            (Plain::Integer(value), None | Some("int" | "float")) => Ok(value.into()),
+            (Plain::Float(value), None | Some("float")) => scalar::number(value)
+                .ok_or_else(|| self.error("JSON has no infinity or NaN\n help: put it in quotes to make it a string")),
+            _ => Err(self.error("this value is not of the type that its tag says")),
+        }
+    }
+
+    fn binary(&self, encoded: &str) -> Result<Value> {
+        let bytes = BASE64_STANDARD.decode(encoded.replace(['\n', '\r'], "")).ok();
+        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+        text.map(Value::String).ok_or_else(|| {
+            self.error("a `!!binary` value must be base64 of UTF-8 text\n help: drop the tag to keep the base64 itself")
+        })
+    }
+}
+
+/// The line of the field at a pointer, or of its nearest parent, in the document that starts at `first_line`.
+pub fn locate(text: &str, first_line: usize, at: &Pointer) -> Option<usize> {
+    let all = events(text).map_while(Result::ok).map(|(event, span)| (event, span.start.line()));
+    let mut events = all.skip_while(|(event, line)| !event.is_node() || *line < first_line);
+    let (mut node, mut line) = events.next()?;
+    for segment in at.segments() {
+        let in_map = matches!(node, Event::MappingStart { .. });
+        if !in_map && !matches!(node, Event::SequenceStart { .. }) {
+            break;
+        }
+        for index in 0usize.. {
+            let Some((first, first_line)) = events.next().filter(|(event, _)| event.is_node()) else {
+                return Some(line);
+            };
+            let found = match in_map {
+                true => first.scalar().is_some_and(|(key, _)| key == segment),
+                false => index.to_string() == *segment,
+            };
+            let value = if in_map { events.next()?.0 } else { first };
+            if found {
+                (node, line) = (value, first_line);
+                break;
+            }
+            let mut open = nesting(&value);
+            while open > 0 {
+                open += nesting(&events.next()?.0);
+            }
+        }
+    }
+    Some(line)
+}
+
+fn nesting(event: &Event<'_>) -> isize {
+    match event {
+        Event::MappingStart { .. } | Event::SequenceStart { .. } => 1,
+        Event::MappingEnd { .. } | Event::SequenceEnd { .. } => -1,
+        _ => 0,
+    }
+}

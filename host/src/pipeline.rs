@@ -1,0 +1,222 @@
+//! A pipeline: ordered steps, each a plugin with its config and grants.
+
+mod config;
+mod directory;
+mod file;
+mod rendered;
+mod select;
+mod step;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::future::join_all;
+
+use self::step::{Phase, Step};
+use crate::manifest::{self, Object, Reporter, check_dns_label, check_metadata, check_unique, drop_server_fields};
+use crate::plugin::{Entry, Facts, LiveFiles, LiveState, Runtime, Set};
+
+pub(crate) use rendered::Explanation;
+pub use rendered::Rendered;
+pub(crate) use step::{LiveStep, StepReport};
+
+/// Loaded and checked steps, ready to run any number of times.
+#[derive(Clone)]
+pub struct Pipeline {
+    steps: Arc<[Step]>,
+    runtime: Runtime,
+    directory: Option<PathBuf>,
+}
+
+/// What plugins can learn about a run.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// The name of the release.
+    pub release: Option<String>,
+    /// The namespace of objects that name none. Without it, they stay blank.
+    pub namespace: Option<String>,
+    /// The version of the release.
+    pub version: Option<String>,
+    /// Without it, the run is offline.
+    pub live: Option<Live>,
+}
+
+/// Live state for plugins to read: a cluster, or files that stand for one.
+#[derive(Clone)]
+pub struct Live(pub(crate) Arc<dyn LiveState>);
+
+impl Live {
+    /// Reads files that stand for the cluster. `namespace` is that of their objects that name none.
+    pub fn from_files(paths: &[impl AsRef<Path>], namespace: Option<&str>, reporter: &Reporter) -> Result<Self> {
+        Ok(Self(Arc::new(LiveFiles::new(manifest::read_live(paths, reporter)?, namespace)?)))
+    }
+}
+
+impl Pipeline {
+    /// Loads the steps of a plugin directory followed by the standard ones, and checks every config and grant.
+    /// With no directory, it has the standard steps alone.
+    pub async fn load(directory: Option<&Path>, reporter: &Reporter) -> Result<Self> {
+        Self::prepare(directory::steps(directory, reporter)?, directory, reporter).await
+    }
+
+    /// Loads only live steps, as an earlier run recorded them. `directory` holds those that were not built in.
+    pub(crate) async fn of_live_steps(
+        steps: &[LiveStep],
+        directory: Option<&Path>,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        Self::prepare(directory::recorded_steps(steps, directory)?, directory, reporter).await
+    }
+
+    async fn prepare(steps: Vec<Step>, directory: Option<&Path>, reporter: &Reporter) -> Result<Self> {
+        let pipeline = Self { steps: steps.into(), runtime: Runtime::new()?, directory: directory.map(Into::into) };
+        let checks = pipeline.check_steps(|step| !step.is_idle_offline(), reporter);
+        checks.await.map_err(|error| reporter.redact_error(error))?;
+        Ok(pipeline)
+    }
+
+    /// Runs every step on the objects. On an error there is no partial result.
+    pub async fn run(&self, objects: Vec<Object>, options: &RunOptions, reporter: &Reporter) -> Result<Rendered> {
+        let run = async {
+            let mut rendered = self.shape(objects, options, reporter).await?;
+            self.finish(&mut rendered, options, reporter).await?;
+            Ok(rendered)
+        };
+        run.await.map_err(|error| reporter.redact_error(error))
+    }
+
+    /// Runs the steps that come before the live ones.
+    pub(crate) async fn shape(
+        &self,
+        objects: Vec<Object>,
+        options: &RunOptions,
+        reporter: &Reporter,
+    ) -> Result<Rendered> {
+        if let Some(namespace) = &options.namespace {
+            check_dns_label("namespace", namespace, 63)?;
+        }
+        self.check_steps(|step| options.live.is_some() && step.is_idle_offline(), reporter).await?;
+        objects.iter().for_each(|object| reporter.learn_secrets(object.value()));
+        let entries = objects.into_iter().map(|object| Arc::new(Entry::new(object))).collect();
+        let mut rendered = Rendered { set: Set { entries, ..Set::default() }, steps: Vec::new() };
+        settle(&mut rendered.set, None, options, reporter).await?;
+        self.run_phase(Phase::Ordinary, &mut rendered, None, options, reporter).await?;
+        check_unique(rendered.set.objects())?;
+        Ok(rendered)
+    }
+
+    /// Runs the live steps, and then the final ones.
+    pub(crate) async fn finish(
+        &self,
+        rendered: &mut Rendered,
+        options: &RunOptions,
+        reporter: &Reporter,
+    ) -> Result<()> {
+        self.run_phase(Phase::Live, rendered, None, options, reporter).await?;
+        self.run_phase(Phase::Final, rendered, None, options, reporter).await
+    }
+
+    /// Runs the live steps on one entry of a shaped set, whose live twin has moved.
+    pub(crate) async fn refresh(
+        &self,
+        shaped: &Rendered,
+        index: usize,
+        options: &RunOptions,
+        reporter: &Reporter,
+    ) -> Result<Arc<Entry>> {
+        let mut rendered = Rendered { set: shaped.set.clone(), steps: Vec::new() };
+        self.run_phase(Phase::Live, &mut rendered, Some(index), options, &reporter.muted()).await?;
+        Ok(rendered.set.entries.swap_remove(index))
+    }
+
+    pub(crate) fn live_steps(&self) -> Vec<LiveStep> {
+        self.steps.iter().filter(|step| step.phase == Phase::Live).map(Step::recorded).collect()
+    }
+
+    pub(crate) fn directory(&self) -> Option<&Path> {
+        self.directory.as_deref()
+    }
+
+    /// Compiles and configures steps side by side, and returns the first error in their order.
+    async fn check_steps(&self, wanted: impl Fn(&Step) -> bool, reporter: &Reporter) -> Result<()> {
+        let checks: Vec<_> =
+            self.steps.iter().filter(|step| wanted(step)).map(|step| step.ready(&self.runtime, reporter)).collect();
+        join_all(checks).await.into_iter().try_for_each(|ready| ready.map(drop))
+    }
+
+    async fn run_phase(
+        &self,
+        phase: Phase,
+        rendered: &mut Rendered,
+        only: Option<usize>,
+        options: &RunOptions,
+        reporter: &Reporter,
+    ) -> Result<()> {
+        let facts = Facts {
+            release: options.release.clone(),
+            namespace: options.namespace.clone(),
+            version: options.version.clone(),
+            live: options.live.as_ref().map(|live| live.0.clone()),
+        };
+        for step in self.steps.iter() {
+            if step.phase != phase || facts.live.is_none() && step.is_idle_offline() {
+                continue;
+            }
+            let touched = step.run(&self.runtime, &mut rendered.set, only, &facts, reporter).await?;
+            let settled = settle(&mut rendered.set, Some(&touched), options, reporter).await;
+            settled.map_err(|error| error.context(format!("step `{}` left an invalid object", step.name)))?;
+            rendered.steps.push(step.report(touched.len()));
+        }
+        Ok(())
+    }
+}
+
+/// The host's own work on new or changed entries, or with `None` on all: scopes, namespaces and server-set fields.
+async fn settle(
+    set: &mut Set,
+    changed: Option<&BTreeSet<usize>>,
+    options: &RunOptions,
+    reporter: &Reporter,
+) -> Result<()> {
+    let indices: Vec<usize> = set
+        .present()
+        .map(|(index, _)| index)
+        .filter(|index| changed.is_none_or(|changed| changed.contains(index)))
+        .collect();
+    for index in &indices {
+        set.scopes.learn(&set.entries[*index].object);
+    }
+    if let Some(Live(live)) = &options.live {
+        let kinds = indices.iter().map(|index| &set.entries[*index].object.id.kind);
+        let unknown: BTreeSet<_> = kinds.filter(|kind| !set.scopes.has_learnt(kind)).cloned().collect();
+        for kind in unknown {
+            if let Some(namespaced) = live.is_namespaced(&kind).await? {
+                set.scopes.insert(kind, namespaced);
+            }
+        }
+    }
+    let mut guessed = BTreeSet::new();
+    for index in indices {
+        let entry = Arc::make_mut(&mut set.entries[index]);
+        if manifest::is_local(&entry.object.value) {
+            entry.discarded_by =
+                Some(entry.edits.last().map(|edit| edit.step.clone()).or(entry.added_by.clone()).unwrap_or_default());
+            continue;
+        }
+        drop_server_fields(&mut entry.object.value);
+        check_metadata(&entry.object)?;
+        let is_new = changed.is_none();
+        if set.scopes.place(&mut entry.object, options.namespace.as_deref())
+            && is_new
+            && guessed.insert(entry.object.id.kind.clone())
+        {
+            let scope = if entry.object.id.namespace.is_some() { "namespaced" } else { "cluster-wide" };
+            let (kind, origin) = (&entry.object.id.kind, &entry.object.origin);
+            reporter.warn(format!("{origin}: the scope of `{kind}` is not known, so it is taken to be {scope}; its CRD in the input would tell"));
+        }
+    }
+    if changed.is_none() { check_unique(set.objects()) } else { Ok(()) }
+}

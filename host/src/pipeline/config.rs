@@ -1,0 +1,57 @@
+//! Checks a step's config against its plugin's schema.
+
+use anyhow::{Result, anyhow};
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{PatternOptions, ValidationError};
+use serde_json::Value;
+
+use crate::manifest::fields::Fields;
+use crate::manifest::limits::MAX_DEPTH;
+use crate::manifest::parse_value;
+
+const MAX_SCHEMA_BYTES: usize = 1 << 20;
+
+/// What is wrong with a config, each with a pointer into it.
+pub fn problems(schema: &str, config: &Value) -> Result<Vec<(String, String)>> {
+    let unusable = |reason: String| anyhow!("the plugin's config schema cannot be used: {reason}");
+    if schema.len() > MAX_SCHEMA_BYTES {
+        return Err(unusable("it is larger than 1 MiB".into()));
+    }
+    let schema = parse_value(schema, MAX_DEPTH).map_err(|error| unusable(error.to_string()))?;
+    // The schema is the plugin's, and is checked outside the sandbox, so its patterns must not backtrack.
+    let options = jsonschema::options().with_pattern_options(PatternOptions::regex());
+    let validator = options.build(&schema).map_err(|error| unusable(error.to_string()))?;
+    Ok(validator.iter_errors(config).map(|error| describe(&error, &schema)).collect())
+}
+
+fn describe(error: &ValidationError<'_>, schema: &Value) -> (String, String) {
+    let at = error.instance_path().to_string();
+    let unknown = match error.kind() {
+        ValidationErrorKind::AdditionalProperties { unexpected } => unexpected.first(),
+        _ => None,
+    };
+    if let Some(key) = unknown {
+        let parent = error.schema_path().to_string().replace("/additionalProperties", "/properties");
+        let known: Vec<&str> =
+            schema.pointer(&parent).into_iter().flat_map(Fields::entries).map(|(key, _)| key.as_str()).collect();
+        return (
+            format!("{at}/{}", crate::manifest::pointer::escape(key)),
+            format!("unknown key `{key}`{}", suggest(key, known)),
+        );
+    }
+    let is_bare = error.instance().is_number() || error.instance().is_boolean();
+    let wants_text =
+        matches!(error.kind(), ValidationErrorKind::Type { .. }) && error.to_string().contains("\"string\"");
+    (at, format!("{error}{}", if is_bare && wants_text { "; put it in quotes" } else { "" }))
+}
+
+/// The tail of a message about an unknown name: the nearest known one, or all of them.
+pub fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    let distance = |name: &str| strsim::damerau_levenshtein(&unknown.to_lowercase(), &name.to_lowercase());
+    match known.iter().min_by_key(|name| distance(name)) {
+        Some(nearest) if distance(nearest) <= 2 => format!("; did you mean `{nearest}`?"),
+        Some(_) => format!("; expected one of `{}`", known.join("`, `")),
+        None => String::new(),
+    }
+}

@@ -1,0 +1,193 @@
+//! Turns a plugin directory into an ordered list of steps.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::config::suggest;
+use super::file::{PipelineFile, StepSpec};
+use super::step::{Code, LiveStep, Phase, Place, Step};
+use crate::manifest::{ConfigFile, Reporter};
+use crate::plugin::builtin;
+
+const FILE_NAME: &str = "pipeline.yaml";
+/// These run after the pipeline's own steps, unless it names them.
+const MARKING_STEPS: [&str; 3] = ["namespace", "labels", "annotations"];
+/// These always run last and on everything, so that writing a pipeline never loses them.
+const LIVE_STEPS: [&str; 4] = ["services", "pvc", "finalizers", "hpa"];
+
+/// The plugins in a directory, by name.
+#[derive(Default)]
+struct Directory {
+    path: PathBuf,
+    plugins: BTreeMap<String, PathBuf>,
+}
+
+pub fn steps(directory: Option<&Path>, reporter: &Reporter) -> Result<Vec<Step>> {
+    let found = directory.map(Directory::scan).transpose()?.unwrap_or_default();
+    let pipeline_file = found.path.join(FILE_NAME);
+    let (mut steps, without) = if directory.is_some() && pipeline_file.symlink_metadata().is_ok() {
+        found.listed_steps(&ConfigFile::read(&pipeline_file, reporter)?, reporter)?
+    } else {
+        ensure!(
+            directory.is_none() || !found.plugins.is_empty(),
+            "{} holds no plugin and no {FILE_NAME}\n help: a plugin is a file NAME.wasm or NAME/NAME.wasm",
+            found.path.display()
+        );
+        (found.plugins.keys().map(|name| found.plain_step(name)).collect::<Result<_>>()?, Vec::new())
+    };
+    for name in MARKING_STEPS.iter().chain(&LIVE_STEPS) {
+        if !without.iter().any(|left_out| left_out == name) && !steps.iter().any(|step| step.plugin == *name) {
+            steps.push(found.plain_step(name)?);
+        }
+    }
+    steps.sort_by_key(|step| (step.phase, LIVE_STEPS.iter().position(|name| *name == step.plugin)));
+    let mut names = HashSet::new();
+    if let Some(repeated) = steps.iter().find(|step| !names.insert(&step.name)) {
+        bail!(
+            "{}: two steps are called `{}`\n help: give one of them a `name`",
+            pipeline_file.display(),
+            repeated.name
+        );
+    }
+    for (name, path) in &found.plugins {
+        let is_run = |step: &Step| step.code.path().is_some_and(|used| is_same_file(used, path));
+        if !steps.iter().any(is_run) && !without.contains(name) {
+            reporter.warn(format!("{} is not listed in {FILE_NAME}, so it does not run", path.display()));
+        }
+    }
+    Ok(steps)
+}
+
+/// The live steps of an earlier run. One that was not built in must be found again, unchanged.
+pub fn recorded_steps(recorded: &[LiveStep], directory: Option<&Path>) -> Result<Vec<Step>> {
+    let found = directory.map(Directory::scan).transpose()?.unwrap_or_default();
+    let step = |LiveStep { plugin, config, sha256, allow }: &LiveStep| {
+        let spec = StepSpec {
+            plugin: plugin.clone(),
+            config: Some(config.clone()),
+            sha256: sha256.clone(),
+            allow: Some(allow.clone()),
+            ..StepSpec::default()
+        };
+        if sha256.is_none() {
+            return Directory::default().step(spec, Place::default());
+        }
+        ensure!(
+            found.plugins.contains_key(plugin),
+            "these objects need your own `{plugin}` step\n help: pass `--plugins` with the directory that holds {plugin}.wasm"
+        );
+        found.step(spec, Place::default())
+    };
+    recorded.iter().map(step).collect()
+}
+
+impl Directory {
+    fn scan(path: &Path) -> Result<Self> {
+        ensure!(!path.is_file(), "{} is a file\n help: `--plugins` takes the directory that holds it", path.display());
+        let unreadable = || format!("cannot read the plugin directory {}", path.display());
+        let mut plugins = BTreeMap::new();
+        for entry in fs::read_dir(path).with_context(unreadable)? {
+            let entry = entry.with_context(unreadable)?.path();
+            let file_name = entry.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let is_misnamed =
+                file_name != FILE_NAME && [FILE_NAME, "pipeline.yml"].contains(&file_name.to_lowercase().as_str());
+            ensure!(!is_misnamed, "{} would be ignored\n help: rename it to {FILE_NAME}", entry.display());
+            let nested = entry.join(format!("{file_name}.wasm"));
+            let (name, file) = match file_name.strip_suffix(".wasm") {
+                _ if file_name.starts_with('.') => continue,
+                Some(name) if !entry.is_dir() => (name.to_string(), entry),
+                _ if nested.symlink_metadata().is_ok() => (file_name, nested),
+                _ => continue,
+            };
+            if let Some(other) = plugins.insert(name.clone(), file.clone()) {
+                bail!("{} and {} are both the plugin `{name}`\n help: remove one", other.display(), file.display());
+            }
+        }
+        Ok(Self { path: path.into(), plugins })
+    }
+
+    fn listed_steps(&self, file: &ConfigFile, reporter: &Reporter) -> Result<(Vec<Step>, Vec<String>)> {
+        let PipelineFile { without, steps: specs, .. } = file.deserialize()?;
+        let without = without.unwrap_or_default();
+        let standard = || MARKING_STEPS.into_iter().chain(LIVE_STEPS);
+        if let Some((index, name)) =
+            without.iter().enumerate().find(|(_, name)| !standard().any(|known| known == *name))
+        {
+            let problem = format!("`{name}` is not a standard step{}", suggest(name, standard()));
+            return Err(file.origin.error_at(&format!("/without/{index}"), &problem));
+        }
+        let mut steps: Vec<Step> = Vec::new();
+        for (index, spec) in specs.unwrap_or_default().into_iter().enumerate() {
+            let place = Place(Some((file.origin.clone(), index)));
+            let mut step = self.step(spec, place.clone())?;
+            if step.phase == Phase::Live {
+                let name = &step.plugin;
+                if without.contains(name) || steps.iter().any(|earlier| earlier.plugin == *name) {
+                    return Err(place.error(
+                        "/plugin",
+                        &format!("`{name}` runs once, so name it once: in `steps` or in `without`"),
+                    ));
+                }
+                if step.select.take().is_some() {
+                    reporter.warn(format!(
+                        "{}: `{name}` always runs on every object, so its `select` is ignored",
+                        file.origin
+                    ));
+                }
+            }
+            steps.push(step);
+        }
+        Ok((steps, without))
+    }
+
+    fn plain_step(&self, name: &str) -> Result<Step> {
+        let code = self.find(name).with_context(|| format!("this Weft has no plugin `{name}`"))?;
+        Step::new(name, code?, phase_of(name, false), StepSpec::default(), Place::default())
+    }
+
+    fn step(&self, spec: StepSpec, place: Place) -> Result<Step> {
+        let reference = spec.plugin.as_str();
+        if reference.contains("://") {
+            return Err(place
+                .error("/plugin", "this Weft cannot download plugins\n help: put the file in the plugin directory"));
+        }
+        let (name, code) = if reference.contains('/') || reference.ends_with(".wasm") {
+            let path: PathBuf = self.path.join(reference).components().collect();
+            (path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), Code::read(&path))
+        } else {
+            let known = self.plugins.keys().map(String::as_str).chain(builtin::names());
+            let unknown =
+                || place.error("/plugin", &format!("there is no plugin `{reference}`{}", suggest(reference, known)));
+            (reference.to_string(), self.find(reference).ok_or_else(unknown)?)
+        };
+        let code = code.map_err(|error| place.error("/plugin", &format!("{error:#}")))?;
+        let is_final = spec.is_final == Some(true);
+        if is_final && LIVE_STEPS.contains(&name.as_str()) {
+            return Err(place.error("/final", &format!("`{name}` edits objects, so it cannot be final")));
+        }
+        Step::new(&name, code, phase_of(&name, is_final), spec, place)
+    }
+
+    /// A file of the directory replaces the built-in plugin of its name.
+    fn find(&self, name: &str) -> Option<Result<Code>> {
+        self.plugins
+            .get(name)
+            .map(|path| Code::read(path))
+            .or_else(|| builtin::find(name).map(|bytes| Ok(Code::BuiltIn(bytes))))
+    }
+}
+
+fn phase_of(plugin: &str, is_final: bool) -> Phase {
+    match is_final {
+        true => Phase::Final,
+        false if LIVE_STEPS.contains(&plugin) => Phase::Live,
+        false => Phase::Ordinary,
+    }
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    one == other || one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}

@@ -1,0 +1,43 @@
+//! A step's `select`: which objects it works on.
+
+use serde::Deserialize;
+
+use crate::manifest::{GroupKind, LabelSelector, Object};
+
+/// An object must match every key that is given, and any one entry of a list.
+#[derive(Debug, Default, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Select {
+    pub kinds: Option<Vec<GroupKind>>,
+    names: Option<Vec<String>>,
+    namespaces: Option<Vec<String>>,
+    labels: Option<LabelSelector>,
+}
+
+impl Select {
+    pub fn matches(&self, object: &Object) -> bool {
+        let is_listed = |list: &Option<Vec<String>>, value: Option<&str>| {
+            list.as_ref().is_none_or(|list| list.iter().any(|listed| Some(listed.as_str()) == value))
+        };
+        self.kinds.as_ref().is_none_or(|kinds| kinds.contains(&object.id.kind))
+            && is_listed(&self.names, Some(&object.id.name))
+            && is_listed(&self.namespaces, object.id.namespace())
+            && self.labels.as_ref().is_none_or(|labels| labels.matches(&object.value))
+    }
+
+    /// Leaves only the kinds that a plugin handles; an empty list is every kind.
+    pub fn narrow(&mut self, handled: &[GroupKind]) {
+        if !handled.is_empty() {
+            self.kinds.get_or_insert_with(|| handled.to_vec()).retain(|kind| handled.contains(kind));
+        }
+    }
+
+    /// A kind among the objects that one of the listed kinds was probably meant to be.
+    pub fn near_miss<'a>(&self, objects: impl Iterator<Item = &'a Object>) -> Option<&'a GroupKind> {
+        let listed = self.kinds.as_deref()?;
+        let is_near = |kind: &&GroupKind| {
+            !listed.contains(kind) && listed.iter().any(|wanted| wanted.kind.eq_ignore_ascii_case(&kind.kind))
+        };
+        objects.map(|object| &object.id.kind).find(is_near)
+    }
+}

@@ -1,0 +1,261 @@
+//! One step: a plugin with its config, selection, grants and limits.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tokio::sync::OnceCell;
+
+use super::config;
+use super::file::StepSpec;
+use super::select::Select;
+use crate::manifest::{Origin, Reporter};
+use crate::plugin::{Allow, Facts, Gate, Grants, Limits, Needs, Outcome, Plugin, Runtime, Set, Trust};
+
+const DEFAULT_LIMITS: Limits = Limits { timeout: Duration::from_secs(30), memory: 256 << 20 };
+const MAX_PLUGIN_BYTES: u64 = 256 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    Ordinary,
+    /// Copies from live state, and so runs again whenever an object is written.
+    Live,
+    /// Sees the finished objects, and cannot change them.
+    Final,
+}
+
+#[derive(Clone)]
+pub enum Code {
+    BuiltIn(&'static [u8]),
+    File(PathBuf, Arc<[u8]>),
+}
+
+/// Which step of which pipeline file; `None` for a step that no file lists.
+#[derive(Clone, Default)]
+pub struct Place(pub Option<(Origin, usize)>);
+
+pub struct Step {
+    pub name: Arc<str>,
+    /// The built-in's name, or the file's without its extension.
+    pub plugin: String,
+    pub code: Code,
+    pub phase: Phase,
+    pub select: Option<Select>,
+    sha256: String,
+    config: Value,
+    allow: Allow,
+    limits: Limits,
+    place: Place,
+    ready: OnceCell<Ready>,
+}
+
+/// A step whose plugin is compiled and has accepted its config.
+pub struct Ready {
+    plugin: Plugin,
+    grants: Grants,
+    select: Select,
+}
+
+/// What a step did in one run. Release records and saved plans hold these.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StepReport {
+    pub name: String,
+    pub sha256: String,
+    pub built_in: bool,
+    /// How many objects it changed, added or discarded.
+    pub changed: usize,
+}
+
+/// What it takes to run a live step again. Release records and saved plans hold these.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LiveStep {
+    pub plugin: String,
+    pub config: Value,
+    /// `None` for a built-in, which is taken from whichever Weft runs it.
+    pub sha256: Option<String>,
+    pub allow: Allow,
+}
+
+impl Code {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(MAX_PLUGIN_BYTES + 1).read_to_end(&mut bytes));
+        let length = read.with_context(|| format!("cannot read the plugin {}", path.display()))?;
+        ensure!(
+            length as u64 <= MAX_PLUGIN_BYTES,
+            "{} is larger than {} MiB, the limit for a plugin",
+            path.display(),
+            MAX_PLUGIN_BYTES >> 20
+        );
+        Ok(Self::File(path.into(), bytes.into()))
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::BuiltIn(_) => None,
+            Self::File(path, _) => Some(path),
+        }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Self::BuiltIn(bytes) => bytes,
+            Self::File(_, bytes) => bytes,
+        }
+    }
+
+    fn trust(&self) -> Trust {
+        if self.path().is_some() { Trust::User } else { Trust::BuiltIn }
+    }
+}
+
+impl Place {
+    /// An error that shows the line of one of the step's fields.
+    pub fn error(&self, field: &str, problem: &str) -> anyhow::Error {
+        match &self.0 {
+            Some((origin, index)) => origin.error_at(&format!("/steps/{index}{field}"), problem),
+            None => anyhow!("{problem}"),
+        }
+    }
+}
+
+impl Step {
+    pub fn new(plugin: &str, code: Code, phase: Phase, spec: StepSpec, place: Place) -> Result<Self> {
+        let name = spec.name.as_deref().unwrap_or(plugin);
+        if name.is_empty() || name.contains(char::is_control) {
+            return Err(place.error("/name", &format!("{name:?} cannot be the name of a step")));
+        }
+        let sha256 = hex::encode(Sha256::digest(code.bytes()));
+        if let Some(pinned) = spec.sha256.filter(|pinned| *pinned != sha256) {
+            let problem = format!(
+                "step `{name}`: the plugin has sha256 {sha256}, but is pinned to {pinned}\n help: restore the plugin, or change the pin if you meant to replace it"
+            );
+            return Err(place.error("/sha256", &problem));
+        }
+        let limits = Limits {
+            timeout: spec.timeout.unwrap_or(DEFAULT_LIMITS.timeout),
+            memory: spec.memory.unwrap_or(DEFAULT_LIMITS.memory),
+        };
+        let (config, allow) = (spec.config.unwrap_or_else(|| json!({})), spec.allow.unwrap_or_default());
+        Ok(Self {
+            name: name.into(),
+            plugin: plugin.into(),
+            code,
+            phase,
+            select: spec.select,
+            sha256,
+            config,
+            allow,
+            limits,
+            place,
+            ready: OnceCell::new(),
+        })
+    }
+
+    /// Whether an offline run need not even compile it: it only copies live state, and has nothing to check.
+    pub fn is_idle_offline(&self) -> bool {
+        self.phase == Phase::Live && self.code.trust() == Trust::BuiltIn && self.place.0.is_none()
+    }
+
+    pub async fn ready(&self, runtime: &Runtime, reporter: &Reporter) -> Result<&Ready> {
+        self.ready.get_or_try_init(|| self.prepare(runtime, reporter)).await
+    }
+
+    async fn prepare(&self, runtime: &Runtime, reporter: &Reporter) -> Result<Ready> {
+        let blame =
+            |field: &str, error: anyhow::Error| self.place.error(field, &format!("step `{}`: {error:#}", self.name));
+        let (runtime, code, sha256) = (runtime.clone(), self.code.clone(), self.sha256.clone());
+        let compiled = tokio::task::spawn_blocking(move || runtime.load(code.bytes(), &sha256)).await?;
+        let file = self.code.path().map_or_else(|| self.plugin.clone(), |path| path.display().to_string());
+        let plugin =
+            compiled.with_context(|| format!("cannot load {file}")).map_err(|error| blame("/plugin", error))?;
+
+        let mut bad_field = String::new();
+        let check = |schema: &str| {
+            let problems = config::problems(schema, &self.config)?;
+            let Some((first, _)) = problems.first() else { return Ok(()) };
+            bad_field.clone_from(first);
+            let lines: Vec<String> = problems.iter().map(|(at, problem)| format!("config{at}: {problem}")).collect();
+            let help = if self.place.0.is_none() {
+                "\n help: list the plugin in a pipeline.yaml, and give it a `config`"
+            } else {
+                ""
+            };
+            Err(anyhow!(lines.join("\n  ") + help))
+        };
+        let answer = plugin.configure(&self.name, &self.config, check, self.limits, reporter).await;
+        let answer = answer.map_err(|error| blame(&format!("/config{bad_field}"), error))?;
+        let needs = serde_json::from_str::<Needs>(&answer)
+            .context("the plugin asks for something that this Weft does not know");
+        let needs = needs.map_err(|error| blame("/plugin", error))?;
+
+        let mut select = self.select.clone().unwrap_or_default();
+        select.narrow(&needs.kinds);
+        let grants = Grants::settle(&needs, &self.allow, self.code.trust(), select.kinds.as_deref())
+            .map_err(|error| blame("/allow", error))?;
+        match self.phase {
+            Phase::Final if !grants.is_read_only() => {
+                Err(blame("/final", anyhow!("a final step is read-only, but this one would change objects")))
+            }
+            Phase::Live if grants.changes_membership() => {
+                Err(blame("/allow", anyhow!("a live step cannot add, discard or rename objects")))
+            }
+            _ => Ok(Ready { plugin, grants, select }),
+        }
+    }
+
+    /// Runs on the selected entries, or on `only` that one, and returns those that it changed.
+    pub async fn run(
+        &self,
+        runtime: &Runtime,
+        set: &mut Set,
+        only: Option<usize>,
+        facts: &Facts,
+        reporter: &Reporter,
+    ) -> Result<BTreeSet<usize>> {
+        let Ready { plugin, grants, select } = self.ready(runtime, reporter).await?;
+        let candidates = set.present().filter(|(index, _)| only.is_none_or(|only| only == *index));
+        let selected: Vec<usize> =
+            candidates.filter(|(_, entry)| select.matches(&entry.object)).map(|(index, _)| index).collect();
+        if let Some(own) = self.select.as_ref().filter(|_| selected.is_empty()) {
+            let hint = own
+                .near_miss(set.objects())
+                .map(|kind| format!("; did you mean the kind `{kind}`?"))
+                .unwrap_or_default();
+            reporter.warn(format!("step `{}`: its `select` matches no object{hint}", self.name));
+        }
+        let gate = Gate::new(
+            std::mem::take(set),
+            selected,
+            self.name.clone(),
+            grants.clone(),
+            facts.namespace.clone(),
+            reporter.clone(),
+        );
+        let Outcome { gate, result } = plugin.intercept(&self.config, gate, facts.clone(), self.limits).await;
+        *set = gate.set;
+        result.with_context(|| format!("step `{}`", self.name)).map(|()| gate.touched)
+    }
+
+    pub fn report(&self, changed: usize) -> StepReport {
+        StepReport {
+            name: self.name.to_string(),
+            sha256: self.sha256.clone(),
+            built_in: self.code.trust() == Trust::BuiltIn,
+            changed,
+        }
+    }
+
+    pub fn recorded(&self) -> LiveStep {
+        let sha256 = self.code.path().map(|_| self.sha256.clone());
+        LiveStep { plugin: self.plugin.clone(), config: self.config.clone(), sha256, allow: self.allow.clone() }
+    }
+}

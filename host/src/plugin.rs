@@ -1,0 +1,24 @@
+//! Loads plugins and runs them in a sandbox. This is the only user of wasmtime.
+
+mod bindings;
+pub mod builtin;
+mod cache;
+mod gate;
+mod grants;
+mod live;
+mod output;
+mod reads;
+mod runtime;
+mod sandbox;
+mod set;
+mod write_pattern;
+
+pub use gate::Gate;
+pub use grants::{Allow, Grants, Needs, Trust};
+pub use live::{Forbidden, LiveFiles, LiveState};
+pub use runtime::{Plugin, Runtime};
+pub use sandbox::{Facts, Limits, Outcome};
+pub use set::{Edit, Entry, Set};
+
+/// The name under which Weft appears in `managedFields`.
+pub const FIELD_MANAGER: &str = "weft";

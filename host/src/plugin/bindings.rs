@@ -1,0 +1,258 @@
+//! The host's side of `wit/`. Generated types go no further than the `plugin` module.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use wasmtime::Result;
+use wasmtime::component::Resource;
+
+use self::weft::plugin::types::Identity;
+use self::weft::plugin::{cluster, context, manifests, types};
+use super::FIELD_MANAGER;
+use super::gate::{Operation, Refusal};
+use super::reads::{Found, ReadError};
+use super::sandbox::{Sandbox, Stop};
+use crate::manifest::fields::Fields;
+use crate::manifest::{pod_spec, split_api_version};
+
+pub use self::weft::plugin::types::{Error, Severity};
+
+wasmtime::component::bindgen!({
+    world: "plugin",
+    imports: {
+        "weft:plugin/manifests.[method]object.live": async | trappable,
+        "weft:plugin/cluster.lookup": async | trappable,
+        "weft:plugin/cluster.search": async | trappable,
+        default: trappable,
+    },
+    exports: { default: async },
+    with: {
+        "weft:plugin/manifests.object": Handle,
+        "weft:plugin/cluster.snapshot": Snapshot,
+    },
+});
+
+/// The index of an entry in the set.
+pub struct Handle(usize);
+
+pub enum Snapshot {
+    Input(usize),
+    Live(Arc<Value>),
+}
+
+/// The outer error ends the step; the inner one is the plugin's to handle.
+type Answer<T> = Result<Result<T, Error>>;
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Denied(text) => Self::Denied(text),
+            Refusal::Invalid(text) => Self::Invalid(text),
+        }
+    }
+}
+
+fn identity(object: &Value) -> Identity {
+    let (group, version) = split_api_version(object["apiVersion"].text());
+    Identity {
+        group: group.into(),
+        version: version.into(),
+        kind: object["kind"].text().into(),
+        namespace: object["metadata"]["namespace"].as_str().filter(|name| !name.is_empty()).map(Into::into),
+        name: object.name().into(),
+    }
+}
+
+impl Sandbox {
+    fn index(&mut self, object: &Resource<Handle>) -> Result<usize> {
+        let index = self.table.get(object)?.0;
+        self.current = Some(index);
+        Ok(index)
+    }
+
+    fn edited<T>(&mut self, result: Result<T, Refusal>) -> Answer<T> {
+        self.check_host_memory()?;
+        if let Err(Refusal::Denied(text)) = &result {
+            self.denied_edit.get_or_insert_with(|| text.clone());
+        }
+        Ok(result.map_err(Into::into))
+    }
+
+    fn edit(&mut self, object: &Resource<Handle>, at: &str, operation: Operation<'_>) -> Answer<()> {
+        let index = self.index(object)?;
+        let result = self.gate.edit(index, at, operation);
+        self.edited(result)
+    }
+
+    fn hand_over(&mut self, found: Found) -> Answer<Vec<Resource<Snapshot>>> {
+        self.check_host_memory()?;
+        let objects = match found {
+            Ok(objects) => objects,
+            Err(ReadError::ForPlugin(error)) => return Ok(Err(error)),
+            Err(ReadError::Fatal(stop)) => return Err(stop.into()),
+        };
+        objects.iter().for_each(|object| self.gate.reporter.learn_secrets(object));
+        Ok(Ok(objects.into_iter().map(|object| self.table.push(Snapshot::Live(object))).collect::<Result<_, _>>()?))
+    }
+}
+
+impl types::Host for Sandbox {}
+
+impl manifests::Host for Sandbox {
+    fn objects(&mut self) -> Result<Vec<Resource<Handle>>> {
+        Ok(self.gate.selected.iter().map(|index| self.table.push(Handle(*index))).collect::<Result<_, _>>()?)
+    }
+
+    fn inputs(&mut self, kind: String) -> Result<Vec<Resource<Snapshot>>> {
+        let of_kind = self.gate.set.present().filter(|(_, entry)| entry.object.id.kind.is(&kind));
+        Ok(of_kind.map(|(index, _)| self.table.push(Snapshot::Input(index))).collect::<Result<_, _>>()?)
+    }
+
+    fn add(&mut self, value: String) -> Answer<Resource<Handle>> {
+        let result = self.gate.add(&value);
+        Ok(match self.edited(result)? {
+            Ok(index) => Ok(self.table.push(Handle(index))?),
+            Err(error) => Err(error),
+        })
+    }
+
+    fn report(&mut self, severity: Severity, message: String) -> Result<()> {
+        Ok(self.output.find(severity, message)?)
+    }
+}
+
+impl manifests::HostObject for Sandbox {
+    fn identity(&mut self, object: Resource<Handle>) -> Result<Identity> {
+        let index = self.index(&object)?;
+        Ok(identity(&self.gate.object(index).value))
+    }
+
+    fn namespaced(&mut self, object: Resource<Handle>) -> Result<Option<bool>> {
+        let index = self.index(&object)?;
+        Ok(self.gate.set.scopes.is_namespaced(&self.gate.object(index).id.kind))
+    }
+
+    fn pod_specs(&mut self, object: Resource<Handle>) -> Result<Vec<String>> {
+        let index = self.index(&object)?;
+        Ok(pod_spec::find(self.gate.object(index)).iter().map(ToString::to_string).collect())
+    }
+
+    fn get(&mut self, object: Resource<Handle>, at: String) -> Answer<Option<String>> {
+        let index = self.index(&object)?;
+        Ok(self.gate.get(index, &at).map_err(Into::into))
+    }
+
+    fn set(&mut self, object: Resource<Handle>, at: String, value: String) -> Answer<()> {
+        self.edit(&object, &at, Operation::Set(&value))
+    }
+
+    fn insert(&mut self, object: Resource<Handle>, at: String, value: String) -> Answer<()> {
+        self.edit(&object, &at, Operation::Insert(&value))
+    }
+
+    fn remove(&mut self, object: Resource<Handle>, at: String) -> Answer<()> {
+        self.edit(&object, &at, Operation::Remove)
+    }
+
+    async fn live(&mut self, object: Resource<Handle>) -> Answer<Option<Resource<Snapshot>>> {
+        let index = self.index(&object)?;
+        let found = self.read_twin(index).await;
+        Ok(self.hand_over(found)?.map(|mut handles| handles.pop()))
+    }
+
+    fn report(&mut self, object: Resource<Handle>, severity: Severity, at: String, message: String) -> Result<()> {
+        let index = self.index(&object)?;
+        let object = self.gate.object(index);
+        let field = if at.is_empty() { at } else { format!(" at {at}") };
+        Ok(self.output.find(severity, format!("{} ({}){field}: {message}", object.id, object.origin))?)
+    }
+
+    fn require_recreate(&mut self, object: Resource<Handle>, reason: String) -> Answer<()> {
+        let index = self.index(&object)?;
+        let result = self.gate.require_recreate(index, reason);
+        self.edited(result)
+    }
+
+    fn discard(&mut self, object: Resource<Handle>) -> Answer<()> {
+        let index = self.index(&object)?;
+        let result = self.gate.discard(index);
+        self.edited(result)
+    }
+
+    fn drop(&mut self, object: Resource<Handle>) -> Result<()> {
+        Ok(self.table.delete(object).map(drop)?)
+    }
+}
+
+impl cluster::Host for Sandbox {
+    async fn lookup(
+        &mut self,
+        kind: String,
+        namespace: Option<String>,
+        name: String,
+    ) -> Answer<Option<Resource<Snapshot>>> {
+        let found = self.read_one(&kind, namespace, name).await;
+        Ok(self.hand_over(found)?.map(|mut handles| handles.pop()))
+    }
+
+    async fn search(
+        &mut self,
+        kind: String,
+        namespace: Option<String>,
+        labels: String,
+    ) -> Answer<Vec<Resource<Snapshot>>> {
+        let found = self.read_many(&kind, namespace, &labels).await;
+        self.hand_over(found)
+    }
+}
+
+impl cluster::HostSnapshot for Sandbox {
+    fn identity(&mut self, snapshot: Resource<Snapshot>) -> Result<Identity> {
+        Ok(identity(match self.table.get(&snapshot)? {
+            Snapshot::Input(index) => &self.gate.object(*index).value,
+            Snapshot::Live(object) => object,
+        }))
+    }
+
+    fn get(&mut self, snapshot: Resource<Snapshot>, at: String) -> Answer<Option<String>> {
+        let value = match self.table.get(&snapshot)? {
+            Snapshot::Input(index) => self.gate.get(*index, &at),
+            Snapshot::Live(object) => self.gate.get_live(object, &at),
+        };
+        Ok(value.map_err(Into::into))
+    }
+
+    fn drop(&mut self, snapshot: Resource<Snapshot>) -> Result<()> {
+        Ok(self.table.delete(snapshot).map(drop)?)
+    }
+}
+
+impl context::Host for Sandbox {
+    fn release(&mut self) -> Result<Option<String>> {
+        Ok(self.facts.release.clone())
+    }
+
+    fn namespace(&mut self) -> Result<Option<String>> {
+        Ok(self.facts.namespace.clone())
+    }
+
+    fn version(&mut self) -> Result<Option<String>> {
+        Ok(self.facts.version.clone())
+    }
+
+    fn online(&mut self) -> Result<bool> {
+        Ok(self.facts.live.is_some())
+    }
+
+    fn field_manager(&mut self) -> Result<String> {
+        Ok(FIELD_MANAGER.into())
+    }
+
+    fn log(&mut self, message: String) -> Result<()> {
+        Ok(self.output.print((message + "\n").as_bytes())?)
+    }
+
+    fn abort(&mut self, message: String) -> Result<()> {
+        Err(Stop::Aborted(message).into())
+    }
+}

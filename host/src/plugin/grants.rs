@@ -1,0 +1,115 @@
+//! What a plugin asks for, what its step allows, and what it gets.
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::write_pattern::WritePattern;
+use crate::manifest::{GroupKind, yaml_lines};
+
+/// What a plugin's `configure` returns.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Needs {
+    pub kinds: Vec<GroupKind>,
+    write: Vec<WritePattern>,
+    read: Vec<GroupKind>,
+    add: bool,
+    discard: bool,
+    rename: bool,
+    recreate: bool,
+    secrets: bool,
+    #[serde(rename = "generates")]
+    _generates: bool,
+}
+
+/// A step's `allow`. A key that is left out has a default.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Allow {
+    write: Option<Vec<WritePattern>>,
+    read: Option<Vec<GroupKind>>,
+    add: Option<bool>,
+    discard: Option<bool>,
+    rename: Option<bool>,
+    recreate: Option<bool>,
+    secrets: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Trust {
+    /// Embedded in Weft: it gets what it asks for, except Secret values.
+    BuiltIn,
+    #[default]
+    User,
+}
+
+/// What a running step may do.
+#[derive(Debug, Default, Clone)]
+pub struct Grants {
+    pub trust: Trust,
+    pub write: Vec<WritePattern>,
+    pub read: Vec<GroupKind>,
+    pub add: bool,
+    pub discard: bool,
+    pub rename: bool,
+    pub recreate: bool,
+    pub secrets: bool,
+}
+
+impl Grants {
+    /// Settles a step's grants, or refuses with the `allow` that would let it run.
+    /// `kinds` are those that the step can select; `None` is every kind.
+    pub fn settle(needs: &Needs, allow: &Allow, trust: Trust, kinds: Option<&[GroupKind]>) -> Result<Self> {
+        let trusted = trust == Trust::BuiltIn;
+        let grants = Self {
+            trust,
+            write: allow.write.clone().unwrap_or_else(|| needs.write.clone()),
+            read: allow.read.clone().unwrap_or_else(|| if trusted { needs.read.clone() } else { Vec::new() }),
+            add: allow.add.unwrap_or(needs.add),
+            discard: allow.discard.unwrap_or(needs.discard),
+            rename: allow.rename.unwrap_or(trusted && needs.rename),
+            recreate: allow.recreate.unwrap_or(trusted && needs.recreate),
+            secrets: allow.secrets.unwrap_or(false),
+        };
+        let mut lacking = Map::new();
+        let unwritable =
+            needs.write.iter().filter(|asked| !grants.write.iter().any(|granted| granted.covers(asked, kinds)));
+        if unwritable.clone().next().is_some() {
+            lacking.insert("write".into(), json!(grants.write.iter().chain(unwritable).collect::<Vec<_>>()));
+        }
+        let unreadable = needs.read.iter().filter(|kind| !grants.read.contains(kind));
+        if unreadable.clone().next().is_some() {
+            lacking.insert("read".into(), json!(grants.read.iter().chain(unreadable).collect::<Vec<_>>()));
+        }
+        let switches = [
+            ("add", needs.add, grants.add),
+            ("discard", needs.discard, grants.discard),
+            ("rename", needs.rename, grants.rename),
+            ("recreate", needs.recreate, grants.recreate),
+            ("secrets", needs.secrets, grants.secrets),
+        ];
+        lacking.extend(
+            switches
+                .iter()
+                .filter(|(_, asked, granted)| *asked && !granted)
+                .map(|(key, ..)| (key.to_string(), true.into())),
+        );
+        if lacking.is_empty() {
+            return Ok(grants);
+        }
+        let lines = yaml_lines(Some("allow"), &Value::Object(lacking)).join("\n   ");
+        bail!(
+            "the plugin needs more than its step allows\n help: if you trust it, give the step this in pipeline.yaml:\n   {lines}"
+        )
+    }
+
+    /// Whether the step may change which objects the set has.
+    pub fn changes_membership(&self) -> bool {
+        self.add || self.discard || self.rename
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.write.is_empty() && !self.changes_membership() && !self.recreate
+    }
+}

@@ -1,0 +1,105 @@
+//! Live state as plugins see it: the cluster, or files that stand for it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::Value;
+
+use crate::manifest::{GroupKind, LabelSelector, Object, ObjectId, Scopes, check_unique};
+
+/// A failed read is an error, never an absent object. One that RBAC refused holds a [`Forbidden`].
+#[async_trait]
+pub trait LiveState: Send + Sync {
+    /// Where an object with a blank namespace would go.
+    fn default_namespace(&self) -> &str;
+
+    /// `None` if the kind is unknown here.
+    async fn is_namespaced(&self, kind: &GroupKind) -> Result<Option<bool>>;
+
+    /// Says that these objects, each at an API version, are about to be read.
+    async fn prefetch(&self, wanted: Vec<(ObjectId, String)>) -> Result<()>;
+
+    /// With no version, the server's preferred one.
+    async fn get(&self, id: &ObjectId, version: Option<&str>) -> Result<Option<Arc<Value>>>;
+
+    /// Sorted by name. `namespace` is `None` for a cluster-wide kind.
+    async fn search(
+        &self,
+        kind: &GroupKind,
+        namespace: Option<&str>,
+        labels: &LabelSelector,
+    ) -> Result<Vec<Arc<Value>>>;
+}
+
+#[derive(Debug)]
+pub struct Forbidden(pub String);
+
+impl fmt::Display for Forbidden {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Forbidden {}
+
+/// Objects read from files, standing for the cluster.
+pub struct LiveFiles {
+    objects: BTreeMap<ObjectId, Arc<Value>>,
+    scopes: Scopes,
+    default_namespace: String,
+}
+
+impl LiveFiles {
+    /// With no `namespace`, blanks mean the one namespace that the files use, or else `default`.
+    pub fn new(mut objects: Vec<Object>, namespace: Option<&str>) -> Result<Self> {
+        let named: BTreeSet<&str> = objects.iter().filter_map(|object| object.id.namespace()).collect();
+        let only = named.first().copied().filter(|_| named.len() == 1);
+        let default_namespace = namespace.or(only).unwrap_or("default").to_string();
+        let mut scopes = Scopes::default();
+        for object in &objects {
+            scopes.learn(object);
+            if object.id.namespace.is_some() && scopes.is_namespaced(&object.id.kind).is_none() {
+                scopes.insert(object.id.kind.clone(), true);
+            }
+        }
+        for object in &mut objects {
+            scopes.place(object, Some(&default_namespace));
+        }
+        check_unique(&objects)?;
+        let objects = objects.into_iter().map(|object| (object.id, Arc::new(object.value))).collect();
+        Ok(Self { objects, scopes, default_namespace })
+    }
+}
+
+#[async_trait]
+impl LiveState for LiveFiles {
+    fn default_namespace(&self) -> &str {
+        &self.default_namespace
+    }
+
+    async fn is_namespaced(&self, kind: &GroupKind) -> Result<Option<bool>> {
+        Ok(self.scopes.is_namespaced(kind))
+    }
+
+    async fn prefetch(&self, _: Vec<(ObjectId, String)>) -> Result<()> {
+        Ok(())
+    }
+
+    async fn get(&self, id: &ObjectId, _: Option<&str>) -> Result<Option<Arc<Value>>> {
+        Ok(self.objects.get(id).cloned())
+    }
+
+    async fn search(
+        &self,
+        kind: &GroupKind,
+        namespace: Option<&str>,
+        labels: &LabelSelector,
+    ) -> Result<Vec<Arc<Value>>> {
+        let first = ObjectId { kind: kind.clone(), namespace: namespace.map(Into::into), name: String::new() };
+        let beside = self.objects.range(first..).take_while(|(id, _)| id.kind == *kind && id.namespace() == namespace);
+        Ok(beside.filter(|(_, object)| labels.matches(object)).map(|(_, object)| object.clone()).collect())
+    }
+}

@@ -1,0 +1,53 @@
+//! The objects that a pipeline works on, each with a journal of the edits made to it.
+
+use std::sync::Arc;
+
+use crate::manifest::{FieldChange, Object, Scopes};
+
+/// Cheap to clone: an entry is copied only when one of the clones edits it.
+#[derive(Clone, Default)]
+pub struct Set {
+    pub entries: Vec<Arc<Entry>>,
+    pub scopes: Scopes,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub object: Object,
+    pub edits: Vec<Edit>,
+    pub added_by: Option<Arc<str>>,
+    pub discarded_by: Option<Arc<str>>,
+    /// The step that asked for a recreate, and its reason.
+    pub recreate: Option<(Arc<str>, String)>,
+    /// Whether the user or a built-in plugin chose the identity. One that a user's plugin chose
+    /// gives no sight of live state, or naming an object would be a way to read it.
+    pub is_vouched_for: bool,
+}
+
+/// One changed field. A Secret's values are masked before they get here.
+#[derive(Clone)]
+pub struct Edit {
+    pub step: Arc<str>,
+    pub change: FieldChange,
+}
+
+impl Entry {
+    pub fn new(object: Object) -> Self {
+        Self { object, edits: Vec::new(), added_by: None, discarded_by: None, recreate: None, is_vouched_for: true }
+    }
+}
+
+impl Set {
+    /// The entries that have not been discarded, each with its index.
+    pub fn present(&self) -> impl Iterator<Item = (usize, &Entry)> {
+        self.entries.iter().map(Arc::as_ref).enumerate().filter(|(_, entry)| entry.discarded_by.is_none())
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.present().map(|(_, entry)| &entry.object)
+    }
+
+    pub fn entry_mut(&mut self, index: usize) -> &mut Entry {
+        Arc::make_mut(&mut self.entries[index])
+    }
+}

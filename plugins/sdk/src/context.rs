@@ -1,0 +1,39 @@
+//! Facts about this run, its log, and findings about the set as a whole.
+
+use crate::glue::host::types::Severity;
+use crate::glue::host::{context, manifests};
+
+/// The name of the release; `None` when objects are only being rendered.
+pub fn release() -> Option<String> {
+    context::release()
+}
+
+/// The namespace that objects get when they name none.
+pub fn namespace() -> Option<String> {
+    context::namespace()
+}
+
+/// The version that the user gave the release.
+pub fn version() -> Option<String> {
+    context::version()
+}
+
+/// The name under which Weft appears in `managedFields`.
+pub fn field_manager() -> String {
+    context::field_manager()
+}
+
+/// Writes a line to the user's log. Use it in place of `println!`, which prints nothing in Wasm.
+pub fn log(message: impl AsRef<str>) {
+    context::log(message.as_ref());
+}
+
+/// Reports a warning about the set as a whole.
+pub fn warn(message: impl AsRef<str>) {
+    manifests::report(Severity::Warning, message.as_ref());
+}
+
+/// Reports an error about the set as a whole. The run stops once this step has returned.
+pub fn error(message: impl AsRef<str>) {
+    manifests::report(Severity::Error, message.as_ref());
+}
