@@ -15,8 +15,12 @@
 //! # }
 //! ```
 
+#[doc(hidden)]
+pub mod cli;
+pub mod cluster;
 pub mod manifest;
 pub mod pipeline;
 mod plugin;
+pub mod release;
 
 pub use manifest::report::{Event, Reporter};

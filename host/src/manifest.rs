@@ -35,5 +35,5 @@ pub(crate) use report::Reporter;
 pub(crate) use scope::Scopes;
 pub(crate) use selector::LabelSelector;
 pub(crate) use source::Origin;
+pub(crate) use write::{is_printable, yaml_key, yaml_lines};
 pub use write::{to_json, to_yaml};
-pub(crate) use write::{yaml_key, yaml_lines};

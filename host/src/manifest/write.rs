@@ -125,7 +125,7 @@ fn one_line(out: &mut String, text: &str) {
 }
 
 /// Leaves out what YAML forbids, what YAML 1.1 takes for a line break, and what reorders text on a screen.
-fn is_printable(c: char) -> bool {
+pub fn is_printable(c: char) -> bool {
     !c.is_control()
         && !matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }

@@ -1,0 +1,96 @@
+//! The command line: arguments and printing. It is not a part of the library's API.
+
+mod apply;
+mod approve;
+mod console;
+mod delete;
+mod flags;
+mod history;
+mod images;
+mod list;
+mod plan;
+mod render;
+mod rollback;
+mod show;
+mod status;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::console::Console;
+
+/// Applies Kubernetes manifests through a pipeline of sandboxed WebAssembly plugins.
+#[derive(Parser)]
+#[command(name = "weft", version, max_term_width = 120)]
+#[command(after_help = "Exit codes: 0 done; 1 a check said no; 2 anything else.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    cluster: flags::ClusterFlags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the objects that come out of the pipeline
+    Render(render::Args),
+    /// Print the images that those objects use
+    Images(images::Args),
+    /// Show what an apply would do, and write nothing to the cluster
+    Plan(plan::Args),
+    /// Show the plan, ask, apply it, wait for readiness, and prune
+    Apply(apply::Args),
+    /// Show whether a release is ready, and whether it has drifted
+    Status(status::Args),
+    /// List the revisions of a release
+    History(history::Args),
+    /// List releases
+    List(list::Args),
+    /// Return a release to an earlier revision
+    Rollback(rollback::Args),
+    /// Delete a release and its objects
+    Delete(delete::Args),
+}
+
+/// How a command that ran to its end answers.
+enum Answer {
+    Yes,
+    /// A check said no.
+    No,
+}
+
+/// Runs the command in the process's arguments.
+pub fn main() -> ExitCode {
+    let (cli, console) = (Cli::parse(), Console::new());
+    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(run(cli, &console));
+        // A plugin that is still compiling is not worth waiting for.
+        runtime.shutdown_background();
+        result
+    });
+    match result {
+        Ok(Answer::Yes) => ExitCode::SUCCESS,
+        Ok(Answer::No) => ExitCode::from(1),
+        Err(error) => {
+            console.error(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+async fn run(Cli { command, cluster }: Cli, console: &Console) -> Result<Answer> {
+    let done = match command {
+        Command::Plan(args) => return plan::run(args, &cluster, console).await,
+        Command::Render(args) => render::run(args, &cluster, console).await,
+        Command::Images(args) => images::run(args, &cluster, console).await,
+        Command::Apply(args) => apply::run(args, &cluster, console).await,
+        Command::Status(args) => status::run(args, &cluster, console).await,
+        Command::History(args) => history::run(args, &cluster, console).await,
+        Command::List(args) => list::run(args, &cluster, console).await,
+        Command::Rollback(args) => rollback::run(args, &cluster, console).await,
+        Command::Delete(args) => delete::run(args, &cluster, console).await,
+    };
+    done.map(|()| Answer::Yes)
+}

@@ -1,0 +1,126 @@
+//! The terminal. Results go to standard output, and all else to standard error.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, IsTerminal, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anstyle::Style;
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
+
+use super::show::{self, DIM, RED, YELLOW, paint, printable};
+use crate::manifest::ObjectId;
+use crate::{Event, Reporter};
+
+const SHOWN_WAITS: usize = 10;
+
+#[derive(Clone, Default)]
+pub struct Console(Arc<Mutex<Waits>>);
+
+/// What the user has been told is being waited for.
+#[derive(Default)]
+struct Waits {
+    spinner: Option<ProgressBar>,
+    told: HashMap<ObjectId, String>,
+}
+
+impl Console {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn reporter(&self) -> Reporter {
+        let console = self.clone();
+        Reporter::new(move |event| match event {
+            Event::Note(text) => console.say(DIM, "note", &text),
+            Event::Warning(text) => console.say(YELLOW, "warning", &text),
+            Event::Log { step, line } => console.say(DIM, &format!("[{}]", printable(&step)), &line),
+            // An apply is not given up because nobody reads what it says.
+            Event::Done { object, outcome } => _ = console.print(&show::outcome(&object, outcome)),
+            Event::Waiting(objects) => console.waiting(objects),
+        })
+    }
+
+    /// Writes text that is fit for a terminal, and leaves its colours out where they are not wanted.
+    pub fn print(&self, text: &str) -> Result<()> {
+        self.around_spinner(|| written(anstream::stdout().lock().write_all(text.as_bytes())))
+    }
+
+    /// Writes data exactly as it is.
+    pub fn emit(&self, data: &str) -> Result<()> {
+        let mut stdout = io::stdout().lock();
+        written(stdout.write_all(data.as_bytes()).and_then(|()| stdout.flush()))
+    }
+
+    pub fn error(&self, error: &anyhow::Error) {
+        self.waiting(Vec::new());
+        self.say(RED, "error", &format!("{error:#}"));
+    }
+
+    /// Asks a question that only `y` or `yes` answers. `None` if there is no terminal to ask on.
+    pub fn confirm(&self, question: &str, is_stdin_used: bool) -> Result<Option<bool>> {
+        let mut terminal: Box<dyn BufRead> = match std::fs::File::open("/dev/tty") {
+            Ok(terminal) if is_stdin_used && io::stderr().is_terminal() => Box::new(io::BufReader::new(terminal)),
+            _ if io::stdin().is_terminal() => Box::new(io::stdin().lock()),
+            _ => return Ok(None),
+        };
+        _ = write!(anstream::stderr(), "{} [y/N] ", printable(question));
+        let mut answer = String::new();
+        terminal.read_line(&mut answer).context("cannot read the answer")?;
+        Ok(Some(["y", "yes"].contains(&answer.trim().to_lowercase().as_str())))
+    }
+
+    /// Later lines are indented, so that no text can pass for a message of Weft's own.
+    fn say(&self, style: Style, label: &str, text: &str) {
+        let indented = |(number, line): (usize, &str)| match line {
+            _ if number == 0 || line.starts_with(' ') => printable(line),
+            _ => format!("  {}", printable(line)),
+        };
+        let lines: Vec<String> = text.lines().enumerate().map(indented).collect();
+        let label = if label.starts_with('[') { label.into() } else { format!("{label}:") };
+        self.around_spinner(|| _ = writeln!(anstream::stderr(), "{} {}", paint(style, &label), lines.join("\n")));
+    }
+
+    fn around_spinner<T>(&self, write: impl FnOnce() -> T) -> T {
+        let spinner = self.0.lock().spinner.clone();
+        match spinner {
+            Some(spinner) => spinner.suspend(write),
+            None => write(),
+        }
+    }
+
+    fn waiting(&self, objects: Vec<(ObjectId, String)>) {
+        let mut waits = self.0.lock();
+        let line = |(id, reason): &(ObjectId, String)| printable(&format!("{id}: {reason}"));
+        if !io::stderr().is_terminal() {
+            for wait in objects.iter().filter(|(id, reason)| waits.told.get(id) != Some(reason)) {
+                _ = writeln!(io::stderr(), "waiting for {}", line(wait));
+            }
+            waits.told = objects.into_iter().collect();
+        } else if objects.is_empty() {
+            waits.spinner.take().iter().for_each(ProgressBar::finish_and_clear);
+        } else {
+            let shown: String = objects.iter().take(SHOWN_WAITS).map(|wait| format!("\n  {}", line(wait))).collect();
+            let spinner = waits.spinner.get_or_insert_with(spinner);
+            spinner.set_message(format!("waiting for {}{shown}", show::count(objects.len(), "object")));
+        }
+    }
+}
+
+fn spinner() -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{spinner} {elapsed} {msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let spinner = ProgressBar::new_spinner().with_style(style);
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    spinner
+}
+
+/// A reader such as `head` may have all that it wants.
+fn written(result: io::Result<()>) -> Result<()> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}

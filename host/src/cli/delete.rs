@@ -1,0 +1,26 @@
+//! `weft delete`
+
+use anyhow::Result;
+
+use super::Console;
+use super::approve::ActFlags;
+use super::flags::{ClusterFlags, Permissions};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The name of the release
+    release: String,
+    /// Drop the release's record, and keep its objects
+    #[arg(long, conflicts_with = "delete_data")]
+    orphan: bool,
+    #[command(flatten)]
+    permissions: Permissions,
+    #[command(flatten)]
+    act: ActFlags,
+}
+
+pub async fn run(args: Args, cluster: &ClusterFlags, console: &Console) -> Result<()> {
+    let release = cluster.release(&args.release, args.act.timeout.limit, &console.reporter()).await?;
+    let options = args.permissions.options();
+    args.act.act(console, false, async || release.plan_delete(args.orphan, &options).await).await
+}

@@ -1,0 +1,200 @@
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use clap::{Args, ValueEnum};
+
+use crate::Reporter;
+use crate::cluster::{Cluster, ConnectOptions};
+use crate::manifest::{self, Object};
+use crate::pipeline::{Live, Pipeline, Rendered, RunOptions};
+use crate::release::{PlanOptions, Release};
+
+/// The time limit of the commands that only read.
+pub const READ_TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterFlags {
+    /// The release's namespace, and that of objects which name none [default: the context's; for `render`, none]
+    #[arg(short, long, global = true)]
+    pub namespace: Option<String>,
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context
+    #[arg(long, global = true)]
+    context: Option<String>,
+    /// The user to impersonate
+    #[arg(long = "as", global = true, value_name = "USER")]
+    impersonate: Option<String>,
+    /// A group to impersonate; repeatable
+    #[arg(long = "as-group", global = true, value_name = "GROUP", requires = "impersonate")]
+    impersonate_groups: Vec<String>,
+}
+
+impl ClusterFlags {
+    /// One request gets a part of the command's `timeout`, so that one which hangs can be tried again.
+    pub async fn connect(&self, timeout: Duration) -> Result<Cluster> {
+        let options = ConnectOptions {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+            impersonate: self.impersonate.clone(),
+            impersonate_groups: self.impersonate_groups.clone(),
+            request_timeout: Some((timeout / 5).clamp(Duration::from_secs(2), Duration::from_secs(60))),
+        };
+        Cluster::connect(&options).await
+    }
+
+    pub async fn release(&self, name: &str, timeout: Duration, reporter: &Reporter) -> Result<Release> {
+        let cluster = self.connect(timeout).await?;
+        Release::new(&cluster, name, self.namespace.as_deref().unwrap_or(cluster.default_namespace()), reporter)
+    }
+}
+
+#[derive(Args)]
+pub struct InputFlags {
+    /// A YAML or JSON file, a directory of them, or `-` for standard input; repeatable
+    #[arg(short = 'f', long = "filename", value_name = "PATH")]
+    pub files: Vec<PathBuf>,
+    /// The plugin directory
+    #[arg(long, value_name = "DIR")]
+    pub plugins: Option<PathBuf>,
+    /// The version of the release, for the `weft.dev/version` label
+    #[arg(long, value_name = "V")]
+    pub release_version: Option<String>,
+}
+
+impl InputFlags {
+    pub fn uses_stdin(&self) -> bool {
+        self.files.iter().any(|path| path.as_os_str() == "-")
+    }
+
+    /// Reads the manifests while the plugins load.
+    pub async fn load(&self, reporter: &Reporter) -> Result<(Vec<Object>, Pipeline)> {
+        ensure!(
+            !self.files.is_empty(),
+            "there is no input\n help: pass `-f` with a file, a directory, or `-` for standard input"
+        );
+        let (files, reader) = (self.files.clone(), reporter.clone());
+        let objects = tokio::task::spawn_blocking(move || manifest::read(&files, &reader));
+        let pipeline = Pipeline::load(self.plugins.as_deref(), reporter).await?;
+        Ok((objects.await??, pipeline))
+    }
+}
+
+/// The flags of the commands that run the pipeline and need no release.
+#[derive(Args)]
+pub struct RenderFlags {
+    #[command(flatten)]
+    input: InputFlags,
+    /// Files that stand for the cluster's live objects; repeatable
+    #[arg(long, value_name = "PATH", conflicts_with = "cluster")]
+    live: Vec<PathBuf>,
+    /// Read live objects from the cluster
+    #[arg(long)]
+    cluster: bool,
+    /// The release name that plugins see
+    #[arg(long, value_name = "NAME")]
+    release: Option<String>,
+}
+
+impl RenderFlags {
+    pub async fn render(&self, cluster: &ClusterFlags, reporter: &Reporter) -> Result<Rendered> {
+        let is_stdin_live = self.live.iter().any(|path| path.as_os_str() == "-");
+        ensure!(!(is_stdin_live && self.input.uses_stdin()), "standard input can be read only once");
+        let (objects, pipeline) = self.input.load(reporter).await?;
+        let live = match (self.cluster, self.live.is_empty()) {
+            (true, _) => Some(cluster.connect(READ_TIMEOUT).await?.live()),
+            (false, false) => Some(Live::from_files(&self.live, cluster.namespace.as_deref(), reporter)?),
+            (false, true) => None,
+        };
+        let options = RunOptions {
+            release: self.release.clone(),
+            namespace: cluster.namespace.clone(),
+            version: self.input.release_version.clone(),
+            live,
+        };
+        pipeline.run(objects, &options, reporter).await
+    }
+}
+
+/// What a plan may do to objects that exist.
+#[derive(Args)]
+pub struct Permissions {
+    /// Take over objects that exist and are not this release's
+    #[arg(long)]
+    adopt: bool,
+    /// Delete and create again what cannot be updated in place
+    #[arg(long)]
+    recreate: bool,
+    /// Also delete Namespaces, claims, volumes, CRDs and whatever owns a claim
+    #[arg(long)]
+    delete_data: bool,
+}
+
+impl Permissions {
+    pub fn options(&self) -> PlanOptions {
+        PlanOptions {
+            adopt: self.adopt,
+            recreate: self.recreate,
+            delete_data: self.delete_data,
+            ..PlanOptions::default()
+        }
+    }
+}
+
+/// The flags that shape an apply, and so its plan.
+#[derive(Args)]
+pub struct ShapeFlags {
+    #[command(flatten)]
+    pub input: InputFlags,
+    /// Go on without plugins, although the last revision had some
+    #[arg(long, conflicts_with = "plugins")]
+    no_plugins: bool,
+    /// Create the release's namespace if it does not exist
+    #[arg(long)]
+    create_namespace: bool,
+    #[command(flatten)]
+    permissions: Permissions,
+}
+
+impl ShapeFlags {
+    pub fn options(&self) -> PlanOptions {
+        PlanOptions {
+            version: self.input.release_version.clone(),
+            create_namespace: self.create_namespace,
+            no_plugins: self.no_plugins,
+            ..self.permissions.options()
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Timeout {
+    /// How long it may all take, not counting the time that you take to answer
+    #[arg(long = "timeout", id = "timeout", value_name = "DURATION", default_value = "5m", value_parser = parse_timeout)]
+    pub limit: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// Gives planning a time limit.
+pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let result = tokio::time::timeout(limit, work).await;
+    result.map_err(|_| {
+        anyhow!("timed out while planning, and nothing was written\n help: check the server, or raise `--timeout`")
+    })?
+}
+
+fn parse_timeout(text: &str) -> Result<Duration> {
+    let limit = humantime::parse_duration(text).map_err(|_| anyhow!("write it with a unit, such as `90s` or `5m`"))?;
+    ensure!(!limit.is_zero(), "it must be longer than zero; `--no-wait` skips the waiting");
+    Ok(limit)
+}

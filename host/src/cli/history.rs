@@ -1,0 +1,43 @@
+//! `weft history`
+
+use anyhow::Result;
+
+use super::Console;
+use super::flags::{ClusterFlags, Format, READ_TIMEOUT};
+use super::show::{self, json};
+use crate::release::Revision;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The name of the release
+    release: String,
+    /// `json` also has the sha256 of each plugin
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+pub async fn run(args: Args, cluster: &ClusterFlags, console: &Console) -> Result<()> {
+    let release = cluster.release(&args.release, READ_TIMEOUT, &console.reporter()).await?;
+    let revisions = release.history().await?;
+    match args.output {
+        Format::Json => console
+            .emit(&json::document(&revisions.iter().map(|revision| json::revision(&release, revision)).collect())),
+        Format::Text => console.print(&show::table(
+            ["REVISION", "TIME", "OPERATION", "OUTCOME", "VERSION", "PLUGINS", "MESSAGE"],
+            revisions.iter().map(row),
+        )),
+    }
+}
+
+fn row(revision: &Revision) -> [String; 7] {
+    let own = revision.recipe.steps.iter().filter(|step| !step.built_in);
+    [
+        revision.number.to_string(),
+        revision.time.clone(),
+        revision.operation.to_string(),
+        revision.outcome.to_string(),
+        revision.recipe.version.clone().unwrap_or_default(),
+        own.map(|step| format!("{}@{:.12}", step.name, step.sha256)).collect::<Vec<_>>().join(","),
+        revision.message.clone().unwrap_or_default(),
+    ]
+}

@@ -1,0 +1,19 @@
+//! `weft images`
+
+use anyhow::Result;
+
+use super::Console;
+use super::flags::{ClusterFlags, RenderFlags};
+use super::show::printable;
+use crate::manifest;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: RenderFlags,
+}
+
+pub async fn run(args: Args, cluster: &ClusterFlags, console: &Console) -> Result<()> {
+    let objects = args.source.render(cluster, &console.reporter()).await?.into_objects();
+    console.emit(&manifest::images(&objects).iter().map(|image| printable(image) + "\n").collect::<String>())
+}

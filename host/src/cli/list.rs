@@ -1,0 +1,44 @@
+//! `weft list`
+
+use anyhow::Result;
+
+use super::Console;
+use super::flags::{ClusterFlags, Format, READ_TIMEOUT};
+use super::show::{self, json};
+use crate::release::{self, Release, Revision};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// List the releases of every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+pub async fn run(args: Args, flags: &ClusterFlags, console: &Console) -> Result<()> {
+    let cluster = flags.connect(READ_TIMEOUT).await?;
+    let namespace =
+        Some(flags.namespace.as_deref().unwrap_or(cluster.default_namespace())).filter(|_| !args.all_namespaces);
+    let releases = release::list(&cluster, namespace, &console.reporter()).await?;
+    match args.output {
+        Format::Json => console
+            .emit(&json::document(&releases.iter().map(|(release, latest)| json::revision(release, latest)).collect())),
+        Format::Text => console.print(&show::table(
+            ["NAME", "NAMESPACE", "REVISION", "OUTCOME", "TIME", "VERSION"],
+            releases.iter().map(row),
+        )),
+    }
+}
+
+fn row((release, latest): &(Release, Revision)) -> [String; 6] {
+    let version = latest.recipe.version.clone().unwrap_or_default();
+    [
+        release.name.clone(),
+        release.namespace.clone(),
+        latest.number.to_string(),
+        latest.outcome.to_string(),
+        latest.time.clone(),
+        version,
+    ]
+}

@@ -1,0 +1,65 @@
+//! `weft plan`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use super::flags::{ClusterFlags, ShapeFlags, Timeout, within};
+use super::show::{json, markdown, text};
+use super::{Answer, Console};
+use crate::release::PlanOptions;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The name of the release
+    release: String,
+    #[command(flatten)]
+    shape: ShapeFlags,
+    /// `markdown` fits a pull-request comment
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Output,
+    /// List the changes without their fields
+    #[arg(long)]
+    summary: bool,
+    /// Also save the plan for `weft apply --plan`; the file holds Secret values
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Exit with 1 if any object would change
+    #[arg(long)]
+    exit_code: bool,
+    /// Do not ask the server to check; this needs only read rights, and is approximate
+    #[arg(long)]
+    no_dry_run: bool,
+    #[command(flatten)]
+    timeout: Timeout,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Output {
+    Text,
+    Json,
+    Markdown,
+}
+
+pub async fn run(args: Args, cluster: &ClusterFlags, console: &Console) -> Result<Answer> {
+    let (reporter, limit) = (console.reporter(), args.timeout.limit);
+    let (objects, pipeline) = args.shape.input.load(&reporter).await?;
+    let release = cluster.release(&args.release, limit, &reporter).await?;
+    let options = PlanOptions { no_dry_run: args.no_dry_run, ..args.shape.options() };
+    let plan = within(limit, release.plan(objects, &pipeline, &options)).await?;
+    match args.output {
+        Output::Text => console.print(&text::plan(&plan, args.summary))?,
+        Output::Json => console.emit(&json::document(&json::plan(&plan)))?,
+        Output::Markdown => console.emit(&markdown::plan(&plan))?,
+    }
+    plan.check_unblocked()?;
+    if let Some(path) = &args.out {
+        within(limit, plan.save(path)).await?;
+    }
+    Ok(if args.exit_code && plan.changes().any(|change| change.alters_the_cluster()) {
+        Answer::No
+    } else {
+        Answer::Yes
+    })
+}

@@ -1,0 +1,41 @@
+//! `weft render`
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use super::Console;
+use super::flags::{ClusterFlags, RenderFlags};
+use super::show::{explain, json};
+use crate::manifest;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: RenderFlags,
+    /// `json` is one v1 List
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Output,
+    /// Print each changed field, with its step and its old and new value, instead of the objects
+    #[arg(long)]
+    explain: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Output {
+    Yaml,
+    Json,
+}
+
+pub async fn run(args: Args, cluster: &ClusterFlags, console: &Console) -> Result<()> {
+    let reporter = console.reporter();
+    let rendered = args.source.render(cluster, &reporter).await?;
+    for (id, reason) in rendered.recreates() {
+        reporter.warn(format!("{id} needs a recreate: {reason}"));
+    }
+    match (args.explain, args.output) {
+        (true, Output::Yaml) => console.print(&explain::text(&rendered.explain(&reporter))),
+        (true, Output::Json) => console.emit(&json::document(&explain::json(&rendered.explain(&reporter)))),
+        (false, Output::Yaml) => console.emit(&manifest::to_yaml(&rendered.into_objects())),
+        (false, Output::Json) => console.emit(&manifest::to_json(&rendered.into_objects())),
+    }
+}

@@ -1,0 +1,32 @@
+//! `weft rollback`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Console;
+use super::approve::ActFlags;
+use super::flags::{ClusterFlags, Permissions};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The name of the release
+    release: String,
+    /// The revision to return to [default: the last that succeeded before the latest]
+    revision: Option<u32>,
+    /// The plugin directory, needed only if it replaces a live step
+    #[arg(long, value_name = "DIR")]
+    plugins: Option<PathBuf>,
+    #[command(flatten)]
+    permissions: Permissions,
+    #[command(flatten)]
+    act: ActFlags,
+}
+
+pub async fn run(args: Args, cluster: &ClusterFlags, console: &Console) -> Result<()> {
+    let release = cluster.release(&args.release, args.act.timeout.limit, &console.reporter()).await?;
+    let options = args.permissions.options();
+    args.act
+        .act(console, false, async || release.plan_rollback(args.revision, args.plugins.as_deref(), &options).await)
+        .await
+}

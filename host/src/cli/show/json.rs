@@ -1,0 +1,73 @@
+//! Results as JSON. Scripts rely on these keys, so they are only ever added to.
+
+use serde_json::{Value, json};
+
+use super::diff;
+use crate::release::{Change, Field, Plan, Release, Revision};
+
+pub fn document(value: &Value) -> String {
+    format!("{value:#}\n")
+}
+
+pub fn plan(plan: &Plan) -> Value {
+    let release = &plan.release;
+    json!({
+        "digest": plan.digest(),
+        "context": release.cluster.context(),
+        "server": release.cluster.server(),
+        "release": release.name,
+        "namespace": release.namespace,
+        "approximate": plan.is_approximate(),
+        "steps": plan.steps,
+        "changes": plan.changes().map(change).collect::<Value>(),
+        "images": plan.images(),
+    })
+}
+
+/// What names a changed object, followed by `more`.
+pub fn object(change: &Change, more: Value) -> Value {
+    let id = &change.id;
+    let mut object = json!({"apiVersion": change.api_version, "kind": id.kind().kind(), "namespace": id.namespace(), "name": id.name()});
+    if let (Some(object), Value::Object(more)) = (object.as_object_mut(), more) {
+        object.extend(more);
+    }
+    object
+}
+
+pub fn diff_text(change: &Change) -> String {
+    diff::lines(change).iter().map(|line| line.plain() + "\n").collect()
+}
+
+fn change(change: &Change) -> Value {
+    let more = json!({
+        "action": change.action,
+        "diff": diff_text(change),
+        "fields": change.fields.iter().map(field).collect::<Value>(),
+        "reason": change.reason,
+        "unchecked": change.unchecked,
+        "notes": change.notes,
+        "warnings": change.warnings,
+    });
+    object(change, more)
+}
+
+fn field(field: &Field) -> Value {
+    let mut steps: Vec<&str> = field.set_by.iter().map(|(_, step)| &**step).collect();
+    steps.dedup();
+    let change = &field.change;
+    json!({"path": change.path.pointer().to_string(), "old": change.old, "new": change.new, "setBy": steps, "takenFrom": field.taken_from})
+}
+
+pub fn revision(release: &Release, revision: &Revision) -> Value {
+    json!({
+        "release": release.name,
+        "namespace": release.namespace,
+        "revision": revision.number,
+        "operation": revision.operation.to_string(),
+        "outcome": revision.outcome,
+        "time": revision.time,
+        "version": revision.recipe.version,
+        "message": revision.message,
+        "steps": revision.recipe.steps,
+    })
+}

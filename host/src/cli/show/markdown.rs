@@ -1,0 +1,93 @@
+//! A plan as a pull-request comment.
+
+use super::text::{APPROXIMATE, facts, remarks, sorted, totals, version_line};
+use super::{count, diff, printable};
+use crate::release::{Action, Change, Plan};
+
+/// GitHub takes 65,536 characters. This leaves room for a job's own heading.
+const MAX_BYTES: usize = 64_000;
+/// Room for the lines that say what was left out.
+const RESERVE: usize = 400;
+const MAX_FACT_CHARS: usize = 1000;
+const MAX_IMAGE_BYTES: usize = 6000;
+/// One large object does not crowd out the rest.
+const MAX_DIFF_BYTES: usize = 8000;
+
+/// Names come before diffs: every object is listed before any gets its fields.
+pub fn plan(plan: &Plan) -> String {
+    let mut head = format!("### Weft plan: {}\n\n", totals(plan));
+    head.extend(facts(plan).iter().map(|(name, value)| format!("- {name}: {}\n", code(value))));
+    head.push_str(&format!("- Digest: {}\n\n", code(plan.digest())));
+    if plan.is_approximate() {
+        head.push_str(&format!("{APPROXIMATE}\n\n"));
+    }
+    let (folded, mut shown) = sorted(plan);
+    shown.sort_by_key(|change| !matches!(change.action, Action::Delete | Action::Recreate));
+    let mut tail = version_line(&folded).map(|line| format!("{}\n\n", code(&line))).unwrap_or_default();
+    if !plan.images().is_empty() {
+        tail.push_str(&format!(
+            "#### Images\n\n{}",
+            fenced("text", plan.images().iter().map(|image| printable(image)), MAX_IMAGE_BYTES)
+        ));
+    }
+
+    let mut room = MAX_BYTES.saturating_sub(head.len() + tail.len() + RESERVE);
+    let mut take = |text: String| room.checked_sub(text.len()).map(|left| room = left).map(|()| text);
+    let mut entries: Vec<String> = shown.iter().map_while(|change| take(entry(change))).collect();
+    let mut bare = 0;
+    for (entry, change) in entries.iter_mut().zip(&shown).filter(|(_, change)| !change.fields.is_empty()) {
+        let fields = fenced("diff", diff::lines(change).iter().map(diff::Line::plain), MAX_DIFF_BYTES);
+        match take(format!("<details><summary>Fields</summary>\n\n{fields}</details>\n\n")) {
+            Some(details) => entry.push_str(&details),
+            None => bare += 1,
+        }
+    }
+    let unlisted = shown.len() - entries.len();
+    let omitted = [
+        (unlisted > 0).then(|| count(unlisted, "more object")),
+        (bare > 0).then(|| format!("the fields of {}", count(bare, "object"))),
+    ];
+    let omitted: Vec<String> = omitted.into_iter().flatten().collect();
+    if !omitted.is_empty() {
+        entries.push(format!(
+            "_Left out to fit a comment: {}. `weft plan` shows everything._\n\n",
+            omitted.join(", and ")
+        ));
+    }
+    head + &entries.concat() + &tail
+}
+
+fn entry(change: &Change) -> String {
+    let remarks: String = remarks(change)
+        .map(|(kind, text)| format!("- {}\n", code(&format!("{kind}{}", text.replace('\n', " ")))))
+        .collect();
+    format!("**{}** {}\n{remarks}\n", change.action, code(&change.id.to_string()))
+}
+
+/// A code span, in which nothing is markup.
+fn code(text: &str) -> String {
+    let mut text = printable(text);
+    if let Some((end, _)) = text.char_indices().nth(MAX_FACT_CHARS) {
+        text.replace_range(end.., "...");
+    }
+    let (ticks, pad) = ("`".repeat(longest_backticks(&text) + 1), if text.contains('`') { " " } else { "" });
+    format!("{ticks}{pad}{text}{pad}{ticks}")
+}
+
+/// A code block that no line of it can close.
+fn fenced(language: &str, lines: impl ExactSizeIterator<Item = String>, limit: usize) -> String {
+    let (total, mut size) = (lines.len(), 0);
+    let fits = |line: &String| {
+        size += line.len() + 1;
+        size <= limit
+    };
+    let mut kept: Vec<String> = lines.take_while(fits).collect();
+    kept.extend((kept.len() < total).then(|| format!("... and {}", count(total - kept.len(), "more line"))));
+    let body = kept.join("\n");
+    let fence = "`".repeat(longest_backticks(&body).max(2) + 1);
+    format!("{fence}{language}\n{body}\n{fence}\n\n")
+}
+
+fn longest_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or_default()
+}

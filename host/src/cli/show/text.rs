@@ -1,0 +1,149 @@
+//! A plan for a person at a terminal, and the wording that its other forms share.
+
+use std::fmt::Write;
+
+use anstyle::Style;
+
+use super::{BOLD, DIM, GREEN, RED, YELLOW, count, diff, paint, printable};
+use crate::release::{Action, Change, Plan};
+
+pub const APPROXIMATE: &str = "This plan is approximate: the server has not checked it, or filled in its defaults.";
+
+/// With `summary`, it lists the changes and leaves out their fields.
+pub fn plan(plan: &Plan, summary: bool) -> String {
+    let mut out = String::new();
+    for (name, value) in facts(plan) {
+        _ = writeln!(out, "{} {}", paint(BOLD, &format!("{:10}", format!("{name}:"))), printable(&value));
+    }
+    if plan.is_approximate() {
+        _ = writeln!(out, "{}", paint(YELLOW, APPROXIMATE));
+    }
+    let (folded, mut shown) = sorted(plan);
+    // What matters most comes last, next to the question.
+    shown.sort_by_key(|change| std::cmp::Reverse(change.action));
+    let mut is_spaced = true;
+    for change in shown {
+        let details = details(change, summary);
+        let (sign, style) = look(change.action);
+        let gap = if is_spaced || !details.is_empty() { "\n" } else { "" };
+        _ = write!(out, "{gap}{}\n{details}", paint(style.bold(), &format!("{sign} {} {}", change.action, change.id)));
+        is_spaced = !details.is_empty();
+    }
+    if let Some(line) = version_line(&folded) {
+        _ = writeln!(out, "\n{}", paint(YELLOW, &format!("~ {line}")));
+    }
+    if !plan.images().is_empty() {
+        _ = writeln!(out, "\n{}", paint(BOLD, "Images:"));
+        plan.images().iter().for_each(|image| _ = writeln!(out, "  {}", printable(image)));
+    }
+    _ = writeln!(out, "\n{} {}\n{} {}", paint(BOLD, "Digest:"), plan.digest(), paint(BOLD, "Plan:"), totals(plan));
+    out
+}
+
+fn details(change: &Change, summary: bool) -> String {
+    let mut out = String::new();
+    for (kind, text) in remarks(change) {
+        let style = if kind == "warning: " || change.action == Action::Blocked { YELLOW } else { DIM };
+        format!("{kind}{text}").lines().for_each(|line| _ = writeln!(out, "    {}", paint(style, line)));
+    }
+    if !summary {
+        out.push_str(&coloured_diff(change));
+    }
+    out
+}
+
+pub fn coloured_diff(change: &Change) -> String {
+    let mut out = String::new();
+    for line in diff::lines(change) {
+        let style = match line.sign {
+            '+' => GREEN,
+            '-' => RED,
+            _ => Style::new(),
+        };
+        let remark = line.remark.map(|remark| paint(DIM, &format!("  # {remark}"))).unwrap_or_default();
+        _ = writeln!(out, "  {}{remark}", paint(style, &format!("{} {}", line.sign, line.text)));
+    }
+    out
+}
+
+fn look(action: Action) -> (&'static str, Style) {
+    match action {
+        Action::Create => ("+", GREEN),
+        Action::Update => ("~", YELLOW),
+        Action::Recreate => ("±", RED),
+        Action::Delete => ("-", RED),
+        Action::Blocked => ("!", RED),
+        Action::Retain | Action::Unchanged => ("=", Style::new()),
+    }
+}
+
+/// Where the plan applies, and what shaped it.
+pub fn facts(plan: &Plan) -> Vec<(&'static str, String)> {
+    let release = &plan.release;
+    let what = match plan.operation {
+        _ if plan.is_orphaning() => "drop the record, and keep the objects".into(),
+        crate::release::Operation::Delete => "delete".into(),
+        _ if !plan.needs_write() => "up to date".into(),
+        operation => format!("{operation}, as revision {}", plan.next_revision()),
+    };
+    let steps: Vec<String> =
+        plan.steps.iter().map(|step| format!("{} ({} changed)", step.name, step.changed)).collect();
+    let facts = [
+        ("Context", release.cluster.context().into()),
+        ("Server", release.cluster.server().into()),
+        ("Release", format!("{} ({what})", release.name)),
+        ("Namespace", release.namespace.clone()),
+        ("Steps", steps.join(", ")),
+    ];
+    facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+}
+
+/// The updates that are only a new version label, and the other changes that have something to say, gravest first.
+pub fn sorted(plan: &Plan) -> (Vec<&Change>, Vec<&Change>) {
+    let has_news = |change: &&Change| {
+        change.action != Action::Unchanged || !change.warnings.is_empty() || !change.notes.is_empty()
+    };
+    let (folded, mut shown): (Vec<&Change>, Vec<&Change>) =
+        plan.changes().filter(has_news).partition(|change| change.is_only_a_new_version());
+    shown.sort_by_key(|change| change.action);
+    (folded, shown)
+}
+
+pub fn version_line(folded: &[&Change]) -> Option<String> {
+    let mut moves: Vec<String> = Vec::new();
+    for field in folded.iter().flat_map(|change| &change.fields) {
+        let [old, new] = [&field.change.old, &field.change.new]
+            .map(|value| value.as_ref().and_then(|value| value.as_str()).unwrap_or("none"));
+        let line = format!("{} {old} -> {new}", field.change.path.pointer().segments().last()?);
+        moves.extend((!moves.contains(&line)).then_some(line));
+    }
+    (!folded.is_empty())
+        .then(|| format!("update {} in a version label only: {}", count(folded.len(), "object"), moves.join(", ")))
+}
+
+/// What there is to say of a change besides its fields, each with its prefix.
+pub fn remarks(change: &Change) -> impl Iterator<Item = (&'static str, &String)> {
+    let plain = change.reason.iter().chain(&change.notes).map(|text| ("", text));
+    plain
+        .chain(change.unchecked.iter().map(|text| ("unchecked ", text)))
+        .chain(change.warnings.iter().map(|text| ("warning: ", text)))
+}
+
+pub fn totals(plan: &Plan) -> String {
+    let total = |action: Action| plan.changes().filter(|change| change.action == action).count();
+    let part = |action: Action| match (action, total(action)) {
+        (Action::Recreate | Action::Retain | Action::Blocked, 0) => None,
+        (Action::Unchanged | Action::Blocked, total) => Some(format!("{total} {action}")),
+        (_, total) => Some(format!("{total} to {action}")),
+    };
+    let order = [
+        Action::Create,
+        Action::Update,
+        Action::Recreate,
+        Action::Delete,
+        Action::Retain,
+        Action::Unchanged,
+        Action::Blocked,
+    ];
+    order.into_iter().filter_map(part).collect::<Vec<_>>().join(", ")
+}

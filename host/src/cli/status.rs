@@ -1,0 +1,85 @@
+//! `weft status`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Console;
+use super::flags::{ClusterFlags, Format, READ_TIMEOUT};
+use super::show::{self, BOLD, YELLOW, json, paint, printable, text};
+use crate::release::{Action, ObjectStatus, Release, Status};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The name of the release
+    release: String,
+    /// The plugin directory, needed only if it replaces a live step
+    #[arg(long, value_name = "DIR")]
+    plugins: Option<PathBuf>,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+pub async fn run(args: Args, cluster: &ClusterFlags, console: &Console) -> Result<()> {
+    let release = cluster.release(&args.release, READ_TIMEOUT, &console.reporter()).await?;
+    let status = release.status(args.plugins.as_deref()).await?;
+    match args.output {
+        Format::Text => console.print(&as_text(&release, &status)),
+        Format::Json => console.emit(&json::document(&as_json(&release, &status))),
+    }
+}
+
+fn as_text(release: &Release, Status { revision, objects }: &Status) -> String {
+    let mut out = format!(
+        "{} revision {}, {} at {}\n",
+        paint(BOLD, &format!("Release {release}:")),
+        revision.number,
+        revision.outcome,
+        revision.time
+    );
+    out.extend(
+        revision.message.iter().flat_map(|message| message.lines()).map(|line| format!("  {}\n", printable(line))),
+    );
+    let row = |object: &ObjectStatus| {
+        let drift = if object.has_drifted() { "drifted" } else { "in sync" };
+        [object.change.id.to_string(), object.state.into(), drift.into(), object.reason.clone().unwrap_or_default()]
+    };
+    out.push_str(&format!("\n{}", show::table(["OBJECT", "STATE", "DRIFT", "REASON"], objects.iter().map(row))));
+    for change in objects.iter().filter(|object| is_altered(object)).map(|object| &object.change) {
+        out.push_str(&format!(
+            "\n{}\n",
+            paint(YELLOW, &format!("{} has drifted; an apply would change it back:", change.id))
+        ));
+        out.extend(
+            change.reason.iter().flat_map(|reason| reason.lines()).map(|line| format!("    {}\n", printable(line))),
+        );
+        out.push_str(&text::coloured_diff(change));
+    }
+    let ready = objects.iter().filter(|object| object.state == "ready").count();
+    out + &format!(
+        "\n{ready} of {} ready, {} drifted\n",
+        objects.len(),
+        objects.iter().filter(|object| object.has_drifted()).count()
+    )
+}
+
+fn as_json(release: &Release, Status { revision, objects }: &Status) -> Value {
+    let object = |object: &ObjectStatus| {
+        let diff = if is_altered(object) { json::diff_text(&object.change) } else { String::new() };
+        json::object(
+            &object.change,
+            json!({"state": object.state, "reason": object.reason, "drifted": object.has_drifted(), "diff": diff}),
+        )
+    };
+    let mut status = json::revision(release, revision);
+    status["ready"] = objects.iter().all(|object| object.state == "ready").into();
+    status["drifted"] = objects.iter().any(ObjectStatus::has_drifted).into();
+    status["objects"] = objects.iter().map(object).collect();
+    status
+}
+
+/// A missing object has no fields to compare.
+fn is_altered(object: &ObjectStatus) -> bool {
+    object.has_drifted() && object.change.action != Action::Create
+}

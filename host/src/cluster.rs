@@ -1,0 +1,144 @@
+//! The connection to a cluster: discovery, reads, writes and watches. This is the only user of kube.
+
+mod discovery;
+mod error;
+mod objects;
+mod request;
+mod view;
+mod watch;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+
+use self::discovery::Discovery;
+use crate::pipeline::Live;
+
+pub(crate) use discovery::Resource;
+pub(crate) use error::ApiError;
+pub(crate) use objects::{Applied, ApplyParams, Query};
+pub(crate) use view::View;
+pub(crate) use watch::Sighting;
+
+/// How many requests are under way at once.
+pub(crate) const CONCURRENCY: usize = 16;
+
+/// Which cluster to talk to, and as whom. The defaults are kubectl's.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct ConnectOptions {
+    /// A kubeconfig file, in place of `KUBECONFIG`, `~/.kube/config` and a pod's service account.
+    pub kubeconfig: Option<PathBuf>,
+    /// A context of the kubeconfig, in place of its current one.
+    pub context: Option<String>,
+    /// A user to impersonate.
+    pub impersonate: Option<String>,
+    /// Groups to impersonate.
+    pub impersonate_groups: Vec<String>,
+    /// How long one try of one request may take; a minute by default.
+    pub request_timeout: Option<Duration>,
+}
+
+/// A cluster. Clones share their connections and what they have discovered.
+#[derive(Clone)]
+pub struct Cluster(Arc<Connection>);
+
+struct Connection {
+    client: Client,
+    server: String,
+    context: String,
+    namespace: String,
+    request_timeout: Duration,
+    has_answered: AtomicBool,
+    discovery: Discovery,
+}
+
+impl Cluster {
+    /// Reads the configuration. The first request comes with the first use.
+    pub async fn connect(options: &ConnectOptions) -> Result<Self> {
+        // An error only means that the program has chosen a provider already.
+        _ = rustls::crypto::ring::default_provider().install_default();
+        let (mut config, context) = load_config(options).await?;
+        if let Some(user) = &options.impersonate {
+            config.auth_info.impersonate = Some(user.clone());
+            config.auth_info.impersonate_groups = Some(options.impersonate_groups.clone());
+        }
+        config.default_retry = false;
+        config.headers.push((
+            http::header::USER_AGENT,
+            http::HeaderValue::from_static(concat!("weft/", env!("CARGO_PKG_VERSION"))),
+        ));
+        let url = &config.cluster_url;
+        // Without any password that the URL has, since the address is shown in plans.
+        let host = url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default();
+        let server = format!("{}://{host}{}", url.scheme_str().unwrap_or("https"), url.path().trim_end_matches('/'));
+        Ok(Self(Arc::new(Connection {
+            namespace: config.default_namespace.clone(),
+            client: Client::try_from(config).map_err(|error| anyhow!("cannot use the context `{context}`: {error}"))?,
+            server,
+            context,
+            request_timeout: options.request_timeout.unwrap_or(Duration::from_secs(60)),
+            has_answered: AtomicBool::new(false),
+            discovery: Discovery::default(),
+        })))
+    }
+
+    /// The namespace of the context.
+    pub fn default_namespace(&self) -> &str {
+        &self.0.namespace
+    }
+
+    /// The cluster as live state for a pipeline. It reads each object once, so take a new one for each run.
+    pub fn live(&self) -> Live {
+        Live(Arc::new(View::new(self.clone(), None)))
+    }
+
+    pub(crate) fn server(&self) -> &str {
+        &self.0.server
+    }
+
+    pub(crate) fn context(&self) -> &str {
+        &self.0.context
+    }
+}
+
+async fn load_config(options: &ConnectOptions) -> Result<(Config, String)> {
+    let paths: Vec<PathBuf> =
+        match (&options.kubeconfig, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
+            (Some(path), _) => vec![path.clone()],
+            (None, Some(list)) => std::env::split_paths(&list).filter(|path| path.exists()).collect(),
+            (None, None) => dirs::home_dir()
+                .map(|home| home.join(".kube/config"))
+                .filter(|path| path.exists())
+                .into_iter()
+                .collect(),
+        };
+    // A kubeconfig that is there but broken must never send an apply to the pod's own cluster.
+    if paths.is_empty() {
+        let in_cluster = Config::incluster().ok().filter(|_| options.context.is_none());
+        let config = in_cluster.context("found no kubeconfig\n help: pass `--kubeconfig`, or set KUBECONFIG")?;
+        return Ok((config, "in-cluster".into()));
+    }
+    let mut merged = Kubeconfig::default();
+    for path in &paths {
+        // The parser's own message quotes the file, which holds credentials.
+        let file = Kubeconfig::read_from(path).and_then(|file| merged.merge(file));
+        merged = file.map_err(|error| {
+            anyhow!(
+                "cannot read the kubeconfig {}: {}",
+                path.display(),
+                error.to_string().lines().next().unwrap_or_default()
+            )
+        })?;
+    }
+    let context = options.context.clone().or(merged.current_context.clone()).filter(|name| !name.is_empty());
+    let context = context.context("the kubeconfig has no current context\n help: pass `--context`")?;
+    let choice = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
+    let config = Config::from_custom_kubeconfig(merged, &choice).await;
+    Ok((config.map_err(|error| anyhow!("cannot use the context `{context}`: {error}"))?, context))
+}

@@ -1,0 +1,173 @@
+//! The verbs of the Kubernetes API, on objects as JSON.
+
+use http::Method;
+use serde_json::{Value, json};
+
+use super::request::{JSON, Request};
+use super::{ApiError, Cluster, Resource};
+use crate::manifest::fields::Fields;
+use crate::plugin::FIELD_MANAGER;
+
+const PAGE_SIZE: &str = "2000";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+/// Which objects to list.
+#[derive(Default, Clone, Copy)]
+pub struct Query<'a> {
+    /// `None` is every namespace.
+    pub namespace: Option<&'a str>,
+    pub labels: &'a str,
+    pub fields: &'a str,
+    pub metadata_only: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct ApplyParams<'a> {
+    pub manager: &'a str,
+    pub force: bool,
+    pub dry_run: bool,
+}
+
+impl ApplyParams<'_> {
+    /// As Weft, taking over the fields that others manage.
+    pub fn forced(dry_run: bool) -> Self {
+        Self { manager: FIELD_MANAGER, force: true, dry_run }
+    }
+}
+
+/// An object as the server now holds it, or would.
+pub struct Applied {
+    pub object: Value,
+    pub warnings: Vec<String>,
+}
+
+impl Cluster {
+    pub(crate) async fn get(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Value>, ApiError> {
+        match self.send(Request::new(Method::GET, resource.path(namespace, Some(name)))).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            answer => answer.map(|response| Some(response.body)),
+        }
+    }
+
+    pub(crate) async fn list(&self, resource: &Resource, query: Query<'_>) -> Result<Vec<Value>, ApiError> {
+        let (mut items, mut token) = (Vec::new(), String::new());
+        loop {
+            let request = Request::new(Method::GET, resource.path(query.namespace, None))
+                .accept(if query.metadata_only { METADATA_LIST } else { JSON })
+                .param("labelSelector", query.labels)
+                .param("fieldSelector", query.fields)
+                .param("limit", PAGE_SIZE)
+                .param("continue", &token);
+            let mut page = self.send(request).await?.body;
+            match page.take_key("items") {
+                Some(Value::Array(more)) => items.extend(more.into_iter().filter(Value::is_object)),
+                Some(Value::Null) => {}
+                _ => {
+                    return Err(ApiError::unanswered(format!("the server's list of {} is malformed", resource.plural)));
+                }
+            }
+            token = page["metadata"]["continue"].text().into();
+            if token.is_empty() {
+                break;
+            }
+        }
+        for item in &mut items {
+            item["apiVersion"] = resource.api_version().into();
+            item["kind"] = resource.kind.kind().into();
+        }
+        Ok(items)
+    }
+
+    /// Server-side apply. The body's `uid` and `resourceVersion`, if it has them, are preconditions.
+    pub(crate) async fn apply(
+        &self,
+        resource: &Resource,
+        body: &Value,
+        params: ApplyParams<'_>,
+    ) -> Result<Applied, ApiError> {
+        let request = Request::new(Method::PATCH, path_of(resource, body))
+            .param("fieldManager", params.manager)
+            .param("force", if params.force { "true" } else { "" })
+            .param("fieldValidation", "Strict")
+            .dry_run(params.dry_run)
+            .body("application/apply-patch+yaml", body);
+        self.send(request).await.map(|response| Applied { object: response.body, warnings: response.warnings })
+    }
+
+    pub(crate) async fn create(&self, resource: &Resource, body: &Value, dry_run: bool) -> Result<Value, ApiError> {
+        self.write(
+            Request::new(Method::POST, resource.path(namespace_of(body), None)).dry_run(dry_run).body(JSON, body),
+        )
+        .await
+    }
+
+    /// Replaces an object, unless it has moved on from the body's `resourceVersion`.
+    pub(crate) async fn replace(&self, resource: &Resource, body: &Value, dry_run: bool) -> Result<Value, ApiError> {
+        self.write(Request::new(Method::PUT, path_of(resource, body)).dry_run(dry_run).body(JSON, body)).await
+    }
+
+    /// Rewrites who manages a live object's fields, unless it has changed since it was read.
+    pub(crate) async fn set_managed_fields(
+        &self,
+        resource: &Resource,
+        live: &Value,
+        managed: Value,
+    ) -> Result<Value, ApiError> {
+        let patch =
+            json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": managed}});
+        self.write(Request::new(Method::PATCH, path_of(resource, live)).body("application/merge-patch+json", &patch))
+            .await
+    }
+
+    /// Deletes a live object, unless it has changed since it was read. Its dependents follow in the
+    /// background. Returns the object if it is still there, waiting for finalizers or a grace period.
+    pub(crate) async fn delete(
+        &self,
+        resource: &Resource,
+        live: &Value,
+        dry_run: bool,
+    ) -> Result<Option<Value>, ApiError> {
+        let options = json!({
+            "apiVersion": "v1",
+            "kind": "DeleteOptions",
+            "propagationPolicy": "Background",
+            "dryRun": if dry_run { json!(["All"]) } else { json!([]) },
+            "preconditions": {"uid": live.uid(), "resourceVersion": live["metadata"]["resourceVersion"]},
+        });
+        match self.send(Request::new(Method::DELETE, path_of(resource, live)).body(JSON, &options)).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            answer => answer.map(|response| Some(response.body).filter(Fields::is_terminating)),
+        }
+    }
+
+    /// Whether RBAC lets this user do something. With no name, whether it does for every name.
+    pub(crate) async fn can(
+        &self,
+        verb: &str,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: Option<&str>,
+    ) -> Result<bool, ApiError> {
+        let attributes = json!({"verb": verb, "group": resource.kind.group(), "resource": resource.plural, "namespace": namespace, "name": name});
+        let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});
+        let request = Request::new(Method::POST, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".into());
+        Ok(self.send(request.body(JSON, &review)).await?.body["status"]["allowed"] == true)
+    }
+
+    async fn write(&self, request: Request) -> Result<Value, ApiError> {
+        Ok(self.send(request.param("fieldManager", FIELD_MANAGER)).await?.body)
+    }
+}
+
+fn namespace_of(object: &Value) -> Option<&str> {
+    object["metadata"]["namespace"].as_str()
+}
+
+fn path_of(resource: &Resource, object: &Value) -> String {
+    resource.path(namespace_of(object), Some(object.name()))
+}

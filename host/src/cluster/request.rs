@@ -1,0 +1,142 @@
+//! Sends one request, and tries it again while its failure looks passing.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, header};
+use serde_json::Value;
+
+use super::{ApiError, Cluster};
+use crate::manifest::from_json_slice;
+
+const TRIES: u32 = 10;
+/// A server that has never been reached is probably the wrong one, so it is given up on sooner.
+const TRIES_TO_CONNECT: u32 = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(40);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10);
+
+pub const JSON: &str = "application/json";
+
+pub struct Request {
+    method: Method,
+    path: String,
+    query: Vec<(&'static str, String)>,
+    accept: &'static str,
+    content_type: &'static str,
+    body: Bytes,
+}
+
+pub struct Response {
+    pub body: Value,
+    pub warnings: Vec<String>,
+}
+
+struct Failure {
+    error: ApiError,
+    retry_after: Option<Duration>,
+}
+
+impl Request {
+    /// `path` must be escaped already.
+    pub fn new(method: Method, path: String) -> Self {
+        Self { method, path, query: Vec::new(), accept: JSON, content_type: JSON, body: Bytes::new() }
+    }
+
+    /// Adds a parameter, unless it is empty.
+    pub fn param(mut self, name: &'static str, value: &str) -> Self {
+        self.query.extend((!value.is_empty()).then(|| (name, value.into())));
+        self
+    }
+
+    pub fn dry_run(self, dry_run: bool) -> Self {
+        self.param("dryRun", if dry_run { "All" } else { "" })
+    }
+
+    pub fn accept(self, accept: &'static str) -> Self {
+        Self { accept, ..self }
+    }
+
+    pub fn body(self, content_type: &'static str, body: &Value) -> Self {
+        let mut json = body.to_string();
+        // The server reads an apply with its YAML parser, which refuses or folds these when they are raw.
+        let is_unsafe =
+            |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+        if json.contains(is_unsafe) {
+            json = json
+                .chars()
+                .map(|c| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() })
+                .collect();
+        }
+        Self { content_type, body: json.into(), ..self }
+    }
+}
+
+impl Cluster {
+    /// A write may have happened although its answer was lost, so a retry can meet its own effect as a conflict.
+    pub(super) async fn send(&self, request: Request) -> Result<Response, ApiError> {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let timeout = self.0.request_timeout;
+            let Failure { error, retry_after } = match tokio::time::timeout(timeout, self.try_once(&request)).await {
+                Ok(Ok(response)) => return Ok(response),
+                Ok(Err(failure)) => failure,
+                Err(_) => self.unanswered(format!("no answer within {}", humantime::format_duration(timeout))),
+            };
+            let limit = if self.0.has_answered.load(Ordering::Relaxed) { TRIES } else { TRIES_TO_CONNECT };
+            if !error.is_transient() || tries >= limit {
+                return Err(error);
+            }
+            let backoff = (FIRST_PAUSE * (1 << (tries - 1))).min(LONGEST_PAUSE).mul_f64(0.5 + fastrand::f64());
+            tokio::time::sleep(retry_after.map_or(backoff, |asked| asked.min(LONGEST_RETRY_AFTER))).await;
+        }
+    }
+
+    async fn try_once(&self, request: &Request) -> Result<Response, Failure> {
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&request.query).finish();
+        let built = http::Request::builder()
+            .method(&request.method)
+            .uri(if query.is_empty() { request.path.clone() } else { format!("{}?{query}", request.path) })
+            .header(header::ACCEPT, request.accept)
+            .header(header::CONTENT_TYPE, request.content_type)
+            .body(request.body.clone().into());
+        let broken = |error: &dyn std::error::Error| self.unanswered(root_cause(error));
+        let response =
+            self.0.client.send(built.map_err(|error| broken(&error))?).await.map_err(|error| broken(&error))?;
+        self.0.has_answered.store(true, Ordering::Relaxed);
+        let (head, body) = response.into_parts();
+        let body = body.collect_bytes().await.map_err(|error| broken(&error))?;
+        if !head.status.is_success() {
+            let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            return Err(Failure {
+                error: ApiError::from_response(head.status, &body),
+                retry_after: seconds.map(Duration::from_secs),
+            });
+        }
+        let warnings =
+            head.headers.get_all(header::WARNING).iter().map(|value| warning_text(value.as_bytes())).collect();
+        let body =
+            from_json_slice(&body).map_err(|error| self.unanswered(format!("the answer is not JSON: {error}")))?;
+        Ok(Response { body, warnings })
+    }
+
+    fn unanswered(&self, cause: String) -> Failure {
+        Failure { error: ApiError::unanswered(format!("cannot reach {}: {cause}", self.server())), retry_after: None }
+    }
+}
+
+fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// The text of a header such as `299 - "deprecated"`.
+fn warning_text(header: &[u8]) -> String {
+    let header = String::from_utf8_lossy(header);
+    header
+        .splitn(3, ' ')
+        .nth(2)
+        .and_then(|quoted| serde_json::from_str(quoted).ok())
+        .unwrap_or_else(|| header.into_owned())
+}

@@ -1,0 +1,196 @@
+//! The cluster at one moment: each object is read once, in as few requests as the user's rights allow.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+
+use super::{ApiError, CONCURRENCY, Cluster, Query, Resource};
+use crate::manifest::fields::Fields;
+use crate::manifest::{GroupKind, LabelSelector, ObjectId};
+use crate::plugin::{Forbidden, LiveState};
+
+/// Up to this many objects of one kind are cheaper to get one by one than to list.
+const FEW: usize = 3;
+
+type Search = (GroupKind, Option<String>, LabelSelector);
+
+pub struct View {
+    cluster: Cluster,
+    /// A label selector for the objects that are most likely to be wanted.
+    likely: Option<String>,
+    known: Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    /// By identity and API version. An error is a refusal by RBAC.
+    objects: HashMap<(ObjectId, String), Result<Option<Arc<Value>>, String>>,
+    searches: HashMap<Search, Vec<Arc<Value>>>,
+}
+
+impl View {
+    pub fn new(cluster: Cluster, likely: Option<String>) -> Self {
+        Self { cluster, likely, known: Mutex::default() }
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn remember(&self, id: ObjectId, resource: &Resource, object: Result<Option<Arc<Value>>, String>) {
+        self.known().objects.entry((id, resource.version.clone())).or_insert(object);
+    }
+
+    async fn read(&self, resource: &Resource, id: ObjectId) -> Result<()> {
+        let object = match self.cluster.get(resource, id.namespace(), id.name()).await {
+            Err(error) if error.is_forbidden() => Err(error.message),
+            answer => Ok(answer.with_context(|| format!("cannot read {id}"))?.map(Arc::new)),
+        };
+        self.remember(id, resource, object);
+        Ok(())
+    }
+
+    /// `None` if listing is forbidden, which leaves single reads.
+    async fn try_list(&self, resource: &Resource, query: Query<'_>) -> Result<Option<Vec<Value>>> {
+        match self.cluster.list(resource, query).await {
+            Err(error) if error.is_forbidden() => Ok(None),
+            answer => answer.map(Some).with_context(|| format!("cannot list {}", resource.kind)),
+        }
+    }
+
+    fn take_listed(&self, resource: &Resource, listed: Vec<Value>, wanted: &mut HashSet<ObjectId>) {
+        for object in listed {
+            if let Some(id) = wanted.take(&id_of(resource, &object)) {
+                self.remember(id, resource, Ok(Some(Arc::new(object))));
+            }
+        }
+    }
+
+    /// Reads what lists can tell of the wanted objects of a kind in one namespace, and returns the rest.
+    async fn list_in(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        mut wanted: HashSet<ObjectId>,
+        likely: Option<&str>,
+    ) -> Result<HashSet<ObjectId>> {
+        let everything = Query { namespace, ..Query::default() };
+        if let Some(labels) = likely.filter(|_| wanted.len() > FEW) {
+            let Some(listed) = self.try_list(resource, Query { labels, ..everything }).await? else {
+                return Ok(wanted);
+            };
+            self.take_listed(resource, listed, &mut wanted);
+        }
+        if wanted.len() <= FEW {
+            return Ok(wanted);
+        }
+        // Names first: the others' objects, CRDs above all, can be large.
+        let Some(names) = self.try_list(resource, Query { metadata_only: true, ..everything }).await? else {
+            return Ok(wanted);
+        };
+        let existing: HashSet<ObjectId> = names.iter().map(|object| id_of(resource, object)).collect();
+        wanted.extract_if(|id| !existing.contains(id)).for_each(|id| self.remember(id, resource, Ok(None)));
+        if wanted.len() > FEW && wanted.len() * 4 > existing.len() {
+            self.take_listed(resource, self.try_list(resource, everything).await?.unwrap_or_default(), &mut wanted);
+        }
+        Ok(wanted)
+    }
+
+    async fn list_kind(&self, resource: Resource, mut wanted: HashSet<ObjectId>) -> Result<Vec<(Resource, ObjectId)>> {
+        let mut likely = self.likely.as_deref();
+        let is_scattered = wanted.iter().map(ObjectId::namespace).collect::<HashSet<_>>().len() > FEW;
+        if let Some(labels) = likely.filter(|_| is_scattered)
+            && let Some(listed) = self.try_list(&resource, Query { labels, ..Query::default() }).await?
+        {
+            self.take_listed(&resource, listed, &mut wanted);
+            likely = None;
+        }
+        let mut by_namespace: HashMap<Option<String>, HashSet<ObjectId>> = HashMap::new();
+        for id in wanted {
+            by_namespace.entry(id.namespace.clone()).or_default().insert(id);
+        }
+        let mut rest = Vec::new();
+        for (namespace, wanted) in by_namespace {
+            rest.extend(
+                self.list_in(&resource, namespace.as_deref(), wanted, likely)
+                    .await?
+                    .into_iter()
+                    .map(|id| (resource.clone(), id)),
+            );
+        }
+        Ok(rest)
+    }
+}
+
+fn id_of(resource: &Resource, object: &Value) -> ObjectId {
+    let namespace = object["metadata"]["namespace"].as_str().map(Into::into);
+    ObjectId { kind: resource.kind.clone(), namespace, name: object.name().into() }
+}
+
+#[async_trait]
+impl LiveState for View {
+    fn default_namespace(&self) -> &str {
+        self.cluster.default_namespace()
+    }
+
+    async fn is_namespaced(&self, kind: &GroupKind) -> Result<Option<bool>> {
+        Ok(self.cluster.resolve(kind, None).await?.map(|resource| resource.namespaced))
+    }
+
+    async fn prefetch(&self, wanted: Vec<(ObjectId, String)>) -> Result<()> {
+        let mut by_kind: HashMap<Resource, HashSet<ObjectId>> = HashMap::new();
+        for key in wanted {
+            if self.known().objects.contains_key(&key) {
+                continue;
+            }
+            let (id, version) = key;
+            if let Some(resource) = self.cluster.resolve_any(&id.kind, Some(&version)).await? {
+                by_kind.entry(resource).or_default().insert(id);
+            }
+        }
+        let lists = stream::iter(by_kind).map(|(resource, wanted)| self.list_kind(resource, wanted));
+        let rest: Vec<(Resource, ObjectId)> = lists.buffer_unordered(CONCURRENCY).try_concat().await?;
+        stream::iter(rest)
+            .map(Ok)
+            .try_for_each_concurrent(CONCURRENCY, |(resource, id)| async move { self.read(&resource, id).await })
+            .await
+    }
+
+    async fn get(&self, id: &ObjectId, version: Option<&str>) -> Result<Option<Arc<Value>>> {
+        let Some(resource) = self.cluster.resolve_any(&id.kind, version).await? else { return Ok(None) };
+        let key = (id.clone(), resource.version.clone());
+        loop {
+            let known = self.known().objects.get(&key).cloned();
+            match known {
+                Some(object) => return Ok(object.map_err(Forbidden)?),
+                None => self.read(&resource, id.clone()).await?,
+            }
+        }
+    }
+
+    async fn search(
+        &self,
+        kind: &GroupKind,
+        namespace: Option<&str>,
+        labels: &LabelSelector,
+    ) -> Result<Vec<Arc<Value>>> {
+        let key = (kind.clone(), namespace.map(Into::into), labels.clone());
+        if let Some(found) = self.known().searches.get(&key) {
+            return Ok(found.clone());
+        }
+        let Some(resource) = self.cluster.resolve(kind, None).await? else { return Ok(Vec::new()) };
+        let listed =
+            self.cluster.list(&resource, Query { namespace, labels: &labels.to_string(), ..Query::default() }).await;
+        let explain = |error: ApiError| match error.is_forbidden() {
+            true => anyhow::Error::new(Forbidden(error.message)),
+            false => anyhow::Error::new(error).context(format!("cannot list {kind}")),
+        };
+        let mut found: Vec<Arc<Value>> = listed.map_err(explain)?.into_iter().map(Arc::new).collect();
+        found.sort_by(|one, other| one.name().cmp(other.name()));
+        Ok(self.known().searches.entry(key).or_insert(found).clone())
+    }
+}

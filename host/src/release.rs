@@ -1,0 +1,157 @@
+//! A release: a named install in a namespace. It is planned, and then the plan is applied.
+//!
+//! ```no_run
+//! use weft::cluster::{Cluster, ConnectOptions};
+//! use weft::pipeline::Pipeline;
+//! use weft::release::{ApplyOptions, PlanOptions, Release};
+//! use weft::{Reporter, manifest};
+//!
+//! # async fn deploy() -> anyhow::Result<()> {
+//! let reporter = Reporter::default();
+//! let cluster = Cluster::connect(&ConnectOptions::default()).await?;
+//! let release = Release::new(&cluster, "shop", "default", &reporter)?;
+//! let objects = manifest::read(&["deploy/"], &reporter)?;
+//! let plan = release.plan(objects, &Pipeline::load(None, &reporter).await?, &PlanOptions::default()).await?;
+//! plan.apply(&ApplyOptions::default(), std::future::pending()).await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod apply;
+mod body;
+mod change;
+mod crd;
+mod decide;
+mod diagnose;
+mod draft;
+mod foreign;
+mod hash;
+mod holdings;
+mod hooks;
+mod lease;
+mod managed_fields;
+mod marks;
+mod order;
+mod plan;
+mod planner;
+mod readiness;
+mod record;
+mod removal;
+mod rights;
+mod run;
+mod saved;
+mod status;
+mod store;
+mod target;
+mod tracker;
+mod webhook;
+
+use std::fmt;
+
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+
+use self::record::Record;
+use crate::cluster::{CONCURRENCY, Cluster};
+use crate::manifest::fields::Fields;
+use crate::manifest::{ObjectId, Reporter, check_dns_label};
+
+pub use apply::{ApplyOptions, Report, Stale};
+pub(crate) use change::Field;
+pub use change::{Action, Change};
+pub use plan::Plan;
+pub(crate) use record::{Operation, Revision};
+pub(crate) use saved::SavedPlan;
+pub(crate) use status::{ObjectStatus, Status, list};
+pub use target::PlanOptions;
+
+/// The same as Helm's, so that any of its releases can be adopted under its own name.
+const MAX_NAME_LENGTH: usize = 53;
+
+/// A release, whether or not it exists yet. It displays as `namespace/name`.
+#[derive(Clone)]
+pub struct Release {
+    pub(crate) cluster: Cluster,
+    pub(crate) name: String,
+    pub(crate) namespace: String,
+    apply_set: String,
+    reporter: Reporter,
+}
+
+impl Release {
+    /// Names a release. Its record is kept in `namespace`, where objects that name no other also go.
+    pub fn new(cluster: &Cluster, name: &str, namespace: &str, reporter: &Reporter) -> Result<Self> {
+        check_dns_label("release name", name, MAX_NAME_LENGTH)?;
+        check_dns_label("namespace", namespace, 63)?;
+        Ok(Self {
+            cluster: cluster.clone(),
+            name: name.into(),
+            namespace: namespace.into(),
+            apply_set: marks::apply_set_id(&record_name(name), namespace),
+            reporter: reporter.clone(),
+        })
+    }
+
+    /// The name of the record's head Secret, and of the Lease.
+    fn record_name(&self) -> String {
+        record_name(&self.name)
+    }
+
+    fn own_namespace(&self) -> ObjectId {
+        ObjectId::new("Namespace", None, &self.namespace)
+    }
+
+    fn is_own_namespace(&self, id: &ObjectId) -> bool {
+        id.kind.is("Namespace") && id.name == self.namespace
+    }
+
+    fn has_marked(&self, live: &Value) -> bool {
+        live.label(marks::PART_OF) == Some(&self.apply_set)
+    }
+
+    /// Whether a live object is this release's. Its label alone never makes it so, since labels get copied.
+    fn owns(&self, record: &Record, id: &ObjectId, live: &Value) -> bool {
+        let is_unmarked = live.label(marks::PART_OF).is_none();
+        match record.members.get(id) {
+            Some(member) if member.uid == live.uid() => is_unmarked || self.has_marked(live),
+            Some(member) if member.pending => self.has_marked(live),
+            _ => {
+                self.is_own_namespace(id)
+                    && self.has_marked(live)
+                    && live.annotation(marks::CREATED_BY) == Some(&self.name)
+            }
+        }
+    }
+
+    /// Keeps Secret values out of an error that leaves the library.
+    fn redacted<T>(&self, result: Result<T>) -> Result<T> {
+        result.map_err(|error| match error.downcast_ref::<Stale>() {
+            Some(stale) => Stale(self.reporter.redact(&stale.0)).into(),
+            None => self.reporter.redact_error(error),
+        })
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+fn record_name(release: &str) -> String {
+    format!("weft.{release}")
+}
+
+/// Runs several jobs at a time, and returns their results in order. The first error ends them all.
+fn concurrently<T, Job: Future<Output = Result<T>>>(
+    jobs: impl IntoIterator<Item = Job>,
+) -> impl Future<Output = Result<Vec<T>>> {
+    let numbered: Vec<_> =
+        jobs.into_iter().enumerate().map(|(index, job)| async move { anyhow::Ok((index, job.await?)) }).collect();
+    async {
+        let mut results: Vec<(usize, T)> = stream::iter(numbered).buffer_unordered(CONCURRENCY).try_collect().await?;
+        results.sort_unstable_by_key(|(index, _)| *index);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+}

@@ -1,0 +1,164 @@
+//! What an apply would do, and the digest by which it is approved.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use super::change::{Action, Change};
+use super::decide::{Mode, Write};
+use super::foreign::Labelling;
+use super::record::Operation;
+use super::removal::Removal;
+use super::store::Stored;
+use super::target::{Intent, Target};
+use super::{Release, Stale, hash};
+use crate::manifest::fields::Fields;
+use crate::manifest::{FieldChange, FieldPath, ObjectId, secret};
+use crate::pipeline::StepReport;
+
+const SHOWN_BLOCKS: usize = 5;
+
+/// What an apply would do: an action for each object.
+pub struct Plan {
+    pub(crate) release: Release,
+    pub(super) target: Arc<Target>,
+    pub(super) stored: Stored,
+    pub(crate) operation: Operation,
+    /// The operation, by the name that hooks know it by.
+    pub(super) occasion: &'static str,
+    pub(crate) steps: Vec<StepReport>,
+    pub(super) writes: Vec<Write>,
+    pub(super) labellings: Vec<Labelling>,
+    pub(super) removals: Vec<Removal>,
+    /// Inventory entries whose objects are gone, or are someone else's.
+    pub(super) void: Vec<ObjectId>,
+    pub(super) images: Vec<String>,
+    pub(super) content: String,
+    pub(super) needs_write: bool,
+    pub(super) digest: String,
+    pub(super) made_at: Instant,
+}
+
+impl Plan {
+    /// Stands for all that the plan writes and deletes. No Secret value goes into it, so it is safe to publish.
+    pub fn digest(&self) -> &str {
+        &self.digest
+    }
+
+    /// Every object's part.
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        let labellings = self.labellings.iter().map(|labelling| &labelling.change);
+        labellings
+            .chain(self.writes.iter().map(|write| &write.change))
+            .chain(self.removals.iter().map(|removal| &removal.change))
+    }
+
+    /// The images that the release would use, sorted.
+    pub fn images(&self) -> &[String] {
+        &self.images
+    }
+
+    /// Whether an apply would write anything, if only a new revision.
+    pub fn needs_write(&self) -> bool {
+        self.needs_write
+    }
+
+    pub(crate) fn is_approximate(&self) -> bool {
+        self.target.options.no_dry_run
+    }
+
+    pub(crate) fn is_orphaning(&self) -> bool {
+        self.target.intent == Intent::Orphan
+    }
+
+    pub(crate) fn next_revision(&self) -> u32 {
+        self.stored.record.next_number()
+    }
+
+    pub(crate) fn check_unblocked(&self) -> Result<()> {
+        let blocked: Vec<&Change> = self.changes().filter(|change| change.action == Action::Blocked).collect();
+        let describe = |change: &&Change| format!("{}: {}", change.id, change.reason().unwrap_or_default());
+        let mut lines: Vec<String> = blocked.iter().take(SHOWN_BLOCKS).map(describe).collect();
+        lines.extend((blocked.len() > SHOWN_BLOCKS).then(|| format!("and {} more", blocked.len() - SHOWN_BLOCKS)));
+        if lines.is_empty() {
+            Ok(())
+        } else {
+            bail!("the plan is blocked, and nothing was written\n{}", lines.join("\n"))
+        }
+    }
+
+    /// Refuses a plan that is not the approved one.
+    pub(crate) fn check_digest(&self, approved: &str) -> Result<()> {
+        match self.digest == approved {
+            true => Ok(()),
+            false => {
+                Err(Stale(format!("the approved digest is {approved}, but the plan's is now {}", self.digest)).into())
+            }
+        }
+    }
+
+    /// Makes the plan again from the cluster as it is now, and refuses it if it has come out differently.
+    pub(super) async fn renewed(&self) -> Result<Self> {
+        let release = &self.release;
+        let plan = release
+            .make_plan(self.target.clone(), release.load().await?, release.view(), &release.reporter.muted())
+            .await?;
+        plan.check_digest(&self.digest)?;
+        plan.check_unblocked()?;
+        Ok(plan)
+    }
+
+    /// Masks what is shown, and computes the digest.
+    pub(super) fn seal(&mut self) {
+        let writes = self.writes.iter_mut().map(|write| &mut write.change);
+        let changes = writes.chain(self.labellings.iter_mut().map(|labelling| &mut labelling.change));
+        changes
+            .chain(self.removals.iter_mut().map(|removal| &mut removal.change))
+            .for_each(|change| change.redact(&self.release.reporter));
+
+        let labelling = |labelling: &Labelling| json!([labelling.change.id, labelling.uid, labelling.labels]);
+        let removal = |removal: &Removal| json!([removal.change.id, removal.live.uid(), removal.change.action]);
+        let hook = |object: &crate::manifest::Object| json!([object.id, public_fingerprint(&object.id, &object.value)]);
+        let parts = self
+            .writes
+            .iter()
+            .map(digested)
+            .chain(self.labellings.iter().map(labelling))
+            .chain(self.removals.iter().map(removal));
+        let stored_hooks = self.target.shaped.set.objects().filter(|object| object.is_hook()).map(hook);
+        let mut parts: Vec<String> = parts.chain(stored_hooks).map(|part| hash::of(&part)).collect();
+        parts.sort_unstable();
+        let latest = self.stored.record.latest().map(|latest| (latest.number, latest.outcome));
+        let whole = json!([self.release.cluster.server(), self.release.to_string(), self.operation, latest, parts]);
+        self.digest = format!("sha256:{}", hash::of(&whole));
+    }
+}
+
+/// A write by its inputs alone, so that a plan has the same digest with and without dry runs.
+fn digested(write: &Write) -> Value {
+    let Write { draft, change: Change { id, .. }, .. } = write;
+    let masked = |change: &FieldChange| {
+        let mut change = change.clone();
+        if id.kind.is("Secret") {
+            secret::mask(&mut change);
+        }
+        (change.path.pointer().to_string(), json!([change.old, change.new]))
+    };
+    let fingerprint =
+        if id.kind.is("Secret") { public_fingerprint(id, &draft.base) } else { draft.fingerprint.clone() };
+    // A Job that cleans up after itself may go at any time, and that changes nothing.
+    let uid = draft.live.as_ref().filter(|_| write.mode != Mode::Leave || !write.is_fleeting()).map(|live| live.uid());
+    let pending: Value = write.pending.iter().map(masked).collect();
+    json!([id, fingerprint, uid, pending, write.mode == Mode::Create, write.mode == Mode::Recreate])
+}
+
+/// A hash from which no Secret value can be guessed.
+fn public_fingerprint(id: &ObjectId, object: &Value) -> String {
+    let mut whole = FieldChange { path: FieldPath::default(), old: None, new: Some(object.clone()) };
+    if id.kind.is("Secret") {
+        secret::mask(&mut whole);
+    }
+    hash::short(&whole.new.unwrap_or_default())
+}

@@ -1,0 +1,227 @@
+//! The steps of one apply, in order: record, write, wait, prune, record.
+
+mod hook;
+mod prune;
+mod write;
+
+use std::collections::HashSet;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+
+use super::change::Action;
+use super::decide::{Mode, Write};
+use super::hooks::Moment;
+use super::order::Stage;
+use super::record::{Operation, Outcome, Recipe, Record, Revision};
+use super::target::Intent;
+use super::tracker::{Aim, Goal, Tracker};
+use super::{ApplyOptions, Plan, Release, concurrently, marks};
+use crate::manifest::ObjectId;
+use crate::manifest::fields::Fields;
+
+pub struct Run<'a> {
+    pub plan: &'a Plan,
+    release: &'a Release,
+    options: &'a ApplyOptions,
+    tracker: &'a Tracker,
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// The record as it would be committed now.
+    record: Record,
+    has_begun: bool,
+    /// What has been written or deleted.
+    done: HashSet<ObjectId>,
+    /// The writes that were unchecked in the plan, and have had their dry run since.
+    checked: HashSet<ObjectId>,
+    goals: Vec<Goal>,
+    /// The hooks that have run and have not been deleted.
+    hooks: Vec<Goal>,
+    /// The UIDs of those that have.
+    deleted_hooks: Vec<String>,
+    /// The release's own Namespace, once it is being deleted.
+    last_to_go: Option<Goal>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(plan: &'a Plan, options: &'a ApplyOptions, tracker: &'a Tracker) -> Self {
+        let progress = Progress { record: plan.stored.record.clone(), ..Progress::default() };
+        Self { plan, release: &plan.release, options, tracker, progress: Mutex::new(progress) }
+    }
+
+    /// Whether the record may have a new revision in it.
+    pub fn has_begun(&self) -> bool {
+        self.progress.lock().has_begun
+    }
+
+    /// An apply with nothing to write still tells whether the release is ready.
+    pub async fn idle(&self) -> Result<()> {
+        self.plan.labellings.iter().for_each(|labelling| self.release.reporter.done(&labelling.change.id, "unchanged"));
+        self.plan.writes.iter().for_each(|write| self.leave(write));
+        self.report_retained();
+        self.wait_until_ready().await
+    }
+
+    /// Creates the release's own Namespace: the one write that comes before the record.
+    pub async fn found_namespace(&self) -> Result<()> {
+        let own = self.ordinary().filter(|write| self.release.is_own_namespace(&write.change.id));
+        concurrently(own.map(|write| self.write(write))).await.map(drop)
+    }
+
+    pub async fn execute(&self) -> Result<()> {
+        let mut stored = self.plan.stored.clone();
+        if self.plan.target.intent == Intent::Orphan {
+            self.report_retained();
+            return self.release.erase(&mut stored).await;
+        }
+        stored.record = self.begin().await?;
+        self.release.commit(&mut stored).await?;
+        let outcome = match self.plan.operation {
+            Operation::Delete => return self.take_down(&mut stored).await,
+            Operation::Install => Outcome::Installed,
+            Operation::Upgrade => Outcome::Upgraded,
+            Operation::Rollback(_) => Outcome::RolledBack,
+        };
+        self.label_namespaces().await?;
+        for stage in Stage::ALL {
+            self.write_stage(stage).await?;
+            if stage == Stage::Foundations {
+                self.check_what_can_be().await?;
+                self.run_hooks(Moment::Before).await?;
+            }
+        }
+        self.wait_until_ready().await?;
+        self.run_hooks(Moment::After).await?;
+        for stage in Stage::ALL.into_iter().rev() {
+            self.prune(stage).await?;
+        }
+        self.report_retained();
+        stored.record = self.ended(outcome, None);
+        self.release.commit(&mut stored).await?;
+        if let Err(error) = self.release.sweep(&stored).await {
+            self.release.reporter.warn(format!("old revisions are left for the next apply to clear: {error:#}"));
+        }
+        Ok(())
+    }
+
+    /// The head is read again, since the commit that was cut short may have reached the server or not.
+    pub async fn record_failure(&self, outcome: Outcome, message: &str) -> Result<()> {
+        let mut stored = self.release.load().await?;
+        let is_open =
+            |latest: &Revision| latest.number == self.plan.next_revision() && latest.outcome == Outcome::InProgress;
+        if stored.record.latest().is_some_and(is_open) {
+            stored.record = self.ended(outcome, message.split("\n help:").next());
+            self.release.commit(&mut stored).await?;
+        }
+        Ok(())
+    }
+
+    /// The record with this revision in it, and a pending entry for each object that is about to become a member.
+    async fn begin(&self) -> Result<Record> {
+        let plan = self.plan;
+        let (objects, recipe) = match plan.stored.record.latest().filter(|_| plan.operation == Operation::Delete) {
+            Some(latest) => (latest.objects.clone(), latest.recipe.clone()),
+            None => (
+                self.release.write_blob(&plan.target.values()).await?,
+                Recipe { steps: plan.steps.clone(), ..plan.target.recipe.clone() },
+            ),
+        };
+        let progress = &mut *self.progress.lock();
+        let record = &mut progress.record;
+        record.members.retain(|id, _| !plan.void.contains(id));
+        for write in
+            plan.writes.iter().filter(|write| matches!(write.mode, Mode::Create | Mode::Adopt | Mode::Recreate))
+        {
+            let member = record.members.entry(write.change.id.clone()).or_default();
+            member.version = write.draft.object().version().into();
+            (member.pending, member.completed) = (!progress.done.contains(&write.change.id), false);
+        }
+        let labelled = plan.labellings.iter().filter(|labelling| labelling.needs_write);
+        record.labelled_namespaces.extend(labelled.map(|labelling| labelling.change.id.name.clone()));
+        record.begin(Revision {
+            number: plan.next_revision(),
+            operation: plan.operation,
+            outcome: Outcome::InProgress,
+            time: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            message: None,
+            adopts: plan.writes.iter().any(|write| write.mode == Mode::Adopt),
+            content: plan.content.clone(),
+            objects,
+            recipe,
+        });
+        progress.has_begun = true;
+        Ok(record.clone())
+    }
+
+    fn ended(&self, outcome: Outcome, message: Option<&str>) -> Record {
+        let mut record = self.progress.lock().record.clone();
+        for write in self.ordinary().filter(|write| write.is_fleeting()) {
+            if let Some(member) = record.members.get_mut(&write.change.id).filter(|member| !member.pending) {
+                member.completed |= self.tracker.has_completed(&write.change.id, &member.uid);
+            }
+        }
+        if let Some(revision) = record.revisions.last_mut() {
+            (revision.outcome, revision.message) = (outcome, message.map(Into::into));
+        }
+        record
+    }
+
+    fn ordinary(&self) -> impl Iterator<Item = &'a Write> + use<'a> {
+        self.plan.writes.iter().filter(|write| write.hook.is_none())
+    }
+
+    async fn label_namespaces(&self) -> Result<()> {
+        for labelling in &self.plan.labellings {
+            let id = &labelling.change.id;
+            if labelling.needs_write {
+                self.release.label(labelling, false).await.with_context(|| format!("cannot label {id}"))?;
+            }
+            if labelling.labels.is_empty() {
+                self.progress.lock().record.labelled_namespaces.remove(id.name());
+            }
+            self.release
+                .reporter
+                .done(id, if labelling.change.action == Action::Update { "updated" } else { "unchanged" });
+        }
+        Ok(())
+    }
+
+    async fn write_stage(&self, stage: Stage) -> Result<()> {
+        if stage == Stage::Workloads {
+            self.make_way().await?;
+        }
+        let is_due = |write: &&Write| {
+            let is_founded = self.release.is_own_namespace(&write.change.id) && write.mode == Mode::Create;
+            Stage::of(&write.change.id, &write.draft.base) == stage && !is_founded
+        };
+        // A second wave takes those that depend on others of this stage.
+        let (first, second): (Vec<&Write>, Vec<&Write>) =
+            self.ordinary().filter(is_due).partition(|write| self.has_its_prerequisites(write));
+        for wave in [first, second] {
+            self.check_what_can_be().await?;
+            concurrently(wave.into_iter().map(|write| self.write(write))).await?;
+            // The server answers 404 for a new kind until its CRD is established.
+            let crds = self.progress.lock().goals.extract_if(.., |goal| goal.id.kind.is_crd()).collect();
+            self.tracker.until(crds).await?;
+        }
+        Ok(())
+    }
+
+    async fn wait_until_ready(&self) -> Result<()> {
+        let mut goals = std::mem::take(&mut self.progress.lock().goals);
+        goals.retain(|goal| {
+            !self.options.no_wait && goal.aim == Aim::Ready && goal.object.annotation(marks::WAIT) != Some("false")
+        });
+        self.tracker.until(goals).await
+    }
+
+    fn report_retained(&self) {
+        for removal in self.plan.removals.iter().filter(|removal| !removal.deletes()) {
+            self.release.reporter.done(&removal.change.id, "retained");
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What there is to say of a release without changing it: its revisions, readiness and drift.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::change::{Action, Change};
+use super::decide::Write;
+use super::readiness::{self, Verdict};
+use super::record::{Operation, Outcome, Record, Revision};
+use super::target::{Intent, PlanOptions};
+use super::{Release, concurrently, diagnose, lease, marks, store};
+use crate::cluster::Cluster;
+use crate::manifest::Reporter;
+use crate::manifest::fields::Fields;
+
+pub struct Status {
+    pub revision: Revision,
+    pub objects: Vec<ObjectStatus>,
+}
+
+pub struct ObjectStatus {
+    /// What applying the revision again would do.
+    pub change: Change,
+    /// `ready`, `waiting`, `failed` or `missing`.
+    pub state: &'static str,
+    pub reason: Option<String>,
+}
+
+impl ObjectStatus {
+    pub fn has_drifted(&self) -> bool {
+        self.change.alters_the_cluster()
+    }
+}
+
+/// Each release in a namespace, or in all, with its latest revision.
+pub async fn list(cluster: &Cluster, namespace: Option<&str>, reporter: &Reporter) -> Result<Vec<(Release, Revision)>> {
+    let mut names = store::release_names(cluster, namespace).await?;
+    names.sort();
+    let read = async |(namespace, name): (String, String)| {
+        let release = Release::new(cluster, &name, &namespace, reporter)?;
+        let latest = match release.load().await {
+            Ok(stored) => release.revisions(stored.record).await?.pop(),
+            Err(error) if error.chain().any(|cause| cause.is::<crate::cluster::ApiError>()) => return Err(error),
+            // One damaged record does not hide the others.
+            Err(error) => {
+                reporter.warn(format!("{error:#}"));
+                None
+            }
+        };
+        Ok(latest.map(|latest| (release, latest)))
+    };
+    Ok(concurrently(names.into_iter().map(read)).await?.into_iter().flatten().collect())
+}
+
+impl Release {
+    /// The revisions that are kept, oldest first.
+    pub(crate) async fn history(&self) -> Result<Vec<Revision>> {
+        self.revisions(self.load_existing().await?.record).await
+    }
+
+    /// Compares the cluster with the latest revision, by reads alone. `plugins` holds any live steps that were not built in.
+    pub(crate) async fn status(&self, plugins: Option<&Path>) -> Result<Status> {
+        let status = async {
+            let stored = self.load_existing().await?;
+            let revision = self.revisions(stored.record.clone()).await?.pop();
+            let revision = revision
+                .with_context(|| format!("release {self} was being deleted\n help: run `weft delete` again"))?;
+            let intent = if let Operation::Rollback(number) = revision.operation {
+                Intent::Rollback(number)
+            } else {
+                Intent::Apply
+            };
+            let options = PlanOptions { no_dry_run: true, delete_data: true, ..PlanOptions::default() };
+            let target = self.target_of(&revision, intent, plugins, &options).await?;
+            let plan = self.make_plan(Arc::new(target), stored, self.view(), &self.reporter.muted()).await?;
+            let ordinary = plan.writes.iter().filter(|write| write.hook.is_none());
+            let mut objects = concurrently(ordinary.map(|write| self.object_status(write))).await?;
+            let labelled = plan.labellings.into_iter().map(|labelling| ObjectStatus {
+                change: labelling.change,
+                state: "ready",
+                reason: None,
+            });
+            objects.splice(..0, labelled);
+            Ok(Status { revision, objects })
+        };
+        self.redacted(status.await)
+    }
+
+    async fn object_status(&self, write: &Write) -> Result<ObjectStatus> {
+        let change = write.change.clone();
+        let Some(live) = write.draft.live.as_deref() else {
+            let state = if change.action == Action::Unchanged { "ready" } else { "missing" };
+            return Ok(ObjectStatus { change, state, reason: None });
+        };
+        let is_exempt = live.annotation(marks::WAIT) == Some("false");
+        let (state, reason) = match readiness::assess(&change.id.kind, live) {
+            Verdict::Waiting(reason)
+                if !is_exempt && !diagnose::awaits_consumer(&self.cluster, &change.id, live).await =>
+            {
+                ("waiting", reason)
+            }
+            Verdict::Failed(reason) if !is_exempt => ("failed", reason),
+            _ => return Ok(ObjectStatus { change, state: "ready", reason: None }),
+        };
+        let clues = diagnose::clues(&self.cluster, &change.id, live).await;
+        let reason = [reason].into_iter().chain(clues).collect::<Vec<_>>().join("; ");
+        Ok(ObjectStatus { change, state, reason: Some(self.reporter.redact(&reason)) })
+    }
+
+    /// A revision that is in progress with nobody holding the Lease has lost its writer.
+    async fn revisions(&self, mut record: Record) -> Result<Vec<Revision>> {
+        if let Some(latest) = record.revisions.last_mut().filter(|latest| latest.outcome == Outcome::InProgress)
+            && !lease::is_in_use(self).await.unwrap_or(true)
+        {
+            latest.outcome = Outcome::Interrupted;
+        }
+        Ok(record.revisions)
+    }
+}
