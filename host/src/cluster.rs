@@ -62,7 +62,8 @@ impl Cluster {
     /// Reads the configuration. The first request comes with the first use.
     pub async fn connect(options: &ConnectOptions) -> Result<Self> {
         // An error only means that the program has chosen a provider already.
-        _ = rustls::crypto::ring::default_provider().install_default();
+        #[allow(deprecated, reason = "the other provider is a large C library, and kube is built for this one")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let (mut config, context) = load_config(options).await?;
         if let Some(user) = &options.impersonate {
             config.auth_info.impersonate = Some(user.clone());

@@ -1,11 +1,12 @@
 //! The cluster at one moment: each object is read once, in as few requests as the user's rights allow.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{ApiError, CONCURRENCY, Cluster, Query, Resource};
@@ -16,6 +17,8 @@ use crate::plugin::{Forbidden, LiveState};
 /// Up to this many objects of one kind are cheaper to get one by one than to list.
 const FEW: usize = 3;
 
+/// An object, its absence, or a refusal by RBAC.
+type Reading = Result<Option<Arc<Value>>, String>;
 type Search = (GroupKind, Option<String>, LabelSelector);
 
 pub struct View {
@@ -27,8 +30,8 @@ pub struct View {
 
 #[derive(Default)]
 struct Known {
-    /// By identity and API version. An error is a refusal by RBAC.
-    objects: HashMap<(ObjectId, String), Result<Option<Arc<Value>>, String>>,
+    /// By identity and API version.
+    objects: HashMap<(ObjectId, String), Reading>,
     searches: HashMap<Search, Vec<Arc<Value>>>,
 }
 
@@ -37,12 +40,8 @@ impl View {
         Self { cluster, likely, known: Mutex::default() }
     }
 
-    fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn remember(&self, id: ObjectId, resource: &Resource, object: Result<Option<Arc<Value>>, String>) {
-        self.known().objects.entry((id, resource.version.clone())).or_insert(object);
+    fn remember(&self, id: ObjectId, resource: &Resource, object: Reading) {
+        self.known.lock().objects.entry((id, resource.version.clone())).or_insert(object);
     }
 
     async fn read(&self, resource: &Resource, id: ObjectId) -> Result<()> {
@@ -144,7 +143,7 @@ impl LiveState for View {
     async fn prefetch(&self, wanted: Vec<(ObjectId, String)>) -> Result<()> {
         let mut by_kind: HashMap<Resource, HashSet<ObjectId>> = HashMap::new();
         for key in wanted {
-            if self.known().objects.contains_key(&key) {
+            if self.known.lock().objects.contains_key(&key) {
                 continue;
             }
             let (id, version) = key;
@@ -164,7 +163,7 @@ impl LiveState for View {
         let Some(resource) = self.cluster.resolve_any(&id.kind, version).await? else { return Ok(None) };
         let key = (id.clone(), resource.version.clone());
         loop {
-            let known = self.known().objects.get(&key).cloned();
+            let known = self.known.lock().objects.get(&key).cloned();
             match known {
                 Some(object) => return Ok(object.map_err(Forbidden)?),
                 None => self.read(&resource, id.clone()).await?,
@@ -179,7 +178,7 @@ impl LiveState for View {
         labels: &LabelSelector,
     ) -> Result<Vec<Arc<Value>>> {
         let key = (kind.clone(), namespace.map(Into::into), labels.clone());
-        if let Some(found) = self.known().searches.get(&key) {
+        if let Some(found) = self.known.lock().searches.get(&key) {
             return Ok(found.clone());
         }
         let Some(resource) = self.cluster.resolve(kind, None).await? else { return Ok(Vec::new()) };
@@ -191,6 +190,6 @@ impl LiveState for View {
         };
         let mut found: Vec<Arc<Value>> = listed.map_err(explain)?.into_iter().map(Arc::new).collect();
         found.sort_by(|one, other| one.name().cmp(other.name()));
-        Ok(self.known().searches.entry(key).or_insert(found).clone())
+        Ok(self.known.lock().searches.entry(key).or_insert(found).clone())
     }
 }

@@ -121,7 +121,7 @@ impl Release {
         }
         let shaped =
             pipeline.shape(objects, &self.run_options(options.version.as_deref(), &view), &self.reporter).await?;
-        let is_input = |object: &Object| !object.is_hook() && !(adds_namespace && self.is_own_namespace(&object.id));
+        let is_input = |object: &Object| !(object.is_hook() || adds_namespace && self.is_own_namespace(&object.id));
         ensure!(
             shaped.set.objects().any(is_input),
             "nothing but hooks is left after the pipeline, so applying would delete everything{help}"

@@ -55,15 +55,18 @@ struct Seen {
     awaits_consumer: bool,
 }
 
+type KindInNamespace = (Resource, Option<String>);
+/// Why an object is being waited for, and how it was last seen.
+type Holdup = (String, Option<Arc<Value>>);
+
 pub struct Tracker {
     release: Release,
     /// By UID.
     seen: Arc<watch::Sender<HashMap<String, Seen>>>,
     /// For each kind and namespace, whether its watch has caught up.
-    watches: Mutex<HashMap<(Resource, Option<String>), watch::Receiver<bool>>>,
+    watches: Mutex<HashMap<KindInNamespace, watch::Receiver<bool>>>,
     tasks: Mutex<JoinSet<()>>,
-    /// What is being waited for, with the reason and the object as last seen.
-    outstanding: Mutex<BTreeMap<ObjectId, (String, Option<Arc<Value>>)>>,
+    outstanding: Mutex<BTreeMap<ObjectId, Holdup>>,
 }
 
 impl Tracker {
@@ -183,7 +186,7 @@ impl Tracker {
         }
     }
 
-    fn publish(&self, states: Vec<(ObjectId, Option<(String, Option<Arc<Value>>)>)>) {
+    fn publish(&self, states: Vec<(ObjectId, Option<Holdup>)>) {
         let mut outstanding = self.outstanding.lock();
         let mut has_changed = false;
         for (id, state) in states {
