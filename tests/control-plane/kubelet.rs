@@ -19,10 +19,13 @@ use serde_json::{Value, json};
 pub fn start(kubeconfig: &Path) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let client = runtime.block_on(async {
-        let config = Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &KubeConfigOptions::default()).await?;
+        let config =
+            Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &KubeConfigOptions::default()).await?;
         anyhow::Ok(Client::try_from(config)?)
     })?;
-    std::thread::spawn(move || runtime.block_on(async { tokio::join!(report(&client, pod), report(&client, balancer)) }));
+    std::thread::spawn(move || {
+        runtime.block_on(async { tokio::join!(report(&client, pod), report(&client, balancer)) })
+    });
     Ok(())
 }
 
@@ -31,7 +34,8 @@ where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + std::fmt::Debug + Send + 'static,
     K: serde::de::DeserializeOwned,
 {
-    let objects = watcher(Api::<K>::all(client.clone()), watcher::Config::default()).default_backoff().applied_objects();
+    let objects =
+        watcher(Api::<K>::all(client.clone()), watcher::Config::default()).default_backoff().applied_objects();
     let patch = async |object: Result<K, watcher::Error>| {
         let Some((status, object)) = object.ok().and_then(|object| Some((status_of(&object)?, object))) else { return };
         let api: Api<K> = Api::namespaced(client.clone(), &object.namespace().unwrap_or_default());
@@ -43,7 +47,8 @@ where
 }
 
 fn pod(pod: &Pod) -> Option<Value> {
-    let spec = pod.spec.as_ref().filter(|_| pod.status.as_ref().is_none_or(|status| status.container_statuses.is_none()))?;
+    let spec =
+        pod.spec.as_ref().filter(|_| pod.status.as_ref().is_none_or(|status| status.container_statuses.is_none()))?;
     let container = spec.containers.first()?;
     let image = container.image.as_deref()?;
     let (phase, state) = match spec.restart_policy.as_deref() {

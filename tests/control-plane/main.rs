@@ -14,7 +14,10 @@ fn main() -> anyhow::Result<ExitCode> {
         return Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     }
     writeln!(stdout(), "export KUBECONFIG={}", plane.kubeconfig().display())?;
-    writeln!(stderr(), "The control plane is up. Paste that line into another shell. Ctrl-C stops it and deletes its data.")?;
+    writeln!(
+        stderr(),
+        "The control plane is up. Paste that line into another shell. Ctrl-C stops it and deletes its data."
+    )?;
     loop {
         std::thread::park();
     }

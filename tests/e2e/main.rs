@@ -1,1 +1,33 @@
-//! x
+//! Runs the `weft` binary as its users do: with real plugins, on a real API server. tests/run.sh sets it all up.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[path = "../control-plane/kubelet.rs"]
+mod kubelet;
+#[path = "../control-plane/plane.rs"]
+mod plane;
+
+mod lab;
+mod objects;
+mod proxy;
+
+mod adoption;
+mod applying;
+mod approval;
+mod corpus;
+mod faults;
+mod formats;
+mod hooks;
+mod live_steps;
+mod locking;
+mod pipelines;
+mod plans;
+mod properties;
+mod pruning;
+mod reading;
+mod revisions;
+mod rights;
+mod sandbox;
+mod secrets;
+mod standard_steps;
+mod waiting;

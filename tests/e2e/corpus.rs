@@ -1,0 +1,117 @@
+//! Real projects' manifests. Their webhooks and APIs never come up, so they get control planes of their own.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::lab::{Lab, Ran, corpus, eventually, repository};
+use crate::objects::{config_map, deployment};
+use crate::plane::ControlPlane;
+use crate::reading::{BARE, as_kubectl_reads, drop_empty_labels};
+
+#[test]
+fn every_set_renders_to_what_kubectl_reads_and_then_stays_the_same() {
+    let Some(root) = corpus("") else { return };
+    let lab = Lab::offline();
+    lab.pipeline(BARE);
+    let sets: Vec<_> =
+        std::fs::read_dir(root).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect();
+    assert!(!sets.is_empty());
+    for set in sets.iter().map(|set| set.display().to_string()) {
+        let output = lab.weft(&format!("render -f {set} --plugins p")).ok().out;
+        lab.bytes("out.yaml", output.as_bytes());
+        assert!(
+            lab.weft("render -f out.yaml --plugins p").ok().out == output,
+            "{set} changes when it is rendered again"
+        );
+        let mut rendered =
+            lab.weft(&format!("render -f {set} --plugins p -o json")).ok().json()["items"].as_array().unwrap().clone();
+        rendered.iter_mut().for_each(drop_empty_labels);
+        for mut read in [as_kubectl_reads(&lab, &set), as_kubectl_reads(&lab, "out.yaml")] {
+            assert_eq!(read.len(), rendered.len(), "{set}");
+            for (read, rendered) in read.iter_mut().zip(&rendered) {
+                read.as_object_mut().unwrap().remove("status");
+                read["metadata"].as_object_mut().unwrap().remove("creationTimestamp");
+                assert!(read == rendered, "{set}: {} {} differs", read["kind"], read["metadata"]["name"]);
+            }
+        }
+    }
+}
+
+#[test]
+fn real_projects_install_at_the_first_try_and_then_have_nothing_to_change() {
+    let Some(root) = corpus("") else { return };
+    let plane = ControlPlane::start().unwrap();
+    let lab = Lab::on(&plane);
+    let plugins = format!("--plugins {}", repository("examples/plugins").display());
+    for (set, flags) in [
+        ("argo-cd", format!("-n argocd {plugins}")),
+        ("cert-manager", "-n cert-manager".into()),
+        ("ingress-nginx", "-n ingress-nginx".into()),
+        ("contour", "-n projectcontour".into()),
+        ("microservices-demo", "-n demo".into()),
+        // Its APIService never becomes available.
+        ("kube-prometheus", "-n monitoring".into()),
+    ] {
+        let apply = format!("apply {set} -f {root}{set} --create-namespace --summary {flags}");
+        let created = lab.weft(&format!("{apply} --yes")).ok().done();
+        assert!(created.iter().all(|line| line.starts_with("created")), "{created:?}");
+        let again = lab.weft(&apply).ok().prints(&["is up to date"]).done();
+        assert_eq!(again.len(), created.len());
+    }
+}
+
+/// What a command did is what its plan said.
+#[track_caller]
+fn as_planned(ran: Ran) {
+    let tense =
+        BTreeMap::from([("create", "created"), ("update", "updated"), ("delete", "deleted"), ("retain", "retained")]);
+    let planned = |line: &str| {
+        let [_, action, object] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+        Some(format!("{} {}/{}", tense.get(action)?, object.split('/').next()?, object.rsplit('/').next()?))
+    };
+    let (mut said, mut did): (Vec<String>, Vec<String>) =
+        (ran.out.lines().filter_map(planned).collect(), ran.ok().done());
+    did.retain(|line| !line.starts_with("unchanged"));
+    said.sort();
+    did.sort();
+    assert!(!did.is_empty() && said == did, "planned {said:#?} and did {did:#?}");
+}
+
+#[test]
+fn an_operator_installs_upgrades_rolls_back_and_goes_as_planned() {
+    let Some(root) = corpus("") else { return };
+    let plane = ControlPlane::start().unwrap();
+    let lab = Lab::on(&plane);
+    let weft = |arguments: &str| lab.weft(&format!("{arguments} -n cnpg-system --yes --summary"));
+    let image = || {
+        lab.get("deployments -n cnpg-system")["items"][0]["spec"]["template"]["spec"]["containers"][0]["image"]
+            .to_string()
+    };
+    let generations = || {
+        lab.get("crds")["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|crd| crd["metadata"]["generation"].clone())
+            .collect::<Value>()
+    };
+    as_planned(weft(&format!("apply pg -f {root}cloudnative-pg-previous")));
+    let old = image();
+    as_planned(weft(&format!("apply pg -f {root}cloudnative-pg")));
+    let (new, upgraded) = (image(), generations());
+    as_planned(weft("rollback pg"));
+    assert!(new != old && image() == old && generations() == upgraded);
+    as_planned(weft("delete pg --delete-data"));
+    assert!(
+        !lab.exists("crds") && !lab.exists("namespace/cnpg-system") && !lab.exists("validatingwebhookconfigurations")
+    );
+
+    // An aggregated API that is down is in no other release's way.
+    lab.weft(&format!("apply metrics -f {root}metrics-server -n kube-system --yes --no-wait --summary")).ok();
+    eventually("its API is down", || lab.run("kubectl api-resources", "").err.contains("metrics.k8s.io"));
+    lab.apply(&(config_map("c", "") + &deployment("web", "app:1", "")), "--create-namespace").ok();
+    lab.apply(&config_map("c", ""), "").ok().prints(&["/web deleted"]);
+    lab.weft("status r").ok();
+    lab.weft("delete r --yes --delete-data").ok().prints(&["cannot be checked", "/c deleted"]);
+}

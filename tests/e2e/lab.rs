@@ -1,0 +1,297 @@
+//! One test's own folder and namespace, and the commands that it runs in them.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::plane::{self, ControlPlane};
+
+static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| ControlPlane::start().unwrap());
+static LABS: AtomicUsize = AtomicUsize::new(0);
+
+/// In files, input and arguments, `$NS` stands for the namespace, which also makes cluster-wide names unique.
+pub struct Lab {
+    pub ns: String,
+    folder: TempDir,
+}
+
+/// A command that has ended.
+pub struct Ran {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+/// A set of the corpus, or what lies beside it. Without a corpus, it says that the test is skipped.
+pub fn corpus(path: &str) -> Option<String> {
+    let root = std::env::var("WEFT_CORPUS").ok();
+    if root.is_none() {
+        // Straight to the terminal, past the test harness's capture.
+        let test = std::thread::current().name().unwrap_or_default().to_string();
+        writeln!(std::io::stderr(), "skipped: {test} needs WEFT_CORPUS").unwrap();
+    }
+    root.map(|root| format!("{root}/{path}"))
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !is_so() {
+        assert!(started.elapsed() < Duration::from_secs(90), "never saw that {what}");
+        std::thread::sleep(Duration::from_millis(200));
+    }
+}
+
+impl Lab {
+    /// Its kubeconfig does not exist.
+    pub fn offline() -> Self {
+        Self { ns: format!("lab{}", LABS.fetch_add(1, Ordering::Relaxed)), folder: TempDir::new().unwrap() }
+    }
+
+    pub fn new() -> Self {
+        let lab = Self::without_namespace();
+        lab.kubectl("create namespace $NS");
+        lab
+    }
+
+    pub fn without_namespace() -> Self {
+        Self::on(&SHARED)
+    }
+
+    pub fn on(plane: &ControlPlane) -> Self {
+        let lab = Self::offline();
+        lab.file("kubeconfig", plane.kubeconfig_for(&lab.ns));
+        std::os::unix::fs::symlink(plane.kubeconfig().with_file_name("kubectl-cache"), lab.path("kubectl-cache"))
+            .unwrap();
+        lab
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn file(&self, name: &str, text: impl AsRef<str>) -> &Self {
+        self.bytes(name, self.fill(text.as_ref()).as_bytes())
+    }
+
+    pub fn bytes(&self, name: &str, bytes: &[u8]) -> &Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+        self
+    }
+
+    pub fn fill(&self, text: &str) -> String {
+        text.replace("$NS", &self.ns)
+    }
+
+    /// Writes `p/pipeline.yaml` with these keys, beside the probe plugin.
+    pub fn pipeline(&self, keys: &str) -> &Self {
+        let probe = repository("target/guests/wasm32-unknown-unknown/plugin/probe.wasm");
+        if keys.contains("probe") {
+            self.bytes("p/probe.wasm", &fs::read(probe).expect("plugins/build.sh builds the probe"));
+        }
+        self.file("p/pipeline.yaml", format!("apiVersion: weft.dev/v1\nkind: Pipeline\n{keys}\n"))
+    }
+
+    /// A command line whose words are split at spaces.
+    pub fn command(&self, line: &str) -> Command {
+        let line = self.fill(line);
+        let mut words = line.split_whitespace();
+        let mut command = match words.next().unwrap() {
+            "weft" => Command::new(env!("CARGO_BIN_EXE_weft")),
+            "kubectl" => plane::kubectl(&self.path("kubeconfig")),
+            other => Command::new(other),
+        };
+        command.args(words).current_dir(self.folder.path()).env("KUBECONFIG", self.path("kubeconfig"));
+        command.env("WEFT_CACHE_DIR", env!("CARGO_TARGET_TMPDIR")).env("HELM_CACHE_HOME", self.path("helm"));
+        command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+        command
+    }
+
+    pub fn start(&self, line: &str, input: &str) -> Child {
+        start(self.command(line), self.fill(input))
+    }
+
+    pub fn run(&self, line: &str, input: &str) -> Ran {
+        Ran::of(self.start(line, input))
+    }
+
+    pub fn weft(&self, arguments: &str) -> Ran {
+        self.run(&format!("weft {arguments}"), "")
+    }
+
+    /// The objects that `render` makes of the input.
+    #[track_caller]
+    pub fn render(&self, input: &str, flags: &str) -> Vec<Value> {
+        self.run(&format!("weft render -f - -o json {flags}"), input).ok().json()["items"].as_array().unwrap().clone()
+    }
+
+    /// Applies the input as the release `r`.
+    pub fn apply(&self, input: &str, flags: &str) -> Ran {
+        self.run(&format!("weft apply r -f - --yes {flags}"), input)
+    }
+
+    pub fn plan(&self, input: &str, flags: &str) -> Ran {
+        self.run(&format!("weft plan r -f - {flags}"), input)
+    }
+
+    /// What the plan would do, apart from what it leaves unchanged: sorted, and each as `action Kind/name`.
+    #[track_caller]
+    pub fn actions(&self, input: &str, flags: &str) -> Vec<String> {
+        let plan = self.plan(input, &format!("-o json {flags}")).json();
+        let changes = plan["changes"].as_array().unwrap().iter().filter(|change| change["action"] != "unchanged");
+        let word = |change: &Value, key: &str| change[key].as_str().unwrap().replace(&self.ns, "$NS");
+        let mut actions: Vec<String> =
+            changes.map(|c| format!("{} {}/{}", word(c, "action"), word(c, "kind"), word(c, "name"))).collect();
+        actions.sort();
+        actions
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, arguments: &str) -> Ran {
+        self.run(&format!("kubectl {arguments}"), "").ok()
+    }
+
+    /// Makes objects that are someone else's.
+    #[track_caller]
+    pub fn create(&self, input: &str) {
+        self.run("kubectl create -f -", input).ok();
+    }
+
+    /// `target` may have flags after it.
+    #[track_caller]
+    pub fn patch(&self, target: &str, patch: &str) {
+        self.run(&format!("kubectl patch {target} --type merge --patch-file /dev/stdin"), patch).ok();
+    }
+
+    #[track_caller]
+    pub fn get(&self, target: &str) -> Value {
+        self.kubectl(&format!("get {target} -o json --show-managed-fields")).json()
+    }
+
+    #[track_caller]
+    pub fn uid(&self, target: &str) -> Value {
+        self.get(target)["metadata"]["uid"].clone()
+    }
+
+    #[track_caller]
+    pub fn exists(&self, target: &str) -> bool {
+        !self.kubectl(&format!("get {target} --ignore-not-found -o name")).out.is_empty()
+    }
+
+    /// The names of the namespace's ConfigMaps, without the one that Kubernetes adds.
+    #[track_caller]
+    pub fn config_maps(&self) -> Vec<String> {
+        let names = self.kubectl("get configmaps -o name").out;
+        names.lines().map(|line| line.replace("configmap/", "")).filter(|name| name != "kube-root-ca.crt").collect()
+    }
+
+    #[track_caller]
+    pub fn outcomes(&self) -> Vec<String> {
+        let history = self.weft("history r -o json").ok().json();
+        history.as_array().unwrap().iter().map(|revision| revision["outcome"].as_str().unwrap().into()).collect()
+    }
+}
+
+pub fn start(mut command: Command, input: String) -> Child {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    // A command that refuses its arguments reads nothing.
+    std::thread::spawn(move || _ = stdin.write_all(input.as_bytes()));
+    child
+}
+
+pub fn signal(process: u32, name: &str) {
+    assert!(Command::new("kill").args(["-s", name, &process.to_string()]).status().unwrap().success());
+}
+
+impl Ran {
+    pub fn of(child: Child) -> Self {
+        let output = child.wait_with_output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code(), out, err }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{self}");
+        self
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    /// It exits with 2, and its standard error has all these phrases.
+    #[track_caller]
+    pub fn fails(self, phrases: &[&str]) -> Self {
+        self.exits(2).warns(phrases)
+    }
+
+    #[track_caller]
+    pub fn warns(self, phrases: &[&str]) -> Self {
+        phrases.iter().for_each(|phrase| assert!(self.err.contains(phrase), "no {phrase:?} on stderr of {self}"));
+        self
+    }
+
+    #[track_caller]
+    pub fn prints(self, phrases: &[&str]) -> Self {
+        phrases.iter().for_each(|phrase| assert!(self.out.contains(phrase), "no {phrase:?} on stdout of {self}"));
+        self
+    }
+
+    /// Neither output has any of these phrases.
+    #[track_caller]
+    pub fn never_says(self, phrases: &[&str]) -> Self {
+        phrases.iter().for_each(|phrase| {
+            assert!(!self.out.contains(phrase) && !self.err.contains(phrase), "{phrase:?} in {self}")
+        });
+        self
+    }
+
+    #[track_caller]
+    pub fn prints_nothing(self) -> Self {
+        assert!(self.out.is_empty(), "{self}");
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error} in {self}"))
+    }
+
+    /// The lines that say what became of each object, in order, as `outcome Kind/name`.
+    pub fn done(&self) -> Vec<String> {
+        let line = |line: &str| {
+            let (object, outcome) =
+                line.split_once(' ').filter(|(object, outcome)| object.contains('/') && !outcome.contains(' '))?;
+            Some(format!("{outcome} {}/{}", object.split('/').next()?, object.rsplit('/').next()?))
+        };
+        self.out.lines().filter_map(line).collect()
+    }
+}
+
+impl std::fmt::Display for Ran {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let tail = |text: &str| text[text.floor_char_boundary(text.len().saturating_sub(3000))..].to_string();
+        write!(
+            f,
+            "a command that exited with {:?}\n--- stdout\n{}\n--- stderr\n{}",
+            self.code,
+            tail(&self.out),
+            tail(&self.err)
+        )
+    }
+}

@@ -1,0 +1,64 @@
+//! One writer at a time.
+
+use crate::lab::{Lab, Ran, eventually, signal};
+use crate::objects::{config_map, config_maps, deployment};
+use crate::proxy::{Proxy, is_write};
+
+/// Starts an upgrade that waits for ever, and would then prune `old`.
+fn start_waiting(lab: &Lab) -> std::process::Child {
+    lab.apply(&config_map("old", ""), "").ok();
+    let apply = lab.start("weft apply r -f - --yes", &deployment("web", "unpullable", ""));
+    eventually("the apply is waiting", || lab.exists("deployment/web"));
+    apply
+}
+
+#[test]
+fn applies_at_once_never_interleave() {
+    let lab = Lab::new();
+    let applies: Vec<_> = ["a", "b", "c"]
+        .iter()
+        .map(|value| lab.start("weft apply r -f - --yes", &(config_maps(0..20, value) + &config_map(value, ""))))
+        .collect();
+    applies.into_iter().for_each(|apply| _ = Ran::of(apply).ok());
+    assert_eq!(lab.outcomes(), ["installed", "upgraded", "upgraded"]);
+    let winner = lab.get("configmap/c00")["data"]["k"].as_str().unwrap().to_string();
+    assert_eq!(lab.config_maps().len(), 21);
+    lab.plan(&(config_maps(0..20, &winner) + &config_map(&winner, "")), "--exit-code").ok();
+}
+
+#[test]
+fn a_second_writer_waits_and_ctrl_c_lets_it_in() {
+    let lab = Lab::new();
+    let first = start_waiting(&lab);
+    lab.apply(&config_map("new", ""), "--timeout 6s").fails(&["timed out", "Lease/", "held by"]);
+    assert_eq!(lab.config_maps(), ["old"]);
+    signal(first.id(), "INT");
+    Ran::of(first).fails(&["interrupted"]);
+    assert!(!lab.exists("leases") && lab.outcomes() == ["installed", "interrupted"]);
+    lab.apply(&config_map("new", ""), "").ok();
+}
+
+#[test]
+fn a_writer_whose_lease_is_taken_stops() {
+    let lab = Lab::new();
+    let apply = start_waiting(&lab);
+    lab.patch("lease/weft.r", "spec: {holderIdentity: another}");
+    Ran::of(apply).fails(&["lost the Lease"]);
+    assert_eq!(lab.get("lease/weft.r")["spec"]["holderIdentity"], "another");
+}
+
+#[test]
+fn a_writer_that_wakes_after_its_lease_has_passed_on_writes_nothing() {
+    let lab = Lab::new();
+    lab.apply(&config_map("old", ""), "").ok();
+    let proxy = Proxy::start(&lab);
+    let sleeper = lab.start("weft apply r -f - --yes --kubeconfig proxied", &deployment("web", "unpullable", ""));
+    eventually("the apply is waiting", || lab.exists("deployment/web"));
+    signal(sleeper.id(), "STOP");
+    lab.apply(&(config_map("old", "") + &deployment("web", "app:1", "")), "").ok();
+    proxy.take_requests();
+    signal(sleeper.id(), "CONT");
+    Ran::of(sleeper).fails(&["lost the Lease"]);
+    assert!(!proxy.take_requests().iter().any(|request| is_write(request) && !request.contains("/leases/")));
+    assert!(lab.config_maps() == ["old"] && lab.outcomes() == ["installed", "interrupted", "upgraded"]);
+}

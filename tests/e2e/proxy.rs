@@ -1,0 +1,119 @@
+//! A loopback proxy to the real API server, for the faults and the timing that it will not give on demand.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::process::{Child, Stdio};
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+
+use crate::lab::Lab;
+
+pub enum Fault {
+    None,
+    /// Answers with this code, and the server never hears of the request.
+    Status(u16),
+    Reset,
+    Hang,
+    /// The server does what is asked, and the connection breaks before the answer.
+    LoseAnswer,
+}
+
+type Script = Box<dyn FnMut(&str) -> Fault + Send>;
+
+pub struct Proxy {
+    /// `kubectl proxy`, which does the TLS.
+    upstream: Child,
+    script: Arc<Mutex<Script>>,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+/// Whether a request line would change something.
+pub fn is_write(request: &str) -> bool {
+    !request.starts_with("GET") && !request.contains("dryRun=All") && !request.contains("selfsubjectaccessreviews")
+}
+
+impl Proxy {
+    /// Commands go through it with `--kubeconfig proxied`.
+    pub fn start(lab: &Lab) -> Self {
+        let mut upstream =
+            lab.command("kubectl proxy --port 0").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut banner = String::new();
+        BufReader::new(upstream.stdout.as_mut().unwrap()).read_line(&mut banner).unwrap();
+        let address = banner.trim().rsplit(' ').next().unwrap().to_string();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let config = json!({
+            "current-context": "proxied",
+            "contexts": [{"name": "proxied", "context": {"cluster": "proxied", "namespace": lab.ns}}],
+            "clusters": [{"name": "proxied", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
+        });
+        lab.file("proxied", config.to_string());
+        let proxy =
+            Self { upstream, script: Arc::new(Mutex::new(Box::new(|_| Fault::None))), requests: Arc::default() };
+        let (script, requests) = (proxy.script.clone(), proxy.requests.clone());
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let (script, requests, address) = (script.clone(), requests.clone(), address.clone());
+                // A client may hang up at any point.
+                std::thread::spawn(move || _ = serve(client, &address, &script, &requests));
+            }
+        });
+        proxy
+    }
+
+    /// Decides the fate of each later request from its method and URL, one request at a time.
+    pub fn script(&self, script: impl FnMut(&str) -> Fault + Send + 'static) {
+        *self.script.lock().unwrap() = Box::new(script);
+    }
+
+    /// The method and URL of each request since the last call.
+    pub fn take_requests(&self) -> Vec<String> {
+        std::mem::take(&mut self.requests.lock().unwrap())
+    }
+
+    pub fn take_writes(&self) -> Vec<String> {
+        self.take_requests().into_iter().filter(|request| is_write(request)).collect()
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        _ = self.upstream.kill();
+        _ = self.upstream.wait();
+    }
+}
+
+fn serve(
+    mut client: TcpStream,
+    upstream: &str,
+    script: &Mutex<Script>,
+    requests: &Mutex<Vec<String>>,
+) -> std::io::Result<()> {
+    let mut reader = BufReader::new(client.try_clone()?);
+    let head: Vec<String> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let Some(line) = head.first() else { return Ok(()) };
+    let mut body =
+        vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0)];
+    reader.read_exact(&mut body)?;
+    let is_dry_delete = line.starts_with("DELETE") && String::from_utf8_lossy(&body).contains(r#""dryRun":["All"]"#);
+    let request = line.replace(" HTTP/1.1", if is_dry_delete { "?dryRun=All" } else { "" });
+    requests.lock().unwrap().push(request.clone());
+    let fault = script.lock().unwrap()(&request);
+    match fault {
+        Fault::Status(code) => {
+            write!(client, "HTTP/1.1 {code} Injected\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")
+        }
+        Fault::Reset => client.shutdown(Shutdown::Both),
+        Fault::Hang => reader.read(&mut [0]).map(drop),
+        Fault::None | Fault::LoseAnswer => {
+            let mut server = TcpStream::connect(upstream)?;
+            server.write_all(
+                &[format!("{}\r\nconnection: close\r\n\r\n", head.join("\r\n")).as_bytes(), &body].concat(),
+            )?;
+            match fault {
+                Fault::None => std::io::copy(&mut server, &mut client).map(drop),
+                _ => server.read(&mut [0]).and_then(|_| client.shutdown(Shutdown::Both)),
+            }
+        }
+    }
+}

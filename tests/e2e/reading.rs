@@ -1,0 +1,211 @@
+//! Weft reads a file as kubectl does, and kubectl reads Weft's output as the same values.
+
+use serde_json::{Value, json};
+
+use crate::lab::Lab;
+use crate::objects::{config_map, config_maps, object};
+
+pub const BARE: &str = "without: [namespace, labels, annotations, services, pvc, finalizers, hpa]";
+const HEAD: &str = "apiVersion: example.test/v1\nkind: Thing\nmetadata: {name: t}\n";
+
+/// The objects that kubectl finds in a file or a directory.
+pub fn as_kubectl_reads(lab: &Lab, path: &str) -> Vec<Value> {
+    let read = lab.kubectl(&format!("label --local -R -f {path} absent- -o json"));
+    let documents = serde_json::Deserializer::from_str(&read.out).into_iter::<Value>().map(Result::unwrap);
+    let mut objects: Vec<Value> = documents.collect();
+    objects.iter_mut().for_each(drop_empty_labels);
+    objects
+}
+
+/// `kubectl label` leaves an empty map behind.
+pub fn drop_empty_labels(object: &mut Value) {
+    let metadata = object["metadata"].as_object_mut().unwrap();
+    metadata.retain(|key, value| key != "labels" || value.as_object().is_some_and(|labels| !labels.is_empty()));
+}
+
+#[test]
+fn values_are_those_that_kubectl_reads_before_and_after() {
+    let long = format!("args:\n- >\n  {}\\\n    deeper\n", "x".repeat(150));
+    let cases = [
+        (r#"{a: "on", b: "no", c: "y", d: "Off"}"#, json!({"a": "on", "b": "no", "c": "y", "d": "Off"})),
+        ("[yes, y, n, Off]", json!([true, true, false, false])),
+        (r#"[0644, 0o644, "0644"]"#, json!([420, 420, "0644"])),
+        (r#"rev: "4817e21""#, json!({"rev": "4817e21"})),
+        ("mac: 52:54:00:12:34:56\nat: 12:30", json!({"mac": "52:54:00:12:34:56", "at": "12:30"})),
+        ("since: 2031-03-09", json!({"since": "2031-03-09"})),
+        ("enum:\n- =\n- =~", json!({"enum": ["=", "=~"]})),
+        ("l: &d {a: p, b: q}\nm: {<<: *d, b: r}", json!({"l": {"a": "p", "b": "q"}, "m": {"a": "p", "b": "r"}})),
+        ("v: |\n  one\n  ---\n  two\n", json!({"v": "one\n---\ntwo\n"})),
+        (&long, json!({"args": [format!("{}\\\n  deeper\n", "x".repeat(150))]})),
+        ("replicas: 2 # owner: payments\ntext: 'a # b'", json!({"replicas": 2, "text": "a # b"})),
+        (
+            "[08, 0x1F, 1_000, 1e3, oN, ~, 9007199254740993, 0.5]",
+            json!([8, 31, 1000, 1000, "oN", null, 9007199254740993u64, 0.5]),
+        ),
+        ("{1: a, true: b, 1.5: c}", json!({"1": "a", "true": "b", "1.5": "c"})),
+        (
+            "[!!str 1, !!binary aGk=, '', \"\\e\\u2028\", ' x ', é]",
+            json!(["1", "hi", "", "\u{1b}\u{2028}", " x ", "é"]),
+        ),
+    ];
+    let lab = Lab::offline();
+    let indented = |text: &str| text.lines().map(|line| format!("  {line}\n")).collect::<String>();
+    let documents = cases.iter().enumerate().map(|(index, (text, _))| {
+        format!("---\n{}spec:\n{}", HEAD.replace("t}", &format!("t{index}}}")), indented(text))
+    });
+    lab.pipeline(BARE).file("in.yaml", documents.collect::<String>());
+    let output = lab
+        .weft("render -f in.yaml --plugins p")
+        .ok()
+        .prints(&[r#"a: "on""#, r#"at: "12:30""#, r#"- "=""#])
+        .never_says(&["<<", "owner"]);
+    lab.file("out.yaml", &output.out);
+    let expected: Vec<Value> = cases.into_iter().map(|(_, value)| value).collect();
+    for objects in
+        [lab.render(&output.out, "--plugins p"), as_kubectl_reads(&lab, "in.yaml"), as_kubectl_reads(&lab, "out.yaml")]
+    {
+        assert_eq!(objects.iter().map(|object| object["spec"].clone()).collect::<Vec<_>>(), expected);
+    }
+}
+
+#[test]
+fn a_file_as_people_save_it_reads_like_a_clean_one() {
+    let clean = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  k: |\n    é\n    x\n---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: b\n";
+    let [a, b] = [r#""a"},"data":{"k":"é\nx\n"}}"#, r#""b"}}"#]
+        .map(|rest| format!(r#"{{"apiVersion":"v1","kind":"ConfigMap","metadata":{{"name":{rest}"#));
+    let utf16 =
+        |order: fn(u16) -> [u8; 2]| format!("\u{feff}{clean}").encode_utf16().flat_map(order).collect::<Vec<u8>>();
+    let variants: [Vec<u8>; 8] = [
+        clean.replace('\n', "\r\n").into(),
+        format!("\u{feff}{clean}").into(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+        format!("# only a comment\n---\n---\n{clean}---\n\n").into(),
+        format!("{a}\n{b}").into(),
+        format!(r#"{{"apiVersion":"v1","kind":"List","items":[{a},{b}]}}"#).into(),
+        format!("{{apiVersion: v1, kind: ConfigMapList, items: [{a}, {b}]}}").into(),
+    ];
+    let lab = Lab::offline();
+    let expected = lab.run("weft render -f -", clean).ok().out;
+    for variant in variants {
+        assert_eq!(
+            lab.bytes("in.yaml", &variant).weft("render -f in.yaml").ok().out,
+            expected,
+            "{}",
+            String::from_utf8_lossy(&variant)
+        );
+    }
+    lab.bytes("in.yaml", b"kind: caf\xe9\n").weft("render -f in.yaml").fails(&["in.yaml:1", "UTF-8"]);
+}
+
+#[test]
+fn directories_are_read_recursively_and_in_order() {
+    let lab = Lab::offline();
+    lab.file("d/b.yml", config_map("b", "")).file("d/a/z.yaml", config_map("a", "")).file("d/README.md", "not: [yaml");
+    lab.file("d/c.json", r#"{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}}"#);
+    lab.file("d/local.yaml", config_map("x, annotations: {config.kubernetes.io/local-config: 'true'}", ""));
+    let objects = lab.render(&config_map("first", ""), "-f d");
+    assert_eq!(objects.iter().map(|object| &object["metadata"]["name"]).collect::<Vec<_>>(), ["first", "a", "b", "c"]);
+    lab.weft("render -f missing.yaml").fails(&["missing.yaml"]);
+    lab.weft("render").fails(&["-f"]);
+}
+
+#[test]
+fn the_last_of_two_keys_wins_with_a_warning() {
+    let lab = Lab::offline();
+    lab.file("in.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  labels: {tier: web, tier: cache}\n");
+    lab.weft("render -f in.yaml").ok().prints(&["tier: cache"]).warns(&["in.yaml:5", "`tier`"]);
+}
+
+#[test]
+fn bad_input_names_its_place_and_prints_nothing() {
+    let cases: [(&str, &[&str]); 6] = [
+        ("---\nkind: [oops\n", &["in.yaml:", "| kind: [oops"]),
+        ("---\napiVersion: v1\nmetadata: {name: x}\n", &["in.yaml:4", "no `kind`", "| apiVersion: v1"]),
+        (&config_map("a", ""), &["ConfigMap/a appears twice", "in.yaml:2", "in.yaml:4"]),
+        (&config_map("x, labels: {rev: 4817e21}", ""), &["in.yaml:4", "`rev`", "quote"]),
+        (&config_map("x, labels: {on-call: yes}", ""), &["`on-call`", "boolean", "quote"]),
+        ("---\n{apiVersion: v1, kind: Pod, metadata: {generateName: x-}}\n", &["generateName", "`name`"]),
+    ];
+    let lab = Lab::offline();
+    for (bad, phrases) in cases {
+        lab.file("in.yaml", config_map("a", "") + bad + &config_map("z", ""))
+            .weft("render -f in.yaml")
+            .fails(phrases)
+            .prints_nothing();
+    }
+}
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    let lab = Lab::offline();
+    let bomb: String =
+        (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9))).collect();
+    lab.run("weft render -f -", &format!("{HEAD}a0: &a0 lol\n{bomb}")).fails(&["alias"]);
+    lab.run("weft render -f -", &format!("{HEAD}spec: {}{}", "[".repeat(200), "]".repeat(200))).fails(&["128"]);
+    lab.run("weft render -f -", &config_maps(0..100_001, "v")).fails(&["100", "objects"]);
+    std::fs::File::create(lab.path("big.yaml")).unwrap().set_len((256 << 20) + 1).unwrap();
+    lab.weft("render -f big.yaml").fails(&["big.yaml", "256 MiB"]);
+}
+
+#[test]
+fn the_host_places_objects_and_drops_what_the_server_set() {
+    let input =
+        object("ConfigMap", "a, uid: u, resourceVersion: '7', labels: null, annotations: null", "status: {x: 1}")
+            + &config_map("b, namespace: other", "")
+            + &object("rbac.authorization.k8s.io/v1/ClusterRole", "c, namespace: stray", "")
+            + &object("example.test/v1/Thing", "d", "");
+    let lab = Lab::offline();
+    let namespaces = |flags| {
+        lab.render(&input, flags).iter().map(|object| object["metadata"]["namespace"].clone()).collect::<Value>()
+    };
+    assert_eq!(namespaces("-n shop"), json!(["shop", "other", null, "shop"]));
+    assert_eq!(namespaces(""), json!([null, "other", null, null]));
+    let first = lab
+        .run("weft render -f - -n shop", &input)
+        .ok()
+        .warns(&["Thing.example.test", "not known"])
+        .never_says(&["uid", "status", "null"]);
+    lab.run("weft render -f - --explain", &first.out).ok().prints_nothing();
+}
+
+#[test]
+fn images_are_found_in_every_kind_of_pod_spec() {
+    let spec = |name: &str| format!("{{containers: [{{name: a, image: '{name}:1'}}]}}");
+    let input = object(
+        "Pod",
+        "p",
+        "spec: {initContainers: [{image: 'init:1'}], ephemeralContainers: [{image: 'debug:1'}], volumes: [{image: {reference: 'volume:1'}}]}",
+    ) + &object(
+        "batch/v1/CronJob",
+        "c",
+        &format!("spec: {{jobTemplate: {{spec: {{template: {{spec: {}}}}}}}}}", spec("cron")),
+    ) + &object("PodTemplate", "t", &format!("template: {{spec: {}}}", spec("template")))
+        + &object(
+            "example.test/v1/Thing",
+            "x",
+            &format!("spec: {{worker: {{podTemplate: {{spec: {}}}}}}}", spec("custom")),
+        )
+        + &config_map("m", "image: 'not-an-image:1'")
+        + &[
+            "apps/v1/Deployment",
+            "apps/v1/StatefulSet",
+            "apps/v1/DaemonSet",
+            "apps/v1/ReplicaSet",
+            "ReplicationController",
+            "batch/v1/Job",
+        ]
+        .map(|kind| {
+            object(
+                kind,
+                "w",
+                &format!(
+                    "spec: {{template: {{spec: {}}}}}",
+                    spec(&kind.rsplit('/').next().unwrap()[..3].to_lowercase())
+                ),
+            )
+        })
+        .concat();
+    let images = Lab::offline().run("weft images -f -", &input).ok().out;
+    assert_eq!(images.replace(":1\n", " "), "cron custom dae debug dep init job rep sta template volume ");
+}
