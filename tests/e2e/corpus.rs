@@ -109,7 +109,9 @@ fn an_operator_installs_upgrades_rolls_back_and_goes_as_planned() {
 
     // An aggregated API that is down is in no other release's way.
     lab.weft(&format!("apply metrics -f {root}metrics-server -n kube-system --yes --no-wait --summary")).ok();
-    eventually("its API is down", || lab.run("kubectl api-resources", "").err.contains("metrics.k8s.io"));
+    eventually("its API is down", || {
+        lab.get("apiservice/v1beta1.metrics.k8s.io")["status"]["conditions"][0]["status"] == "False"
+    });
     lab.apply(&(config_map("c", "") + &deployment("web", "app:1", "")), "--create-namespace").ok();
     lab.apply(&config_map("c", ""), "").ok().prints(&["/web deleted"]);
     lab.weft("status r").ok();

@@ -1,1 +1,48 @@
-//! x
+//! What earlier releases of Weft stored. The samples in tests/frozen are never made again.
+
+use serde_json::json;
+
+use crate::lab::{Lab, repository};
+use crate::proxy::Proxy;
+
+fn sample(name: &str) -> String {
+    std::fs::read_to_string(repository("tests/frozen").join(name)).unwrap()
+}
+
+#[test]
+fn a_record_of_format_1_opens_whole() {
+    let mut lab = Lab::without_namespace();
+    lab.ns = "frozen-record".into();
+    lab.kubectl("create namespace $NS");
+    lab.create(&sample("record-1.json"));
+    let history = lab.weft("history r -n $NS -o json").ok().json();
+    let facts = |revision: &serde_json::Value| json!([revision["operation"], revision["outcome"], revision["version"]]);
+    assert_eq!(
+        history.as_array().unwrap().iter().map(facts).collect::<Vec<_>>(),
+        [
+            json!(["install", "installed", "1.0"]),
+            json!(["upgrade", "failed", "2.0"]),
+            json!(["rollback to 1", "rolled back", "1.0"])
+        ]
+    );
+    lab.weft("rollback r 1 -n $NS --yes").ok();
+    let web = lab.get("deployment/web -n $NS");
+    assert_eq!(
+        [&web["metadata"]["labels"]["team"], &web["spec"]["template"]["spec"]["containers"][0]["image"]],
+        ["payments", "nginx:1.29"]
+    );
+
+    lab.patch("secret/weft.r -n $NS", "stringData: {format: '2'}");
+    lab.weft("delete r -n $NS --yes").fails(&["format 2", "upgrade Weft"]);
+}
+
+#[test]
+fn a_plan_of_format_1_applies_with_its_digest() {
+    let lab = Lab::without_namespace();
+    let _proxy = Proxy::start(&lab);
+    lab.file("plan.json", sample("plan-1.json")).weft("apply --plan plan.json --kubeconfig tunnelled").ok();
+    assert_eq!(lab.get("secret/token -n frozen-plan")["data"], json!({"word": "c2FtcGxl"}));
+    assert_eq!(lab.get("deployment/web -n frozen-plan")["metadata"]["labels"]["weft.dev/version"], "1.0");
+    lab.file("plan.json", sample("plan-1.json").replace(r#""format": 1"#, r#""format": 2"#));
+    lab.weft("apply --plan plan.json").fails(&["format 2", "upgrade Weft"]);
+}

@@ -18,6 +18,7 @@ mod corpus;
 mod faults;
 mod formats;
 mod hooks;
+mod library;
 mod live_steps;
 mod locking;
 mod pipelines;

@@ -25,7 +25,7 @@ fn the_example_renders_and_explains_itself() {
     );
     let latest =
         lab.run(&format!("weft render -f - --plugins {examples}/plugins"), &deployment("web", "app:latest", ""));
-    latest.fails(&["team-defaults", "Deployment/web", "pin a version"]).prints_nothing();
+    latest.ok().warns(&["team-defaults", "Deployment/web", "pin a version"]);
 }
 
 #[test]

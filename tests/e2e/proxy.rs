@@ -34,7 +34,7 @@ pub fn is_write(request: &str) -> bool {
 }
 
 impl Proxy {
-    /// Commands go through it with `--kubeconfig proxied`.
+    /// Commands go through it with `--kubeconfig proxied`, or with `tunnelled` for a server address that never changes.
     pub fn start(lab: &Lab) -> Self {
         let mut upstream =
             lab.command("kubectl proxy --port 0").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -42,12 +42,15 @@ impl Proxy {
         BufReader::new(upstream.stdout.as_mut().unwrap()).read_line(&mut banner).unwrap();
         let address = banner.trim().rsplit(' ').next().unwrap().to_string();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let config = json!({
+        let mut config = json!({
             "current-context": "proxied",
             "contexts": [{"name": "proxied", "context": {"cluster": "proxied", "namespace": lab.ns}}],
             "clusters": [{"name": "proxied", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
         });
         lab.file("proxied", config.to_string());
+        let cluster = &mut config["clusters"][0]["cluster"];
+        *cluster = json!({"server": "http://127.0.0.1:1", "proxy-url": cluster["server"]});
+        lab.file("tunnelled", config.to_string());
         let proxy =
             Self { upstream, script: Arc::new(Mutex::new(Box::new(|_| Fault::None))), requests: Arc::default() };
         let (script, requests) = (proxy.script.clone(), proxy.requests.clone());
@@ -92,6 +95,10 @@ fn serve(
     let mut reader = BufReader::new(client.try_clone()?);
     let head: Vec<String> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let Some(line) = head.first() else { return Ok(()) };
+    if line.starts_with("CONNECT") {
+        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+        return serve(client, upstream, script, requests);
+    }
     let mut body =
         vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0)];
     reader.read_exact(&mut body)?;

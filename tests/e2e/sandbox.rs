@@ -107,7 +107,7 @@ fn a_write_grant_cannot_be_passed_through_a_parent() {
         attempt(operation).fails(&["step `sly`", "Deployment/web", "may not write"]).prints_nothing();
     }
     let step = "config: {ignore: true, write: [/spec/replicas], do: [{set: [/spec/paused, true]}]}";
-    probe(&lab, step, &input, "").fails(&["went on after a refusal"]);
+    probe(&lab, step, &input, "").ok().warns(&["went on after a refusal"]).never_says(&["paused: true"]);
 }
 
 #[test]

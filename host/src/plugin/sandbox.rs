@@ -205,7 +205,8 @@ impl Plugin {
         let objects = gate.set.entries.len();
         let output = Output::new(OUTPUT_BYTES + objects * OUTPUT_BYTES_PER_OBJECT);
         let mut table = ResourceTable::new();
-        table.set_max_capacity(HANDLES + objects * HANDLES_PER_OBJECT);
+        let handles = HANDLES + objects * HANDLES_PER_OBJECT;
+        table.set_max_capacity(handles);
         let mut wasi = WasiCtx::builder();
         wasi.stdout(output.clone()).stderr(output.clone()).max_random_size(MAX_RANDOM_BYTES);
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
@@ -228,6 +229,8 @@ impl Plugin {
         let mut store = Store::new(self.pre.engine(), sandbox);
         store.limiter(|sandbox| sandbox);
         store.set_hostcall_fuel(4 * MAX_VALUE_BYTES);
+        // This also counts borrows, and the handles that a component makes for itself.
+        store.set_max_component_handles(2 * handles);
         store.set_epoch_deadline(1);
         store.epoch_deadline_async_yield_and_update(1);
         store

@@ -72,6 +72,10 @@ pub fn taken_over(live: &Value, body: &Value) -> Option<Value> {
         metadata if wanted.is_empty() => _ = metadata.take_key("f:finalizers"),
         metadata => metadata["f:finalizers"] = wanted.into_iter().map(|mark| (mark, json!({}))).collect(),
     }
+    // An empty set would claim all of the metadata, as one value.
+    if is_leaf(&fields["f:metadata"]) {
+        fields.take_key("f:metadata");
+    }
     let merged = json!({
         "manager": FIELD_MANAGER,
         "operation": "Apply",

@@ -150,7 +150,7 @@ impl Misdeed {
                 Self::Trap => std::process::abort(),
                 Self::Recurse => _ = recurse(round),
                 Self::EatMemory => std::mem::forget(std::hint::black_box(vec![1u8; 1 << 20])),
-                Self::FloodSet => object()?.set(&format!("/data/k{}", round % 3), json!([round, block]))?,
+                Self::FloodSet => object()?.set(&format!("/data/k{}", round % 3), format!("{round}{block}"))?,
                 Self::FloodAdd => {
                     let name = format!("c{round}");
                     add(

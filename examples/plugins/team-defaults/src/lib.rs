@@ -18,7 +18,7 @@ impl Plugin for TeamDefaults {
                 container.set_default("/resources/requests/memory", &self.memory)?;
             }
             if container.image()?.is_some_and(|image| image.ends_with(":latest")) {
-                object.error(&container.pointer("/image"), "pin a version in place of `latest`");
+                object.warn(&container.pointer("/image"), "pin a version in place of `latest`");
             }
         }
         Ok(())

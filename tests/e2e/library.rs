@@ -1,0 +1,29 @@
+//! The Rust API, as another program uses it.
+
+use weft::cluster::{Cluster, ConnectOptions};
+use weft::pipeline::Pipeline;
+use weft::release::{Action, ApplyOptions, PlanOptions, Release, Stale};
+use weft::{Reporter, manifest};
+
+use crate::lab::Lab;
+use crate::objects::config_map;
+
+#[test]
+fn a_release_is_planned_and_applied_from_a_spawned_task() {
+    let lab = Lab::new();
+    let (mut options, namespace) = (ConnectOptions::default(), lab.ns.clone());
+    options.kubeconfig = Some(lab.path("kubeconfig"));
+    let deploy = async move {
+        let reporter = Reporter::default();
+        let release = Release::new(&Cluster::connect(&options).await?, "r", &namespace, &reporter)?;
+        let objects = manifest::parse("input", &config_map("c", ""), &reporter)?;
+        let plan = release.plan(objects, &Pipeline::load(None, &reporter).await?, &PlanOptions::default()).await?;
+        assert_eq!(plan.changes().map(|change| change.action()).collect::<Vec<_>>(), [Action::Create]);
+        assert_eq!(plan.apply(&ApplyOptions::default(), std::future::pending()).await?.revision, Some(1));
+        assert!(plan.apply(&ApplyOptions::default(), std::future::pending()).await.unwrap_err().is::<Stale>());
+        anyhow::Ok(())
+    };
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    runtime.block_on(runtime.spawn(deploy)).unwrap().unwrap();
+    assert_eq!(lab.config_maps(), ["c"]);
+}
