@@ -40,3 +40,31 @@ use_kubernetes_tools() {
   fi
   export PATH="${assets:+$assets:}$PATH"
 }
+
+# Prints the folders of the tools that build and lint plugins in Go, Python and JavaScript, as for PATH.
+language_tools() {
+  local folder python="componentize-py==0.25.* mypy==2.5.0 ruff==0.17.8"
+  local node="@bytecodealliance/jco@1.42 @bytecodealliance/componentize-js@0.23 typescript@7.1.2 @biomejs/biome@2.6.11"
+  folder=$(conda_tools languages go-nocgo=1.26 python=3.12 pip nodejs=24) || return 1
+  if [ "$(cat "$folder/../.libraries" 2>/dev/null)" != "$python $node" ]; then
+    echo "Installing $python $node" >&2
+    xargs "$folder/python" -m pip install --quiet <<<"$python" >&2 || return 1
+    PATH="$folder:$PATH" xargs "$folder/npm" install --silent --prefix "$folder/../javascript" <<<"$node" >&2 || return 1
+    echo "$python $node" >"$folder/../.libraries"
+  fi
+  echo "$folder:$folder/../javascript/node_modules/.bin"
+}
+
+# Puts oras on PATH, and Debian's registry if this system can get it. The tests that need that say when they skip.
+use_registry_tools() {
+  local folder prefix="$tools_dir/docker-registry"
+  folder=$(conda_tools oras oras=1.2.3) || return 1
+  export PATH="$folder:$PATH:$prefix/usr/bin"
+  if ! command -v docker-registry >/dev/null && command -v apt-get >/dev/null; then
+    # Unpacked and not installed, with package lists of its own, so that it needs no root.
+    local apt=(apt-get --quiet=2 -o "Dir::State::Lists=$prefix/lists" -o "Dir::Cache=$prefix/cache" -o APT::Sandbox::User="$(id -un)")
+    mkdir -p "$prefix/lists/partial" "$prefix/cache"
+    (cd "$prefix" && "${apt[@]}" update && "${apt[@]}" download docker-registry && dpkg --extract docker-registry_*.deb .) >&2 || return 1
+    rm -rf "$prefix/lists" "$prefix/cache"
+  fi
+}

@@ -5,19 +5,23 @@ mod approve;
 mod console;
 mod delete;
 mod flags;
+mod function;
 mod history;
 mod images;
+mod input;
 mod list;
 mod plan;
+mod plugin;
 mod render;
 mod rollback;
+mod schema;
 mod show;
 mod status;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::console::Console;
 
@@ -29,7 +33,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    cluster: flags::ClusterFlags,
+    globals: flags::Globals,
 }
 
 #[derive(Subcommand)]
@@ -52,6 +56,16 @@ enum Command {
     Rollback(rollback::Args),
     /// Delete a release and its objects
     Delete(delete::Args),
+    /// Make, build, test and inspect plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
+    /// Run as a KRM function, for kustomize and kpt
+    Fn(function::Args),
+    /// Print the JSON Schema of one of Weft's files, for an editor
+    Schema { file: schema::File },
+    /// Print a shell's completion script
+    #[command(alias = "completion")]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// How a command that ran to its end answers.
@@ -80,17 +94,26 @@ pub fn main() -> ExitCode {
     }
 }
 
-async fn run(Cli { command, cluster }: Cli, console: &Console) -> Result<Answer> {
+async fn run(Cli { command, globals }: Cli, console: &Console) -> Result<Answer> {
+    globals.log_file.iter().try_for_each(|path| console.log_to(path))?;
     let done = match command {
-        Command::Plan(args) => return plan::run(args, &cluster, console).await,
-        Command::Render(args) => render::run(args, &cluster, console).await,
-        Command::Images(args) => images::run(args, &cluster, console).await,
-        Command::Apply(args) => apply::run(args, &cluster, console).await,
-        Command::Status(args) => status::run(args, &cluster, console).await,
-        Command::History(args) => history::run(args, &cluster, console).await,
-        Command::List(args) => list::run(args, &cluster, console).await,
-        Command::Rollback(args) => rollback::run(args, &cluster, console).await,
-        Command::Delete(args) => delete::run(args, &cluster, console).await,
+        Command::Plan(args) => return plan::run(args, &globals, console).await,
+        Command::Plugin(command) => return plugin::run(command, &globals, console).await,
+        Command::Fn(args) => function::run(args, &globals, console).await,
+        Command::Schema { file } => schema::run(file, console),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "weft", &mut script);
+            console.emit(&String::from_utf8_lossy(&script))
+        }
+        Command::Render(args) => render::run(args, &globals, console).await,
+        Command::Images(args) => images::run(args, &globals, console).await,
+        Command::Apply(args) => apply::run(args, &globals, console).await,
+        Command::Status(args) => return status::run(args, &globals, console).await,
+        Command::History(args) => history::run(args, &globals, console).await,
+        Command::List(args) => list::run(args, &globals, console).await,
+        Command::Rollback(args) => rollback::run(args, &globals, console).await,
+        Command::Delete(args) => delete::run(args, &globals, console).await,
     };
     done.map(|()| Answer::Yes)
 }

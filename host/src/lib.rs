@@ -15,12 +15,15 @@
 //! # }
 //! ```
 
+mod authoring;
 #[doc(hidden)]
 pub mod cli;
 pub mod cluster;
 pub mod manifest;
+mod package;
 pub mod pipeline;
 mod plugin;
+mod registry;
 pub mod release;
 
 pub use manifest::report::{Event, Reporter};

@@ -3,9 +3,11 @@
 mod config;
 mod directory;
 mod file;
+pub(crate) mod function;
 mod rendered;
 mod select;
 mod step;
+mod trial;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -14,13 +16,18 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::future::join_all;
 
-use self::step::{Phase, Step};
 use crate::manifest::{self, Object, Reporter, check_dns_label, check_metadata, check_unique, drop_server_fields};
-use crate::plugin::{Entry, Facts, LiveFiles, LiveState, Runtime, Set};
+use crate::plugin::{Entry, Facts, LiveFiles, LiveState, Runtime, Set, cache_directory};
+use crate::registry::Registry;
 
+pub(crate) use config::problems;
+pub(crate) use directory::{FILE_NAME, lone_step, plugins_in};
+pub(crate) use file::{PipelineFile, StepSpec, byte_count, duration};
 pub(crate) use rendered::Explanation;
 pub use rendered::Rendered;
-pub(crate) use step::{LiveStep, StepReport};
+pub(crate) use select::Select;
+pub(crate) use step::{LiveStep, Phase, Place, Step, StepReport};
+pub(crate) use trial::Trial;
 
 /// Loaded and checked steps, ready to run any number of times.
 #[derive(Clone)]
@@ -28,6 +35,26 @@ pub struct Pipeline {
     steps: Arc<[Step]>,
     runtime: Runtime,
     directory: Option<PathBuf>,
+}
+
+/// How the `oci://` steps of a pipeline are fetched.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct LoadOptions {
+    /// Talks to registries without TLS. One on loopback does not need this.
+    pub plain_http: bool,
+    /// A PEM file of certificate authorities to trust besides the system's.
+    pub ca_file: Option<PathBuf>,
+}
+
+impl LoadOptions {
+    pub(crate) fn registry(&self) -> Registry {
+        Registry {
+            plain_http: self.plain_http,
+            ca_file: self.ca_file.clone(),
+            cache: cache_directory().map(|cache| cache.join("blobs")),
+        }
+    }
 }
 
 /// What plugins can learn about a run.
@@ -42,6 +69,15 @@ pub struct RunOptions {
     pub version: Option<String>,
     /// Without it, the run is offline.
     pub live: Option<Live>,
+    /// Another tool will apply the objects, so nothing marks them as managed by Weft.
+    pub unmanaged: bool,
+}
+
+impl RunOptions {
+    fn facts(&self) -> Facts {
+        let Self { release, namespace, version, live, unmanaged } = self.clone();
+        Facts { release, namespace, version, unmanaged, live: live.map(|live| live.0), ..Facts::default() }
+    }
 }
 
 /// Live state for plugins to read: a cluster, or files that stand for one.
@@ -59,7 +95,22 @@ impl Pipeline {
     /// Loads the steps of a plugin directory followed by the standard ones, and checks every config and grant.
     /// With no directory, it has the standard steps alone.
     pub async fn load(directory: Option<&Path>, reporter: &Reporter) -> Result<Self> {
-        Self::prepare(directory::steps(directory, reporter)?, directory, reporter).await
+        Self::load_with(directory, &LoadOptions::default(), reporter).await
+    }
+
+    /// Like [`Pipeline::load`], with settings for registries.
+    pub async fn load_with(directory: Option<&Path>, options: &LoadOptions, reporter: &Reporter) -> Result<Self> {
+        Self::load_in(&Runtime::new()?, directory, options, reporter).await
+    }
+
+    /// Like `load`, with the plugins that a runtime has compiled already.
+    pub(crate) async fn load_in(
+        runtime: &Runtime,
+        directory: Option<&Path>,
+        options: &LoadOptions,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        Self::of_steps(runtime, directory::steps(directory, None, options, reporter).await?, directory, reporter).await
     }
 
     /// Loads only live steps, as an earlier run recorded them. `directory` holds those that were not built in.
@@ -68,11 +119,16 @@ impl Pipeline {
         directory: Option<&Path>,
         reporter: &Reporter,
     ) -> Result<Self> {
-        Self::prepare(directory::recorded_steps(steps, directory)?, directory, reporter).await
+        Self::of_steps(&Runtime::new()?, directory::recorded_steps(steps, directory)?, directory, reporter).await
     }
 
-    async fn prepare(steps: Vec<Step>, directory: Option<&Path>, reporter: &Reporter) -> Result<Self> {
-        let pipeline = Self { steps: steps.into(), runtime: Runtime::new()?, directory: directory.map(Into::into) };
+    pub(crate) async fn of_steps(
+        runtime: &Runtime,
+        steps: Vec<Step>,
+        directory: Option<&Path>,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        let pipeline = Self { steps: steps.into(), runtime: runtime.clone(), directory: directory.map(Into::into) };
         let checks = pipeline.check_steps(|step| !step.is_idle_offline(), reporter);
         checks.await.map_err(|error| reporter.redact_error(error))?;
         Ok(pipeline)
@@ -132,6 +188,10 @@ impl Pipeline {
         Ok(rendered.set.entries.swap_remove(index))
     }
 
+    pub(crate) fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
     pub(crate) fn live_steps(&self) -> Vec<LiveStep> {
         self.steps.iter().filter(|step| step.phase == Phase::Live).map(Step::recorded).collect()
     }
@@ -155,12 +215,7 @@ impl Pipeline {
         options: &RunOptions,
         reporter: &Reporter,
     ) -> Result<()> {
-        let facts = Facts {
-            release: options.release.clone(),
-            namespace: options.namespace.clone(),
-            version: options.version.clone(),
-            live: options.live.as_ref().map(|live| live.0.clone()),
-        };
+        let facts = options.facts();
         for step in self.steps.iter() {
             if step.phase != phase || facts.live.is_none() && step.is_idle_offline() {
                 continue;

@@ -31,6 +31,7 @@ mod hooks;
 mod lease;
 mod managed_fields;
 mod marks;
+mod obstacle;
 mod order;
 mod plan;
 mod planner;

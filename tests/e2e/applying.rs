@@ -186,6 +186,25 @@ fn a_field_that_cannot_change_needs_recreate() {
 }
 
 #[test]
+fn a_live_value_that_rules_out_the_manifests_is_replaced_in_place() {
+    let lab = Lab::new();
+    let input = |strategy| {
+        deployment("web", "app:1", strategy) + &service("s", "ports: [{name: a, port: 53}, {name: b, port: 54}]")
+    };
+    lab.apply(&input(""), "").ok();
+    lab.patch("service/s", "spec: {ports: [{name: a, port: 55}, {name: b, port: 54}]}");
+    assert_eq!(lab.actions(&input("strategy: {type: Recreate}"), ""), ["update Deployment/web", "update Service/s"]);
+    lab.apply(&input("strategy: {type: Recreate}"), "").ok();
+    assert_eq!(
+        [&lab.get("deployment/web")["spec"]["strategy"], &lab.get("service/s")["spec"]["ports"][0]["port"]],
+        [&json!({"type": "Recreate"}), &json!(53)]
+    );
+    lab.plan(&input("strategy: {type: Recreate}"), "--exit-code").ok();
+    lab.apply(&input(""), "").ok();
+    assert_eq!(lab.get("deployment/web")["spec"]["strategy"]["type"], "RollingUpdate");
+}
+
+#[test]
 fn a_release_larger_than_a_secret_applies_prunes_and_rolls_back() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut noise =

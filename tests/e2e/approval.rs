@@ -14,10 +14,7 @@ fn digest(lab: &Lab, input: &str, flags: &str) -> String {
 /// Runs a shell command on a terminal, does `meanwhile` at the question, answers, and returns the rest of the output.
 fn answer(lab: &Lab, command: &str, meanwhile: impl FnOnce(), reply: &str) -> String {
     let mut shell = lab.command("sh -c");
-    shell
-        .arg(format!("{}; echo exit $?", command.replace("weft", env!("CARGO_BIN_EXE_weft"))))
-        .env("TERM", "xterm")
-        .env("NO_COLOR", "1");
+    shell.arg(format!("{command}; echo exit $?")).env("TERM", "xterm").env("NO_COLOR", "1");
     let mut terminal = rexpect::session::spawn_command(shell, Some(120_000)).unwrap();
     terminal.exp_string("[y/N]").unwrap();
     meanwhile();
@@ -69,6 +66,13 @@ fn a_digest_tells_which_keys_of_a_secret_change_and_not_their_values() {
     let of = |data| digest(&lab, &secret("s", data), "");
     assert_eq!(of("a: two, b: one"), of("a: three, b: one"));
     assert_ne!(of("a: two, b: one"), of("a: one, b: two"));
+    let approved = of("a: two, b: one");
+    lab.patch("secret/s", "stringData: {a: rotated}");
+    assert_ne!(of("a: two, b: one"), approved);
+    lab.file("in.yaml", secret("s", "a: two")).weft("plan r -f in.yaml --out in.yaml").fails(&["is an input"]);
+    lab.weft("plan r -f in.yaml --out plan.json").ok();
+    lab.patch("secret/s", "stringData: {a: rotated-again}");
+    lab.weft("apply --plan plan.json").fails(&["stale", "Secret"]);
 }
 
 #[test]

@@ -61,6 +61,55 @@ fn real_projects_install_at_the_first_try_and_then_have_nothing_to_change() {
     }
 }
 
+#[test]
+fn real_projects_move_to_another_namespace_and_a_mirror() {
+    let Some(root) = corpus("") else { return };
+    let plane = ControlPlane::start().unwrap();
+    let lab = Lab::on(&plane);
+    for (set, from) in
+        [("cert-manager", "cert-manager"), ("ingress-nginx", "ingress-nginx"), ("metrics-server", "kube-system")]
+    {
+        let to = format!("moved{}", set.len());
+        let mirrors = "{quay.io: m.test/quay, registry.k8s.io: m.test/k8s, gcr.io: m.test/gcr}";
+        lab.pipeline(&format!("steps: [{{plugin: move-namespace, config: {{from: {from}, to: {to}}}}}, {{plugin: images, config: {{mirrors: {mirrors}}}}}]"));
+        let input = format!("-f {root}{set} --plugins p -n {to}");
+        let images = lab.weft(&format!("images {input}")).ok().out;
+        assert!(
+            images.lines().all(|image| image.starts_with("m.test/"))
+                && images.contains("acmesolver") == (set == "cert-manager"),
+            "{images}"
+        );
+
+        let rendered = lab.weft(&format!("render {input} -o json")).ok();
+        for object in rendered.json()["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|object| object["kind"] != "CustomResourceDefinition")
+        {
+            let (text, name) = (object.to_string(), object["metadata"]["name"].as_str().unwrap());
+            let forms = [
+                format!(r#""namespace":"{from}""#),
+                format!(".{from}.svc"),
+                format!(r#""{from}/"#),
+                format!(r#"={from}""#),
+            ];
+            let is_reported = rendered.err.contains(&format!("/{name} ("));
+            assert!(is_reported || !forms.iter().any(|form| text.contains(form)), "{text}");
+            assert!(
+                !["quay.io/", "registry.k8s.io/", "gcr.io/"].iter().any(|registry| text.contains(registry)),
+                "{text}"
+            );
+        }
+        lab.weft(&format!("apply {set} {input} --create-namespace --yes --summary")).ok();
+        assert!(lab.exists(&format!("deployments -n {to}")) && !lab.exists(&format!("deployments -n {from}")));
+        if set != "ingress-nginx" {
+            let bindings = lab.kubectl("get rolebindings -n kube-system -o jsonpath={..subjects[*].namespace}").out;
+            assert!(bindings.contains(&to), "{bindings}");
+        }
+    }
+}
+
 /// What a command did is what its plan said.
 #[track_caller]
 fn as_planned(ran: Ran) {

@@ -6,6 +6,8 @@ use crate::lab::{Lab, Ran, signal};
 use crate::objects::{config_map, config_maps, job, secret, service};
 use crate::proxy::{Fault, Proxy, is_write};
 
+type Injection = fn() -> Fault;
+
 fn names(numbers: std::ops::Range<usize>) -> Vec<String> {
     numbers.map(|number| format!("c{number:02}")).collect()
 }
@@ -90,7 +92,7 @@ fn runs_converge_through_throttling_errors_resets_and_hangs() {
 
 #[test]
 fn a_failed_read_leads_to_no_write() {
-    let cases: [(&str, fn() -> Fault); 6] = [
+    let cases: [(&str, Injection); 6] = [
         ("/configmaps", || Fault::Status(500)),
         ("/configmaps", || Fault::Status(404)),
         ("/configmaps", || Fault::Status(403)),
@@ -98,7 +100,7 @@ fn a_failed_read_leads_to_no_write() {
         ("/secrets", || Fault::Status(404)),
         ("GET /apis", || Fault::Reset),
     ];
-    let writes_nothing = |(what, fault): (&'static str, fn() -> Fault)| {
+    let writes_nothing = |(what, fault): (&'static str, Injection)| {
         let lab = Lab::new();
         lab.apply(&config_maps(0..2, "a"), "").ok();
         let proxy = Proxy::start(&lab);

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::lab::{Lab, repository};
+use crate::objects::config_map;
 use crate::proxy::Proxy;
 
 fn sample(name: &str) -> String {
@@ -34,6 +35,23 @@ fn a_record_of_format_1_opens_whole() {
 
     lab.patch("secret/weft.r -n $NS", "stringData: {format: '2'}");
     lab.weft("delete r -n $NS --yes").fails(&["format 2", "upgrade Weft"]);
+}
+
+#[test]
+fn a_component_built_against_1_0_0_can_use_all_of_it() {
+    let lab = Lab::offline();
+    let operations = "{get: /metadata/name}, {set: [/data/a, b]}, {insert: [/metadata/finalizers/0, f]}, {remove: /data/old}, {live: /data}, \
+        {inputs: [ConfigMap, /kind]}, {lookup: [ConfigMap, x, c]}, {search: [ConfigMap, x, '']}, {warn: careful}, {recreate: why}, context, pod-specs, \
+        {add: [{apiVersion: v1, kind: Pod, metadata: {name: gone}}, [discard]]}";
+    let step = format!(
+        "allow: {{read: [ConfigMap], recreate: true}}, config: {{write: [''], read: [ConfigMap], ask: [add, recreate], do: [{operations}]}}"
+    );
+    lab.copy("tests/frozen/plugin-1.0.0.wasm", "p/old.wasm").pipeline(&format!("steps: [{{plugin: old, {step}}}]"));
+    lab.file("live.yaml", config_map("c, namespace: x", "k: z"));
+    let ran = lab.run("weft render -f - --plugins p --live live.yaml -n x", &config_map("c", "old: x")).ok();
+    ran.prints(&["data:\n  a: b\n", "- f"])
+        .warns(&["careful", r#"{|"|k|"|:|"|z|"|}|"#, "needs a recreate"])
+        .never_says(&["gone"]);
 }
 
 #[test]

@@ -55,7 +55,9 @@ fn a_failed_hook_stops_the_apply_and_runs_again_next_time() {
     let input = |image| job(&hook("migrate", "pre-install", ""), image, "") + &config_map("c", "");
     lab.apply(&input("crashing"), "").fails(&["hook Job/", "exited with code 3"]);
     assert!(lab.config_maps().is_empty() && lab.exists("job/migrate"));
-    lab.apply(&input("tool:1"), "").ok();
+    lab.apply(&(input("tool:1") + &job(&hook("typo", "pre-upgarde", ""), "tool:1", "")), "")
+        .ok()
+        .warns(&["`pre-upgarde` is not"]);
     assert_eq!(lab.outcomes(), ["failed", "installed"]);
 }
 

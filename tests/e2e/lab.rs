@@ -91,6 +91,13 @@ impl Lab {
         self
     }
 
+    /// Copies a file or a folder of the repository.
+    pub fn copy(&self, from: &str, to: &str) -> &Self {
+        fs::create_dir_all(self.path(to).parent().unwrap()).unwrap();
+        assert!(Command::new("cp").arg("-R").arg(repository(from)).arg(self.path(to)).status().unwrap().success());
+        self
+    }
+
     pub fn fill(&self, text: &str) -> String {
         text.replace("$NS", &self.ns)
     }
@@ -115,8 +122,18 @@ impl Lab {
         };
         command.args(words).current_dir(self.folder.path()).env("KUBECONFIG", self.path("kubeconfig"));
         command.env("WEFT_CACHE_DIR", env!("CARGO_TARGET_TMPDIR")).env("HELM_CACHE_HOME", self.path("helm"));
+        command.env("HELM_DATA_HOME", self.path("helm")).env("HELM_CONFIG_HOME", self.path("helm"));
+        command.env("DOCKER_CONFIG", self.path("docker")).env("REGISTRY_AUTH_FILE", self.path("podman.json"));
+        command.env("PATH", search_path(&[self.path("bin")]));
         command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
         command
+    }
+
+    /// Runs a command line with these variables set.
+    pub fn run_with(&self, variables: &[(&str, &str)], line: &str, input: &str) -> Ran {
+        let mut command = self.command(line);
+        command.envs(variables.iter().copied());
+        Ran::of(start(command, self.fill(input)))
     }
 
     pub fn start(&self, line: &str, input: &str) -> Child {
@@ -202,6 +219,13 @@ impl Lab {
         let history = self.weft("history r -o json").ok().json();
         history.as_array().unwrap().iter().map(|revision| revision["outcome"].as_str().unwrap().into()).collect()
     }
+}
+
+/// PATH with these folders first, and then the `weft` that is being tested.
+pub fn search_path(first: &[PathBuf]) -> std::ffi::OsString {
+    let own = Path::new(env!("CARGO_BIN_EXE_weft")).parent().unwrap().to_path_buf();
+    let rest = std::env::var_os("PATH").unwrap_or_default();
+    std::env::join_paths(first.iter().cloned().chain([own]).chain(std::env::split_paths(&rest))).unwrap()
 }
 
 pub fn start(mut command: Command, input: String) -> Child {

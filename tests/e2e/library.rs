@@ -9,6 +9,14 @@ use crate::lab::Lab;
 use crate::objects::config_map;
 
 #[test]
+fn the_embedding_example_renders() {
+    let (lab, program) =
+        (Lab::offline(), std::path::Path::new(env!("CARGO_BIN_EXE_weft")).with_file_name("examples/embed"));
+    lab.copy("examples/shop", "shop").copy("examples/plugins", "plugins");
+    lab.run(&format!("{} shop plugins", program.display()), "").ok().prints(&["namespace: shop", "memory: 128Mi"]);
+}
+
+#[test]
 fn a_release_is_planned_and_applied_from_a_spawned_task() {
     let lab = Lab::new();
     let (mut options, namespace) = (ConnectOptions::default(), lab.ns.clone());

@@ -110,6 +110,15 @@ fn replicas_stay_when_they_are_handed_to_an_autoscaler() {
 }
 
 #[test]
+fn restricted_pods_pass_the_servers_own_check() {
+    let lab = Lab::new();
+    lab.kubectl("label namespace/$NS pod-security.kubernetes.io/enforce=restricted");
+    let input = crate::objects::pod("p", "app:1", "initContainers: [{name: first, image: 'init:1'}]");
+    eventually("the standard is enforced", || lab.plan(&input, "").err.contains("violates PodSecurity"));
+    lab.pipeline("steps: [{plugin: pod-defaults, config: {restricted: true}}]").apply(&input, "--plugins p").ok();
+}
+
+#[test]
 fn a_changing_label_never_reaches_what_cannot_change() {
     let lab = Lab::new();
     let templates = |size| {

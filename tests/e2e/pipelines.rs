@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::lab::{self, Lab, Ran, repository};
+use crate::lab::{Lab, repository};
 use crate::objects::{config_map, deployment, service};
 
 fn builtin(name: &str) -> Vec<u8> {
@@ -142,9 +142,7 @@ fn a_damaged_or_unwritable_cache_costs_only_time() {
     let lab = Lab::offline();
     lab.pipeline("without: [namespace, annotations]").file("file", "");
     let render = |cache: &str| {
-        let mut command = lab.command("weft render -f - --plugins p");
-        command.env("WEFT_CACHE_DIR", lab.path(cache));
-        Ran::of(lab::start(command, config_map("c", ""))).ok().out
+        lab.run_with(&[("WEFT_CACHE_DIR", cache)], "weft render -f - --plugins p", &config_map("c", "")).ok().out
     };
     let expected = render("cache");
     let entry = fs::read_dir(lab.path("cache/compiled")).unwrap().next().unwrap().unwrap().path();

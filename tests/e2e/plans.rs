@@ -97,9 +97,10 @@ fn colours_are_for_terminals_and_only_wefts_own() {
     let lab = Lab::new();
     let input = config_map("c", r#"k: "\e[2J""#);
     lab.plan(&input, "").ok().never_says(&["\u{1b}"]);
-    let mut forced = lab.command("weft plan r -f -");
-    forced.env("CLICOLOR_FORCE", "1");
-    crate::lab::Ran::of(crate::lab::start(forced, input)).ok().prints(&["\u{1b}[32m+"]).never_says(&["\u{1b}[2J"]);
+    lab.run_with(&[("CLICOLOR_FORCE", "1")], "weft plan r -f -", &input)
+        .ok()
+        .prints(&["\u{1b}[32m+"])
+        .never_says(&["\u{1b}[2J"]);
 }
 
 #[test]

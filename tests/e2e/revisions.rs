@@ -36,7 +36,7 @@ fn status_shows_drift_and_what_is_missing() {
         json!([status["ready"], status["objects"][0]["drifted"], status["objects"][1]["state"]]),
         json!([false, true, "missing"])
     );
-    lab.weft("status r").ok().prints(&["k: edited", "2 drifted"]);
+    lab.weft("status r --exit-code").exits(1).prints(&["k: edited", "2 drifted"]);
 }
 
 #[test]

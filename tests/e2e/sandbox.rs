@@ -87,8 +87,8 @@ fn secret_values_are_out_of_reach_by_every_route() {
         );
         probe(&lab, &step, &secret(), "--live live.yaml --explain").warns(&["S|e|c|r|e|t"]).never_says(&LEAKS);
     }
-    let step = format!("allow: {{secrets: true}}, config: {{ask: [secrets], do: [{{get: ''}}, {{live: /data/a}}]}}");
-    probe(&lab, &step, &secret(), "--live live.yaml --explain").ok().warns(&LEAKS[..2]).never_says(&LEAKS[2..]);
+    let step = "allow: {secrets: true}, config: {ask: [secrets], do: [{get: ''}, {live: /data/a}]}";
+    probe(&lab, step, &secret(), "--live live.yaml --explain").ok().warns(&LEAKS[..2]).never_says(&LEAKS[2..]);
     probe(&lab, "config: {ask: [secrets]}", &secret(), "").fails(&["needs more than its step allows", "secrets: true"]);
 }
 

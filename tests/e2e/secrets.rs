@@ -48,6 +48,15 @@ fn errors_name_the_key_and_not_the_value() {
         .never_says(&["4821"]);
     sealed(lab.apply(&object("Secret", "s", "data: {word: canary-raw}"), "")).fails(&["data.word", "base64"]);
     sealed(lab.apply("kind: Secret\nstringData:\n  word: canary-broken\n  x: [\n", "")).exits(2);
+    for misplaced in [
+        "stringdata: {pw: canary}",
+        "stringData: null, pw: canary",
+        "stringData: {'pw:canary': null}",
+        "spec: {data: {pw: Y2FuYXJ5}}",
+    ] {
+        sealed(lab.plan(&object("Secret", "s", misplaced), "-o markdown")).fails(&["Secret/", "help:"]);
+    }
+    sealed(lab.plan(&object("Secret", "s, stringData: {pw: canary}", ""), "")).fails(&["metadata.stringData"]);
     let echoed = secret("s", "word: 'canary is no label'") + &config_map("c, labels: {a: 'canary is no label'}", "");
     sealed(lab.apply(&echoed, "")).fails(&["Invalid value: \"***\""]);
     // The message of a pod that cannot start is its controller's to word.

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::Console;
 use super::approve::ActFlags;
-use super::flags::{ClusterFlags, ShapeFlags};
+use super::flags::{Globals, ShapeFlags};
 use crate::release::{Release, SavedPlan};
 
 #[derive(clap::Args)]
@@ -17,7 +17,7 @@ pub struct Args {
     #[command(flatten)]
     shape: ShapeFlags,
     /// Apply what `weft plan --out` saved, without asking
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "release_version"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "release_version", "values", "sets"])]
     plan: Option<PathBuf>,
     #[command(flatten)]
     act: ActFlags,
@@ -25,13 +25,13 @@ pub struct Args {
 
 pub async fn run(
     Args { release: name, shape, plan, mut act }: Args,
-    cluster: &ClusterFlags,
+    globals: &Globals,
     console: &Console,
 ) -> Result<()> {
     let (reporter, limit) = (console.reporter(), act.timeout.limit);
     let Some(path) = plan else {
-        let (objects, pipeline) = shape.input.load(&reporter).await?;
-        let (release, options) = (cluster.release(&name.unwrap_or_default(), limit, &reporter).await?, shape.options());
+        let (release, options) = (globals.release(&name.unwrap_or_default(), limit, &reporter).await?, shape.options());
+        let (objects, pipeline) = shape.input.load_for(&release, globals, &reporter).await?;
         return act
             .act(console, shape.input.uses_stdin(), async || release.plan(objects.clone(), &pipeline, &options).await)
             .await;
@@ -39,13 +39,13 @@ pub async fn run(
     let saved = SavedPlan::read(&path)?;
     for (what, given, planned) in [
         ("release", &name, &saved.release),
-        ("namespace", &cluster.namespace, &saved.namespace),
+        ("namespace", &globals.namespace, &saved.namespace),
         ("digest", &act.expect, &saved.digest),
     ] {
         let given = given.as_ref().unwrap_or(planned);
         ensure!(given == planned, "{} is a plan with the {what} `{planned}`, not `{given}`", path.display());
     }
     act.expect = Some(saved.digest.clone());
-    let release = Release::new(&cluster.connect(limit).await?, &saved.release, &saved.namespace, &reporter)?;
+    let release = Release::new(&globals.connect(limit).await?, &saved.release, &saved.namespace, &reporter)?;
     act.act(console, false, async || saved.clone().plan(&release, shape.input.plugins.as_deref()).await).await
 }

@@ -1,8 +1,10 @@
 //! The terminal. Results go to standard output, and all else to standard error.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::{self, BufRead, IsTerminal, Write};
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anstyle::Style;
@@ -17,7 +19,10 @@ use crate::{Event, Reporter};
 const SHOWN_WAITS: usize = 10;
 
 #[derive(Clone, Default)]
-pub struct Console(Arc<Mutex<Waits>>);
+pub struct Console {
+    waits: Arc<Mutex<Waits>>,
+    log: Arc<OnceLock<File>>,
+}
 
 /// What the user has been told is being waited for.
 #[derive(Default)]
@@ -29,6 +34,13 @@ struct Waits {
 impl Console {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Appends every later message to a file as well.
+    pub fn log_to(&self, path: &Path) -> Result<()> {
+        let file = File::options().create(true).append(true).open(path);
+        _ = self.log.set(file.with_context(|| format!("cannot write the log {}", path.display()))?);
+        Ok(())
     }
 
     pub fn reporter(&self) -> Reporter {
@@ -61,7 +73,7 @@ impl Console {
 
     /// Asks a question that only `y` or `yes` answers. `None` if there is no terminal to ask on.
     pub fn confirm(&self, question: &str, is_stdin_used: bool) -> Result<Option<bool>> {
-        let mut terminal: Box<dyn BufRead> = match std::fs::File::open("/dev/tty") {
+        let mut terminal: Box<dyn BufRead> = match File::open("/dev/tty") {
             Ok(terminal) if is_stdin_used && io::stderr().is_terminal() => Box::new(io::BufReader::new(terminal)),
             _ if io::stdin().is_terminal() => Box::new(io::stdin().lock()),
             _ => return Ok(None),
@@ -80,11 +92,14 @@ impl Console {
         };
         let lines: Vec<String> = text.lines().enumerate().map(indented).collect();
         let label = if label.starts_with('[') { label.into() } else { format!("{label}:") };
+        if let Some(mut log) = self.log.get() {
+            _ = log.write_all(format!("{label} {}\n", lines.join("\n")).as_bytes());
+        }
         self.around_spinner(|| _ = writeln!(anstream::stderr(), "{} {}", paint(style, &label), lines.join("\n")));
     }
 
     fn around_spinner<T>(&self, write: impl FnOnce() -> T) -> T {
-        let spinner = self.0.lock().spinner.clone();
+        let spinner = self.waits.lock().spinner.clone();
         match spinner {
             Some(spinner) => spinner.suspend(write),
             None => write(),
@@ -92,7 +107,7 @@ impl Console {
     }
 
     fn waiting(&self, objects: Vec<(ObjectId, String)>) {
-        let mut waits = self.0.lock();
+        let mut waits = self.waits.lock();
         let line = |(id, reason): &(ObjectId, String)| printable(&format!("{id}: {reason}"));
         if !io::stderr().is_terminal() {
             for wait in objects.iter().filter(|(id, reason)| waits.told.get(id) != Some(reason)) {

@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 
+use super::input::InputFlags;
 use crate::Reporter;
 use crate::cluster::{Cluster, ConnectOptions};
-use crate::manifest::{self, Object};
-use crate::pipeline::{Live, Pipeline, Rendered, RunOptions};
+use crate::pipeline::LoadOptions;
 use crate::release::{PlanOptions, Release};
 
 /// The time limit of the commands that only read.
@@ -17,7 +17,7 @@ pub const READ_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Args)]
 #[command(next_help_heading = "Cluster")]
-pub struct ClusterFlags {
+pub struct Globals {
     /// The release's namespace, and that of objects which name none [default: the context's; for `render`, none]
     #[arg(short, long, global = true)]
     pub namespace: Option<String>,
@@ -33,9 +33,22 @@ pub struct ClusterFlags {
     /// A group to impersonate; repeatable
     #[arg(long = "as-group", global = true, value_name = "GROUP", requires = "impersonate")]
     impersonate_groups: Vec<String>,
+    /// Talk to registries without TLS; one on loopback does not need this
+    #[arg(long, global = true, help_heading = "Registries")]
+    plain_http: bool,
+    /// A PEM file of certificate authorities to trust for registries
+    #[arg(long, global = true, value_name = "FILE", env = "WEFT_CA_FILE", help_heading = "Registries")]
+    ca_file: Option<PathBuf>,
+    /// Also append warnings, errors and plugins' logs to a file
+    #[arg(long, global = true, value_name = "FILE", env = "WEFT_LOG_FILE", help_heading = "Logging")]
+    pub log_file: Option<PathBuf>,
 }
 
-impl ClusterFlags {
+impl Globals {
+    pub fn loading(&self) -> LoadOptions {
+        LoadOptions { plain_http: self.plain_http, ca_file: self.ca_file.clone() }
+    }
+
     /// One request gets a part of the command's `timeout`, so that one which hangs can be tried again.
     pub async fn connect(&self, timeout: Duration) -> Result<Cluster> {
         let options = ConnectOptions {
@@ -51,73 +64,6 @@ impl ClusterFlags {
     pub async fn release(&self, name: &str, timeout: Duration, reporter: &Reporter) -> Result<Release> {
         let cluster = self.connect(timeout).await?;
         Release::new(&cluster, name, self.namespace.as_deref().unwrap_or(cluster.default_namespace()), reporter)
-    }
-}
-
-#[derive(Args)]
-pub struct InputFlags {
-    /// A YAML or JSON file, a directory of them, or `-` for standard input; repeatable
-    #[arg(short = 'f', long = "filename", value_name = "PATH")]
-    pub files: Vec<PathBuf>,
-    /// The plugin directory
-    #[arg(long, value_name = "DIR")]
-    pub plugins: Option<PathBuf>,
-    /// The version of the release, for the `weft.dev/version` label
-    #[arg(long, value_name = "V")]
-    pub release_version: Option<String>,
-}
-
-impl InputFlags {
-    pub fn uses_stdin(&self) -> bool {
-        self.files.iter().any(|path| path.as_os_str() == "-")
-    }
-
-    /// Reads the manifests while the plugins load.
-    pub async fn load(&self, reporter: &Reporter) -> Result<(Vec<Object>, Pipeline)> {
-        ensure!(
-            !self.files.is_empty(),
-            "there is no input\n help: pass `-f` with a file, a directory, or `-` for standard input"
-        );
-        let (files, reader) = (self.files.clone(), reporter.clone());
-        let objects = tokio::task::spawn_blocking(move || manifest::read(&files, &reader));
-        let pipeline = Pipeline::load(self.plugins.as_deref(), reporter).await?;
-        Ok((objects.await??, pipeline))
-    }
-}
-
-/// The flags of the commands that run the pipeline and need no release.
-#[derive(Args)]
-pub struct RenderFlags {
-    #[command(flatten)]
-    input: InputFlags,
-    /// Files that stand for the cluster's live objects; repeatable
-    #[arg(long, value_name = "PATH", conflicts_with = "cluster")]
-    live: Vec<PathBuf>,
-    /// Read live objects from the cluster
-    #[arg(long)]
-    cluster: bool,
-    /// The release name that plugins see
-    #[arg(long, value_name = "NAME")]
-    release: Option<String>,
-}
-
-impl RenderFlags {
-    pub async fn render(&self, cluster: &ClusterFlags, reporter: &Reporter) -> Result<Rendered> {
-        let is_stdin_live = self.live.iter().any(|path| path.as_os_str() == "-");
-        ensure!(!(is_stdin_live && self.input.uses_stdin()), "standard input can be read only once");
-        let (objects, pipeline) = self.input.load(reporter).await?;
-        let live = match (self.cluster, self.live.is_empty()) {
-            (true, _) => Some(cluster.connect(READ_TIMEOUT).await?.live()),
-            (false, false) => Some(Live::from_files(&self.live, cluster.namespace.as_deref(), reporter)?),
-            (false, true) => None,
-        };
-        let options = RunOptions {
-            release: self.release.clone(),
-            namespace: cluster.namespace.clone(),
-            version: self.input.release_version.clone(),
-            live,
-        };
-        pipeline.run(objects, &options, reporter).await
     }
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Console;
-use super::flags::{ClusterFlags, Format, READ_TIMEOUT};
+use super::flags::{Format, Globals, READ_TIMEOUT};
 use super::show::{self, json};
 use crate::release::Revision;
 
@@ -16,8 +16,8 @@ pub struct Args {
     output: Format,
 }
 
-pub async fn run(args: Args, cluster: &ClusterFlags, console: &Console) -> Result<()> {
-    let release = cluster.release(&args.release, READ_TIMEOUT, &console.reporter()).await?;
+pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
+    let release = globals.release(&args.release, READ_TIMEOUT, &console.reporter()).await?;
     let revisions = release.history().await?;
     match args.output {
         Format::Json => console

@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::Console;
-use super::flags::{ClusterFlags, RenderFlags};
+use super::flags::Globals;
+use super::input::RenderFlags;
 use super::show::printable;
 use crate::manifest;
 
@@ -13,7 +14,7 @@ pub struct Args {
     source: RenderFlags,
 }
 
-pub async fn run(args: Args, cluster: &ClusterFlags, console: &Console) -> Result<()> {
-    let objects = args.source.render(cluster, &console.reporter()).await?.into_objects();
+pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
+    let objects = args.source.render(globals, &console.reporter()).await?.into_objects();
     console.emit(&manifest::images(&objects).iter().map(|image| printable(image) + "\n").collect::<String>())
 }

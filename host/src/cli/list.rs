@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Console;
-use super::flags::{ClusterFlags, Format, READ_TIMEOUT};
+use super::flags::{Format, Globals, READ_TIMEOUT};
 use super::show::{self, json};
 use crate::release::{self, Release, Revision};
 
@@ -16,10 +16,10 @@ pub struct Args {
     output: Format,
 }
 
-pub async fn run(args: Args, flags: &ClusterFlags, console: &Console) -> Result<()> {
-    let cluster = flags.connect(READ_TIMEOUT).await?;
+pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
+    let cluster = globals.connect(READ_TIMEOUT).await?;
     let namespace =
-        Some(flags.namespace.as_deref().unwrap_or(cluster.default_namespace())).filter(|_| !args.all_namespaces);
+        Some(globals.namespace.as_deref().unwrap_or(cluster.default_namespace())).filter(|_| !args.all_namespaces);
     let releases = release::list(&cluster, namespace, &console.reporter()).await?;
     match args.output {
         Format::Json => console

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use super::flags::{ClusterFlags, ShapeFlags, Timeout, within};
+use super::flags::{Globals, ShapeFlags, Timeout, within};
 use super::show::{json, markdown, text};
 use super::{Answer, Console};
 use crate::release::PlanOptions;
@@ -42,10 +42,14 @@ enum Output {
     Markdown,
 }
 
-pub async fn run(args: Args, cluster: &ClusterFlags, console: &Console) -> Result<Answer> {
+pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Answer> {
     let (reporter, limit) = (console.reporter(), args.timeout.limit);
-    let (objects, pipeline) = args.shape.input.load(&reporter).await?;
-    let release = cluster.release(&args.release, limit, &reporter).await?;
+    if let Some(out) = args.out.as_ref().and_then(|out| out.canonicalize().ok()) {
+        let is_input = args.shape.input.files.iter().any(|input| input.canonicalize().is_ok_and(|input| input == out));
+        ensure!(!is_input, "{} is an input\n help: give `--out` another file", out.display());
+    }
+    let release = globals.release(&args.release, limit, &reporter).await?;
+    let (objects, pipeline) = args.shape.input.load_for(&release, globals, &reporter).await?;
     let options = PlanOptions { no_dry_run: args.no_dry_run, ..args.shape.options() };
     let plan = within(limit, release.plan(objects, &pipeline, &options)).await?;
     match args.output {

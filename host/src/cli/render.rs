@@ -4,7 +4,8 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::Console;
-use super::flags::{ClusterFlags, RenderFlags};
+use super::flags::Globals;
+use super::input::RenderFlags;
 use super::show::{explain, json};
 use crate::manifest;
 
@@ -26,9 +27,9 @@ enum Output {
     Json,
 }
 
-pub async fn run(args: Args, cluster: &ClusterFlags, console: &Console) -> Result<()> {
+pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
     let reporter = console.reporter();
-    let rendered = args.source.render(cluster, &reporter).await?;
+    let rendered = args.source.render(globals, &reporter).await?;
     for (id, reason) in rendered.recreates() {
         reporter.warn(format!("{id} needs a recreate: {reason}"));
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Console;
 use super::approve::ActFlags;
-use super::flags::{ClusterFlags, Permissions};
+use super::flags::{Globals, Permissions};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,8 +23,8 @@ pub struct Args {
     act: ActFlags,
 }
 
-pub async fn run(args: Args, cluster: &ClusterFlags, console: &Console) -> Result<()> {
-    let release = cluster.release(&args.release, args.act.timeout.limit, &console.reporter()).await?;
+pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
+    let release = globals.release(&args.release, args.act.timeout.limit, &console.reporter()).await?;
     let options = args.permissions.options();
     args.act
         .act(console, false, async || release.plan_rollback(args.revision, args.plugins.as_deref(), &options).await)

@@ -1,5 +1,6 @@
 //! Turns results into text, Markdown and JSON.
 
+pub mod checks;
 pub mod diff;
 pub mod explain;
 pub mod json;

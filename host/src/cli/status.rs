@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::Console;
-use super::flags::{ClusterFlags, Format, READ_TIMEOUT};
+use super::flags::{Format, Globals, READ_TIMEOUT};
 use super::show::{self, BOLD, YELLOW, json, paint, printable, text};
+use super::{Answer, Console};
 use crate::release::{Action, ObjectStatus, Release, Status};
 
 #[derive(clap::Args)]
@@ -19,15 +19,21 @@ pub struct Args {
     plugins: Option<PathBuf>,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
+    /// Exit with 1 unless the latest revision succeeded, and all its objects are ready and in sync
+    #[arg(long)]
+    exit_code: bool,
 }
 
-pub async fn run(args: Args, cluster: &ClusterFlags, console: &Console) -> Result<()> {
-    let release = cluster.release(&args.release, READ_TIMEOUT, &console.reporter()).await?;
+pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Answer> {
+    let release = globals.release(&args.release, READ_TIMEOUT, &console.reporter()).await?;
     let status = release.status(args.plugins.as_deref()).await?;
     match args.output {
-        Format::Text => console.print(&as_text(&release, &status)),
-        Format::Json => console.emit(&json::document(&as_json(&release, &status))),
+        Format::Text => console.print(&as_text(&release, &status))?,
+        Format::Json => console.emit(&json::document(&as_json(&release, &status)))?,
     }
+    let is_well = |object: &ObjectStatus| object.state == "ready" && !object.has_drifted();
+    let is_healthy = status.revision.outcome.is_success() && status.objects.iter().all(is_well);
+    Ok(if args.exit_code && !is_healthy { Answer::No } else { Answer::Yes })
 }
 
 fn as_text(release: &Release, Status { revision, objects }: &Status) -> String {
@@ -49,7 +55,7 @@ fn as_text(release: &Release, Status { revision, objects }: &Status) -> String {
     for change in objects.iter().filter(|object| is_altered(object)).map(|object| &object.change) {
         out.push_str(&format!(
             "\n{}\n",
-            paint(YELLOW, &format!("{} has drifted; an apply would change it back:", change.id))
+            paint(YELLOW, &format!("{} is not as revision {} has it:", change.id, revision.number))
         ));
         out.extend(
             change.reason.iter().flat_map(|reason| reason.lines()).map(|line| format!("    {}\n", printable(line))),

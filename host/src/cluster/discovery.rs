@@ -133,6 +133,17 @@ impl Cluster {
             .collect())
     }
 
+    /// The server's version, and its APIs as Helm names them: `group/version` and `group/version/Kind`.
+    pub(crate) async fn capabilities(&self) -> Result<(String, Vec<String>), ApiError> {
+        let version = self.send(Request::new(Method::GET, "/version".into())).await?.body["gitVersion"].text().into();
+        let mut guard = self.catalogue().await?;
+        let resources = guard.get_or_insert_default().resources.values().flatten();
+        let names = resources.flat_map(|resource| {
+            [resource.api_version(), format!("{}/{}", resource.api_version(), resource.kind.kind())]
+        });
+        Ok((version, names.collect::<BTreeSet<_>>().into_iter().collect()))
+    }
+
     /// The OpenAPI document of a group's version, which any user may read.
     pub(crate) async fn open_api(&self, resource: &Resource) -> Result<Value, ApiError> {
         let path = format!(

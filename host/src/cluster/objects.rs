@@ -111,15 +111,9 @@ impl Cluster {
         self.write(Request::new(Method::PUT, path_of(resource, body)).dry_run(dry_run).body(JSON, body)).await
     }
 
-    /// Rewrites who manages a live object's fields, unless it has changed since it was read.
-    pub(crate) async fn set_managed_fields(
-        &self,
-        resource: &Resource,
-        live: &Value,
-        managed: Value,
-    ) -> Result<Value, ApiError> {
-        let patch =
-            json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"], "managedFields": managed}});
+    /// Merges a patch into a live object, unless it has changed since it was read.
+    pub(crate) async fn patch(&self, resource: &Resource, live: &Value, mut patch: Value) -> Result<Value, ApiError> {
+        patch.map_mut("metadata")["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
         self.write(Request::new(Method::PATCH, path_of(resource, live)).body("application/merge-patch+json", &patch))
             .await
     }

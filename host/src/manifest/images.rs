@@ -11,7 +11,8 @@ use super::pod_spec::{self, CONTAINER_LISTS};
 /// The images that objects use, sorted and without repeats.
 ///
 /// That is every container and image volume of every pod spec. In a custom resource it is also any
-/// other list of containers, and any `image` or `imageName` that has a tag or a digest.
+/// other list of containers, and any `image` or `imageName` that has a tag or a digest. So is an
+/// environment value or an argument that is wholly such a reference with its registry, as operators take them.
 pub fn images<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Vec<String> {
     let mut found = BTreeSet::new();
     for object in objects {
@@ -27,7 +28,22 @@ pub fn images<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Vec<String> 
 }
 
 fn container_images(spec: &Value) -> impl Iterator<Item = &str> {
-    CONTAINER_LISTS.iter().flat_map(|list| spec[list].items()).map(|container| container["image"].text())
+    let containers = CONTAINER_LISTS.iter().flat_map(|list| spec[list].items());
+    containers.flat_map(|container| passed_images(container).chain([container["image"].text()]))
+}
+
+fn passed_images(container: &Value) -> impl Iterator<Item = &str> {
+    let arguments = container["command"].items().iter().chain(container["args"].items()).map(Fields::text);
+    let values =
+        arguments.map(|text| text.split_once('=').filter(|_| text.starts_with('-')).map_or(text, |(_, value)| value));
+    let has_registry = |text: &str| {
+        let host = text.split_once('/').map_or("", |(host, _)| host);
+        host.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && !host.contains('@')
+            && (host.contains(['.', ':']) || host == "localhost")
+    };
+    let values = values.chain(container["env"].items().iter().map(|variable| variable["value"].text()));
+    values.filter(move |text| is_pinned_reference(text) && has_registry(text))
 }
 
 fn search<'a>(node: &'a Value, found: &mut BTreeSet<&'a str>) {

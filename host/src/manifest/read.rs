@@ -25,38 +25,50 @@ const STDIN: &str = "-";
 /// A directory gives its `.yaml`, `.yml` and `.json` files, recursively and sorted, without hidden ones.
 /// Lists give their items. Documents that configure a tool, such as a `Pipeline`, are left out.
 pub fn read(paths: &[impl AsRef<Path>], reporter: &Reporter) -> Result<Vec<Object>> {
-    let objects = read_live(paths, reporter)?;
+    read_inputs(inputs_under(paths)?, reporter)
+}
+
+pub enum Input {
+    /// `-` is standard input.
+    File(PathBuf),
+    /// `name` stands for them in messages.
+    Bytes { name: String, bytes: Vec<u8> },
+}
+
+pub fn read_inputs(inputs: Vec<Input>, reporter: &Reporter) -> Result<Vec<Object>> {
+    let objects = objects_in(&load_all(inputs)?, reporter)?;
     objects.iter().try_for_each(check_metadata)?;
     Ok(objects)
 }
 
 /// Reads the objects in YAML or JSON text, as [`read`] does. `name` stands for the text in messages.
 pub fn parse(name: &str, text: &str, reporter: &Reporter) -> Result<Vec<Object>> {
-    let objects = objects_in(&[load(name.into(), text.as_bytes(), MAX_INPUT_BYTES)?], reporter)?;
-    objects.iter().try_for_each(check_metadata)?;
-    Ok(objects)
+    read_inputs(vec![Input::Bytes { name: name.into(), bytes: text.into() }], reporter)
 }
 
 /// Reads objects that stand for live ones, and so are taken as they are.
 pub fn read_live(paths: &[impl AsRef<Path>], reporter: &Reporter) -> Result<Vec<Object>> {
-    let mut files = Vec::new();
-    for path in paths {
-        files.extend(files_under(path.as_ref())?);
-    }
-    ensure!(files.iter().filter(|file| *file == STDIN).count() <= 1, "standard input can be read only once");
-    let mut total = 0;
-    for file in &files {
-        total += file.metadata().map_or(0, |metadata| metadata.len());
-        ensure!(total <= MAX_INPUT_BYTES, too_large(&file.display().to_string()));
-    }
+    objects_in(&load_all(inputs_under(paths)?)?, reporter)
+}
+
+fn inputs_under(paths: &[impl AsRef<Path>]) -> Result<Vec<Input>> {
+    let files = paths.iter().map(|path| files_under(path.as_ref(), None)).collect::<Result<Vec<_>>>()?;
+    Ok(files.into_iter().flatten().map(Input::File).collect())
+}
+
+fn load_all(inputs: Vec<Input>) -> Result<Vec<Arc<Source>>> {
+    let is_stdin = |input: &&Input| matches!(input, Input::File(path) if path == STDIN);
+    ensure!(inputs.iter().filter(is_stdin).count() <= 1, "standard input can be read only once");
     let mut room = MAX_INPUT_BYTES;
-    let mut sources = Vec::new();
-    for file in &files {
-        let source = load_path(file, room)?;
+    let load_one = |input| {
+        let source = match input {
+            Input::File(path) => load_path(&path, room)?,
+            Input::Bytes { name, bytes } => load(name, bytes.as_slice(), room)?,
+        };
         room = room.saturating_sub(source.text.len() as u64);
-        sources.push(source);
-    }
-    objects_in(&sources, reporter)
+        Ok(source)
+    };
+    inputs.into_iter().map(load_one).collect()
 }
 
 /// A YAML file of Weft's own, which holds one document.
@@ -67,16 +79,24 @@ pub struct ConfigFile {
 
 impl ConfigFile {
     pub fn read(path: &Path, reporter: &Reporter) -> Result<Self> {
-        let source = load_path(path, MAX_INPUT_BYTES)?;
+        Self::of(&load_path(path, MAX_INPUT_BYTES)?, reporter)
+    }
+
+    /// `name` stands for the bytes in messages.
+    pub fn parse(name: &str, bytes: &[u8], reporter: &Reporter) -> Result<Self> {
+        Self::of(&load(name.into(), bytes, MAX_INPUT_BYTES)?, reporter)
+    }
+
+    fn of(source: &Arc<Source>, reporter: &Reporter) -> Result<Self> {
         let budget = AtomicUsize::new(limits::alias_budget(source.text.len()));
         let mut documents = Vec::new();
-        for piece in pieces(&source)? {
+        for piece in pieces(source)? {
             documents.extend(piece.parse(&budget)?);
         }
         if let Some(second) = documents.get(1) {
-            return Err(second.origin.error_at("", "this file must hold only one document"));
+            return Err(second.origin.error_at("", "there must be only one document"));
         }
-        let Some(Document { value, origin, warnings }) = documents.pop() else { bail!("{} is empty", path.display()) };
+        let Some(Document { value, origin, warnings }) = documents.pop() else { bail!("{} is empty", source.name) };
         warnings.iter().for_each(|warning| reporter.warn(warning));
         Ok(Self { value, origin })
     }
@@ -96,12 +116,16 @@ impl ConfigFile {
     }
 }
 
-fn files_under(path: &Path) -> Result<Vec<PathBuf>> {
+/// The manifest files of a path, in order, apart from those in a subdirectory that is `skipped`.
+pub fn files_under(path: &Path, skipped: Option<&Path>) -> Result<Vec<PathBuf>> {
     if path == STDIN || !path.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let is_visible =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let skipped = skipped.and_then(|skipped| skipped.canonicalize().ok());
+    let is_visible = |entry: &walkdir::DirEntry| {
+        let is_skipped = skipped.is_some() && entry.file_type().is_dir() && entry.path().canonicalize().ok() == skipped;
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".") && !is_skipped
+    };
     let mut files = Vec::new();
     for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible) {
         let entry = entry.with_context(|| format!("cannot read the directory {}", path.display()))?;
@@ -120,6 +144,7 @@ fn load_path(path: &Path, room: u64) -> Result<Arc<Source>> {
     }
     let name = path.display().to_string();
     let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+    ensure!(file.metadata().is_ok_and(|metadata| metadata.len() <= room), too_large(&name));
     load(name, file, room)
 }
 

@@ -1,11 +1,13 @@
 //! How the library tells its caller what is going on. It never prints.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::fmt;
+use std::sync::Arc;
 
+use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 
-use super::ObjectId;
 use super::secret::{self, Redactor};
+use super::{Object, ObjectId};
 
 /// Something that happened while Weft worked. Its text never holds a Secret's value.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,6 +44,49 @@ pub enum Event {
 pub struct Reporter {
     listener: Arc<dyn Fn(Event) + Send + Sync>,
     redactor: Arc<RwLock<Redactor>>,
+    findings: Option<Arc<Mutex<Vec<Finding>>>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+/// What a plugin reports, about one object or about the set.
+#[derive(Clone)]
+pub struct Finding {
+    pub severity: Severity,
+    pub message: String,
+    pub about: Option<Subject>,
+}
+
+#[derive(Clone)]
+pub struct Subject {
+    pub id: ObjectId,
+    pub version: String,
+    pub origin: String,
+    /// Empty for the whole object.
+    pub field: String,
+}
+
+impl Subject {
+    pub fn of(object: &Object, field: String) -> Self {
+        Self { id: object.id.clone(), version: object.version().into(), origin: object.origin.to_string(), field }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.about {
+            Some(Subject { id, origin, field, .. }) if field.is_empty() => write!(f, "{id} ({origin}): ")?,
+            Some(Subject { id, origin, field, .. }) => write!(f, "{id} ({origin}) at {field}: ")?,
+            None => {}
+        }
+        f.write_str(&self.message)
+    }
 }
 
 impl Default for Reporter {
@@ -53,12 +98,34 @@ impl Default for Reporter {
 impl Reporter {
     /// A reporter that hands each event to `listener`.
     pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { listener: Arc::new(listener), redactor: Arc::default() }
+        Self { listener: Arc::new(listener), redactor: Arc::default(), findings: None }
     }
 
     /// A reporter that knows the same secrets and drops every event, for work that is being repeated.
     pub(crate) fn muted(&self) -> Self {
-        Self { listener: Arc::new(drop), redactor: self.redactor.clone() }
+        Self { listener: Arc::new(drop), redactor: self.redactor.clone(), findings: None }
+    }
+
+    /// A reporter that also keeps the plugins' findings, for `take_findings`.
+    pub(crate) fn keeping_findings(self) -> Self {
+        Self { findings: Some(Arc::default()), ..self }
+    }
+
+    pub(crate) fn take_findings(&self) -> Vec<Finding> {
+        self.findings.as_ref().map(|findings| std::mem::take(&mut *findings.lock())).unwrap_or_default()
+    }
+
+    /// An error is not announced here, since it ends the run as the step's own.
+    pub(crate) fn found(&self, step: &str, finding: &Finding) {
+        match finding.severity {
+            Severity::Info => self.note(format!("step `{step}`: {finding}")),
+            Severity::Warning => self.warn(format!("step `{step}`: {finding}")),
+            Severity::Error => {}
+        }
+        if let Some(findings) = &self.findings {
+            let about = finding.about.clone().map(|about| Subject { field: self.redact(&about.field), ..about });
+            findings.lock().push(Finding { severity: finding.severity, message: self.redact(&finding.message), about });
+        }
     }
 
     pub(crate) fn note(&self, text: impl AsRef<str>) {
@@ -86,12 +153,12 @@ impl Reporter {
     /// Remembers an object's values, if it is a Secret.
     pub(crate) fn learn_secrets(&self, object: &Value) {
         if secret::is_secret(object) {
-            self.redactor.write().unwrap_or_else(PoisonError::into_inner).learn(object);
+            self.redactor.write().learn(object);
         }
     }
 
     pub(crate) fn redact(&self, text: &str) -> String {
-        self.redactor.read().unwrap_or_else(PoisonError::into_inner).redact(text)
+        self.redactor.read().redact(text)
     }
 
     /// Every error passes through here on its way out of the library.
@@ -100,6 +167,6 @@ impl Reporter {
     }
 
     pub(crate) fn redact_value(&self, value: &mut Value) {
-        self.redactor.read().unwrap_or_else(PoisonError::into_inner).redact_value(value);
+        self.redactor.read().redact_value(value);
     }
 }

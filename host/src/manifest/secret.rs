@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use anyhow::{Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::fields::{Fields, LAST_APPLIED};
+use super::fields::{Fields, LAST_APPLIED, type_name};
 use super::{FieldChange, Pointer, split_api_version};
 
 pub const MASK: &str = "***";
@@ -54,6 +55,59 @@ pub fn mask(change: &mut FieldChange) {
             }
         }
     }
+}
+
+/// Refuses a Secret with a value where it does not belong, since only `data` and `stringData` are masked.
+pub fn check_fields(secret: &Value) -> Result<()> {
+    const FIELDS: [&str; 7] = ["apiVersion", "kind", "metadata", "type", "immutable", "data", "stringData"];
+    const METADATA: [&str; 7] =
+        ["name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences"];
+    let is_key =
+        |key: &str| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+    for (parent, map, known) in [("", secret, FIELDS), ("metadata.", &secret["metadata"], METADATA)] {
+        if let Some((key, _)) = map.entries().find(|(key, _)| !known.contains(&key.as_str())) {
+            bail!(
+                "a Secret has no field `{parent}{}`\n help: check its spelling and its indentation",
+                if is_key(key) { key } else { MASK }
+            );
+        }
+    }
+    for field in ["data", "stringData"] {
+        if secret[field].entries().any(|(key, _)| !is_key(key)) {
+            bail!(
+                "a key under `{field}` has more than letters, digits, `-`, `_` and `.`\n help: is the space after a colon missing?"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// The server does not track who wrote `stringData`, so a key removed from it would stay live.
+pub fn fold_string_data(secret: &mut Value) -> Result<()> {
+    for field in ["data", "stringData"] {
+        if !secret[field].is_object() && !secret[field].is_null() {
+            bail!("`{field}` is {}, and must be a map", type_name(&secret[field]));
+        }
+        if let Some((key, value)) = secret[field].entries().find(|(_, value)| !value.is_string()) {
+            bail!(
+                "the value of `{field}.{key}` is {}, and must be a string\n help: put it in quotes",
+                type_name(value)
+            );
+        }
+    }
+    for (key, value) in secret.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
+        let encoded = value.text().replace(['\n', '\r'], "");
+        if !encoded.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
+            || !encoded.len().is_multiple_of(4)
+        {
+            bail!("the value of `data.{key}` is not base64\n help: put plain text under `stringData`");
+        }
+        *value = encoded.into();
+    }
+    for (key, value) in secret.take_key("stringData").unwrap_or_default().entries() {
+        secret.map_mut("data")[key] = BASE64_STANDARD.encode(value.text()).into();
+    }
+    Ok(())
 }
 
 /// Shorter values would match too much text to tell a leak from a coincidence.

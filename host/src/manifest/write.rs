@@ -13,12 +13,13 @@ const MAX_SIMPLE_KEY: usize = 1000;
 
 /// Writes objects as YAML documents, in order. No line is wrapped.
 pub fn to_yaml(objects: &[Object]) -> String {
-    let document = |object: &Object| {
-        let mut text = String::new();
-        inline(&mut text, &object.value, 0);
-        text
-    };
-    objects.par_iter().map(document).collect::<Vec<_>>().join("---\n")
+    objects.par_iter().map(|object| yaml_document(&object.value)).collect::<Vec<_>>().join("---\n")
+}
+
+pub fn yaml_document(value: &Value) -> String {
+    let mut text = String::new();
+    inline(&mut text, value, 0);
+    text
 }
 
 /// Writes objects as one `v1` List in JSON.

@@ -5,14 +5,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use futures::future::join_all;
 
+use super::LoadOptions;
 use super::config::suggest;
 use super::file::{PipelineFile, StepSpec};
 use super::step::{Code, LiveStep, Phase, Place, Step};
 use crate::manifest::{ConfigFile, Reporter};
 use crate::plugin::builtin;
+use crate::registry::{Address, SCHEME};
 
-const FILE_NAME: &str = "pipeline.yaml";
+pub const FILE_NAME: &str = "pipeline.yaml";
 /// These run after the pipeline's own steps, unless it names them.
 const MARKING_STEPS: [&str; 3] = ["namespace", "labels", "annotations"];
 /// These always run last and on everything, so that writing a pipeline never loses them.
@@ -25,11 +28,19 @@ struct Directory {
     plugins: BTreeMap<String, PathBuf>,
 }
 
-pub fn steps(directory: Option<&Path>, reporter: &Reporter) -> Result<Vec<Step>> {
+/// `given` stands in for the directory's pipeline.yaml.
+pub async fn steps(
+    directory: Option<&Path>,
+    given: Option<ConfigFile>,
+    options: &LoadOptions,
+    reporter: &Reporter,
+) -> Result<Vec<Step>> {
     let found = directory.map(Directory::scan).transpose()?.unwrap_or_default();
     let pipeline_file = found.path.join(FILE_NAME);
-    let (mut steps, without) = if directory.is_some() && pipeline_file.symlink_metadata().is_ok() {
-        found.listed_steps(&ConfigFile::read(&pipeline_file, reporter)?, reporter)?
+    let is_read = given.is_none() && directory.is_some() && pipeline_file.symlink_metadata().is_ok();
+    let file = if is_read { Some(ConfigFile::read(&pipeline_file, reporter)?) } else { given };
+    let (mut steps, without) = if let Some(file) = &file {
+        found.listed_steps(file, options, reporter).await?
     } else {
         ensure!(
             directory.is_none() || !found.plugins.is_empty(),
@@ -84,6 +95,17 @@ pub fn recorded_steps(recorded: &[LiveStep], directory: Option<&Path>) -> Result
     recorded.iter().map(step).collect()
 }
 
+/// A step by itself, whose plugin is looked for in `directory` and among the built-in ones.
+pub fn lone_step(directory: Option<&Path>, spec: StepSpec, place: Place) -> Result<Step> {
+    let step = directory.map(Directory::scan).transpose()?.unwrap_or_default().step(spec, place)?;
+    Ok(step.alone(step.select.clone()))
+}
+
+/// The names of the plugins in a directory.
+pub fn plugins_in(directory: &Path) -> Result<Vec<String>> {
+    Ok(Directory::scan(directory)?.plugins.into_keys().collect())
+}
+
 impl Directory {
     fn scan(path: &Path) -> Result<Self> {
         ensure!(!path.is_file(), "{} is a file\n help: `--plugins` takes the directory that holds it", path.display());
@@ -109,7 +131,12 @@ impl Directory {
         Ok(Self { path: path.into(), plugins })
     }
 
-    fn listed_steps(&self, file: &ConfigFile, reporter: &Reporter) -> Result<(Vec<Step>, Vec<String>)> {
+    async fn listed_steps(
+        &self,
+        file: &ConfigFile,
+        options: &LoadOptions,
+        reporter: &Reporter,
+    ) -> Result<(Vec<Step>, Vec<String>)> {
         let PipelineFile { without, steps: specs, .. } = file.deserialize()?;
         let without = without.unwrap_or_default();
         let standard = || MARKING_STEPS.into_iter().chain(LIVE_STEPS);
@@ -120,9 +147,17 @@ impl Directory {
             return Err(file.origin.error_at(&format!("/without/{index}"), &problem));
         }
         let mut steps: Vec<Step> = Vec::new();
-        for (index, spec) in specs.unwrap_or_default().into_iter().enumerate() {
-            let place = Place(Some((file.origin.clone(), index)));
-            let mut step = self.step(spec, place.clone())?;
+        let load = async |(index, spec): (usize, StepSpec)| {
+            let place = Place(Some((file.origin.clone(), format!("/steps/{index}"))));
+            let step = match spec.plugin.starts_with(SCHEME) {
+                true => pulled_step(spec, place.clone(), options, reporter).await,
+                false => self.step(spec, place.clone()),
+            };
+            step.map(|step| (step, place))
+        };
+        let loads: Vec<_> = specs.unwrap_or_default().into_iter().enumerate().map(load).collect();
+        for loaded in join_all(loads).await {
+            let (mut step, place) = loaded?;
             if step.phase == Phase::Live {
                 let name = &step.plugin;
                 if without.contains(name) || steps.iter().any(|earlier| earlier.plugin == *name) {
@@ -151,8 +186,9 @@ impl Directory {
     fn step(&self, spec: StepSpec, place: Place) -> Result<Step> {
         let reference = spec.plugin.as_str();
         if reference.contains("://") {
-            return Err(place
-                .error("/plugin", "this Weft cannot download plugins\n help: put the file in the plugin directory"));
+            return Err(
+                place.error("/plugin", "only a pipeline can download a plugin, and only from an `oci://` address")
+            );
         }
         let (name, code) = if reference.contains('/') || reference.ends_with(".wasm") {
             let path: PathBuf = self.path.join(reference).components().collect();
@@ -164,11 +200,7 @@ impl Directory {
             (reference.to_string(), self.find(reference).ok_or_else(unknown)?)
         };
         let code = code.map_err(|error| place.error("/plugin", &format!("{error:#}")))?;
-        let is_final = spec.is_final == Some(true);
-        if is_final && LIVE_STEPS.contains(&name.as_str()) {
-            return Err(place.error("/final", &format!("`{name}` edits objects, so it cannot be final")));
-        }
-        Step::new(&name, code, phase_of(&name, is_final), spec, place)
+        new_step(&name, code, spec, place)
     }
 
     /// A file of the directory replaces the built-in plugin of its name.
@@ -178,6 +210,26 @@ impl Directory {
             .map(|path| Code::read(path))
             .or_else(|| builtin::find(name).map(|bytes| Ok(Code::BuiltIn(bytes))))
     }
+}
+
+async fn pulled_step(spec: StepSpec, place: Place, options: &LoadOptions, reporter: &Reporter) -> Result<Step> {
+    let blame = |error: anyhow::Error| place.error("/plugin", &format!("{error:#}"));
+    let address = Address::parse(&spec.plugin).map_err(blame)?;
+    let wasm = options.registry().pull(&address, spec.sha256.as_deref()).await.map_err(blame)?;
+    let is_pinned = spec.sha256.is_some() || address.has_digest();
+    let step = new_step(address.name(), Code::File(address.to_string().into(), wasm.into()), spec, place)?;
+    if !is_pinned {
+        reporter.warn(format!("{address} is not pinned, so whoever can push there decides what runs; give its step this line:\n  sha256: {}", step.sha256));
+    }
+    Ok(step)
+}
+
+fn new_step(name: &str, code: Code, spec: StepSpec, place: Place) -> Result<Step> {
+    let is_final = spec.is_final == Some(true);
+    if is_final && LIVE_STEPS.contains(&name) {
+        return Err(place.error("/final", &format!("`{name}` edits objects, so it cannot be final")));
+    }
+    Step::new(name, code, phase_of(name, is_final), spec, place)
 }
 
 fn phase_of(plugin: &str, is_final: bool) -> Phase {

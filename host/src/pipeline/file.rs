@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -9,45 +10,59 @@ use serde_json::Value;
 use super::select::Select;
 use crate::plugin::Allow;
 
-#[derive(Deserialize)]
+/// The steps of a plugin directory.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(title = "pipeline.yaml")]
 pub struct PipelineFile {
     #[serde(rename = "apiVersion")]
     _api_version: ApiVersion,
     #[serde(rename = "kind")]
     _kind: Kind,
-    /// Other tools want every document to have a name.
+    /// Ignored. Other tools want every document to have a name.
     #[serde(rename = "metadata")]
     _metadata: Option<Value>,
+    /// The standard steps to leave out.
     pub without: Option<Vec<String>>,
+    /// The steps, in the order that they run.
     pub steps: Option<Vec<StepSpec>>,
 }
 
-#[derive(Deserialize)]
-enum ApiVersion {
+#[derive(Deserialize, JsonSchema)]
+pub enum ApiVersion {
     #[serde(rename = "weft.dev/v1")]
     V1,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 enum Kind {
     Pipeline,
 }
 
-#[derive(Default, Deserialize)]
+/// A plugin with its config and grants.
+#[derive(Default, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a step such as `plugin: labels`")]
 pub struct StepSpec {
+    /// A built-in, a plugin of this directory, a path such as `./mine.wasm`, or `oci://host/repository:tag`.
     pub plugin: String,
+    /// The step's name in messages. It is needed only when a plugin runs twice.
     pub name: Option<String>,
+    /// The plugin's own settings.
     pub config: Option<Value>,
+    /// Refuses a plugin with any other bytes.
     #[serde(default, deserialize_with = "sha256")]
     pub sha256: Option<String>,
     pub select: Option<Select>,
     pub allow: Option<Allow>,
+    /// How long it may run: `30s` by default.
     #[serde(default, deserialize_with = "duration")]
+    #[schemars(with = "Option<String>")]
     pub timeout: Option<Duration>,
+    /// How much memory it may use: `256Mi` by default.
     #[serde(default, deserialize_with = "byte_count")]
+    #[schemars(with = "Option<String>")]
     pub memory: Option<usize>,
+    /// Runs it last and read-only, on the finished objects.
     #[serde(rename = "final")]
     pub is_final: Option<bool>,
 }
@@ -70,13 +85,13 @@ fn sha256<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, 
     })
 }
 
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     parsed(deserializer, "a time such as `30s` or `2m`", |text| {
         humantime::parse_duration(text).ok().filter(|time| !time.is_zero())
     })
 }
 
-fn byte_count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
+pub fn byte_count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
     const UNITS: [(&str, f64); 6] =
         [("Ki", 1024.0), ("Mi", 1048576.0), ("Gi", 1073741824.0), ("k", 1e3), ("M", 1e6), ("G", 1e9)];
     parsed(deserializer, "a size such as `256Mi` or `1Gi`", |text| {

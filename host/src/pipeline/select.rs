@@ -1,17 +1,22 @@
 //! A step's `select`: which objects it works on.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::manifest::{GroupKind, LabelSelector, Object};
 
 /// An object must match every key that is given, and any one entry of a list.
-#[derive(Debug, Default, Clone, Deserialize)]
+#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Select {
+    /// Each as `Kind.group`, or alone for the core group.
+    #[schemars(with = "Option<Vec<String>>")]
     pub kinds: Option<Vec<GroupKind>>,
-    names: Option<Vec<String>>,
-    namespaces: Option<Vec<String>>,
-    labels: Option<LabelSelector>,
+    pub names: Option<Vec<String>>,
+    pub namespaces: Option<Vec<String>>,
+    /// A label selector, such as `tier=web,env in (a,b)`.
+    #[schemars(with = "Option<String>")]
+    pub labels: Option<LabelSelector>,
 }
 
 impl Select {

@@ -17,12 +17,13 @@ use super::config;
 use super::file::StepSpec;
 use super::select::Select;
 use crate::manifest::{Origin, Reporter};
-use crate::plugin::{Allow, Facts, Gate, Grants, Limits, Needs, Outcome, Plugin, Runtime, Set, Trust};
+use crate::plugin::{Allow, Description, Facts, Gate, Grants, Limits, Needs, Outcome, Plugin, Runtime, Set, Trust};
 
 const DEFAULT_LIMITS: Limits = Limits { timeout: Duration::from_secs(30), memory: 256 << 20 };
 const MAX_PLUGIN_BYTES: u64 = 256 << 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Phase {
     Ordinary,
     /// Copies from live state, and so runs again whenever an object is written.
@@ -34,13 +35,15 @@ pub enum Phase {
 #[derive(Clone)]
 pub enum Code {
     BuiltIn(&'static [u8]),
+    /// With its path, or its address in a registry.
     File(PathBuf, Arc<[u8]>),
 }
 
-/// Which step of which pipeline file; `None` for a step that no file lists.
+/// A file, and the pointer to the step in it; `None` for a step that no file lists.
 #[derive(Clone, Default)]
-pub struct Place(pub Option<(Origin, usize)>);
+pub struct Place(pub Option<(Origin, String)>);
 
+#[derive(Clone)]
 pub struct Step {
     pub name: Arc<str>,
     /// The built-in's name, or the file's without its extension.
@@ -48,19 +51,25 @@ pub struct Step {
     pub code: Code,
     pub phase: Phase,
     pub select: Option<Select>,
-    sha256: String,
-    config: Value,
+    pub sha256: String,
+    pub config: Value,
     allow: Allow,
     limits: Limits,
     place: Place,
+    /// It has no pipeline to go by, and gets whatever it asks for.
+    pub is_unrestricted: bool,
+    /// Known once the plugin has been asked, even if it then refuses its config.
+    pub description: OnceCell<Description>,
     ready: OnceCell<Ready>,
 }
 
 /// A step whose plugin is compiled and has accepted its config.
+#[derive(Clone)]
 pub struct Ready {
     plugin: Plugin,
-    grants: Grants,
-    select: Select,
+    pub grants: Grants,
+    pub select: Select,
+    pub generates: bool,
 }
 
 /// What a step did in one run. Release records and saved plans hold these.
@@ -105,7 +114,7 @@ impl Code {
         }
     }
 
-    fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         match self {
             Self::BuiltIn(bytes) => bytes,
             Self::File(_, bytes) => bytes,
@@ -121,7 +130,7 @@ impl Place {
     /// An error that shows the line of one of the step's fields.
     pub fn error(&self, field: &str, problem: &str) -> anyhow::Error {
         match &self.0 {
-            Some((origin, index)) => origin.error_at(&format!("/steps/{index}{field}"), problem),
+            Some((origin, step)) => origin.error_at(&format!("{step}{field}"), problem),
             None => anyhow!("{problem}"),
         }
     }
@@ -156,30 +165,55 @@ impl Step {
             allow,
             limits,
             place,
+            is_unrestricted: false,
+            description: OnceCell::new(),
             ready: OnceCell::new(),
         })
     }
 
+    /// The same step as an ordinary one, with another selection.
+    pub fn alone(&self, select: Option<Select>) -> Self {
+        let phase = if self.phase == Phase::Final { Phase::Final } else { Phase::Ordinary };
+        Self { phase, select, ready: OnceCell::new(), ..self.clone() }
+    }
+
+    /// Whether it runs only because every pipeline has it.
+    pub fn is_standard(&self) -> bool {
+        self.code.trust() == Trust::BuiltIn && self.place.0.is_none()
+    }
+
     /// Whether an offline run need not even compile it: it only copies live state, and has nothing to check.
     pub fn is_idle_offline(&self) -> bool {
-        self.phase == Phase::Live && self.code.trust() == Trust::BuiltIn && self.place.0.is_none()
+        self.phase == Phase::Live && self.is_standard()
     }
 
     pub async fn ready(&self, runtime: &Runtime, reporter: &Reporter) -> Result<&Ready> {
         self.ready.get_or_try_init(|| self.prepare(runtime, reporter)).await
     }
 
-    async fn prepare(&self, runtime: &Runtime, reporter: &Reporter) -> Result<Ready> {
-        let blame =
-            |field: &str, error: anyhow::Error| self.place.error(field, &format!("step `{}`: {error:#}", self.name));
+    /// Compiles the plugin, and checks that it is one.
+    pub async fn load(&self, runtime: &Runtime, reporter: &Reporter) -> Result<Plugin> {
         let (runtime, code, sha256) = (runtime.clone(), self.code.clone(), self.sha256.clone());
-        let compiled = tokio::task::spawn_blocking(move || runtime.load(code.bytes(), &sha256)).await?;
+        let (reporter, name) = (reporter.clone(), self.name.clone());
+        let is_slow = move || {
+            reporter.note(format!("compiling the plugin `{name}`; this takes a while, and only the first time"))
+        };
+        let compiled = tokio::task::spawn_blocking(move || runtime.load(code.bytes(), &sha256, is_slow)).await?;
         let file = self.code.path().map_or_else(|| self.plugin.clone(), |path| path.display().to_string());
-        let plugin =
-            compiled.with_context(|| format!("cannot load {file}")).map_err(|error| blame("/plugin", error))?;
+        compiled.with_context(|| format!("cannot load {file}")).map_err(|error| self.blame("/plugin", &error))
+    }
 
+    fn blame(&self, field: &str, error: &anyhow::Error) -> anyhow::Error {
+        self.place.error(field, &format!("step `{}`: {error:#}", self.name))
+    }
+
+    async fn prepare(&self, runtime: &Runtime, reporter: &Reporter) -> Result<Ready> {
+        let blame = |field: &str, error: anyhow::Error| self.blame(field, &error);
+        let plugin = self.load(runtime, reporter).await?;
         let mut bad_field = String::new();
-        let check = |schema: &str| {
+        let check = |description: Description| {
+            _ = self.description.set(description.clone());
+            let Some(schema) = &description.config_schema else { return Ok(()) };
             let problems = config::problems(schema, &self.config)?;
             let Some((first, _)) = problems.first() else { return Ok(()) };
             bad_field.clone_from(first);
@@ -197,9 +231,15 @@ impl Step {
             .context("the plugin asks for something that this Weft does not know");
         let needs = needs.map_err(|error| blame("/plugin", error))?;
 
+        let needs = match &plugin {
+            Plugin::Command(_) if self.is_unrestricted => Needs::of_unknown_command(),
+            Plugin::Command(_) => Needs::of_command(&self.allow, self.phase == Phase::Final),
+            Plugin::Component(..) => needs,
+        };
+        let allow = if self.is_unrestricted { Allow::matching(&needs) } else { self.allow.clone() };
         let mut select = self.select.clone().unwrap_or_default();
         select.narrow(&needs.kinds);
-        let grants = Grants::settle(&needs, &self.allow, self.code.trust(), select.kinds.as_deref())
+        let grants = Grants::settle(&needs, &allow, self.code.trust(), select.kinds.as_deref())
             .map_err(|error| blame("/allow", error))?;
         match self.phase {
             Phase::Final if !grants.is_read_only() => {
@@ -208,7 +248,7 @@ impl Step {
             Phase::Live if grants.changes_membership() => {
                 Err(blame("/allow", anyhow!("a live step cannot add, discard or rename objects")))
             }
-            _ => Ok(Ready { plugin, grants, select }),
+            _ => Ok(Ready { plugin, grants, select, generates: needs.generates }),
         }
     }
 
@@ -221,7 +261,7 @@ impl Step {
         facts: &Facts,
         reporter: &Reporter,
     ) -> Result<BTreeSet<usize>> {
-        let Ready { plugin, grants, select } = self.ready(runtime, reporter).await?;
+        let Ready { plugin, grants, select, .. } = self.ready(runtime, reporter).await?;
         let candidates = set.present().filter(|(index, _)| only.is_none_or(|only| only == *index));
         let selected: Vec<usize> =
             candidates.filter(|(_, entry)| select.matches(&entry.object)).map(|(index, _)| index).collect();

@@ -10,9 +10,11 @@ use self::weft::plugin::types::Identity;
 use self::weft::plugin::{cluster, context, manifests, types};
 use super::FIELD_MANAGER;
 use super::gate::{Operation, Refusal};
+use super::limits::Stop;
 use super::reads::{Found, ReadError};
-use super::sandbox::{Sandbox, Stop};
+use super::sandbox::Sandbox;
 use crate::manifest::fields::Fields;
+use crate::manifest::report::{self, Finding, Subject};
 use crate::manifest::{pod_spec, split_api_version};
 
 pub use self::weft::plugin::types::{Error, Severity};
@@ -48,6 +50,16 @@ impl From<Refusal> for Error {
         match refusal {
             Refusal::Denied(text) => Self::Denied(text),
             Refusal::Invalid(text) => Self::Invalid(text),
+        }
+    }
+}
+
+impl From<Severity> for report::Severity {
+    fn from(severity: Severity) -> Self {
+        match severity {
+            Severity::Info => Self::Info,
+            Severity::Warning => Self::Warning,
+            Severity::Error => Self::Error,
         }
     }
 }
@@ -117,7 +129,7 @@ impl manifests::Host for Sandbox {
     }
 
     fn report(&mut self, severity: Severity, message: String) -> Result<()> {
-        Ok(self.output.find(severity, message)?)
+        Ok(self.output.find(Finding { severity: severity.into(), message, about: None })?)
     }
 }
 
@@ -162,9 +174,8 @@ impl manifests::HostObject for Sandbox {
 
     fn report(&mut self, object: Resource<Handle>, severity: Severity, at: String, message: String) -> Result<()> {
         let index = self.index(&object)?;
-        let object = self.gate.object(index);
-        let field = if at.is_empty() { at } else { format!(" at {at}") };
-        Ok(self.output.find(severity, format!("{} ({}){field}: {message}", object.id, object.origin))?)
+        let about = Some(Subject::of(self.gate.object(index), at));
+        Ok(self.output.find(Finding { severity: severity.into(), message, about })?)
     }
 
     fn require_recreate(&mut self, object: Resource<Handle>, reason: String) -> Answer<()> {
@@ -242,6 +253,10 @@ impl context::Host for Sandbox {
 
     fn online(&mut self) -> Result<bool> {
         Ok(self.facts.live.is_some())
+    }
+
+    fn managed(&mut self) -> Result<bool> {
+        Ok(!self.facts.unmanaged)
     }
 
     fn field_manager(&mut self) -> Result<String> {

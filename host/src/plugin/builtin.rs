@@ -6,7 +6,20 @@ macro_rules! embed {
     };
 }
 
-const BUILT_IN: &[(&str, &[u8])] = embed!("namespace", "labels", "annotations", "services", "pvc", "finalizers", "hpa");
+const BUILT_IN: &[(&str, &[u8])] = embed!(
+    "namespace",
+    "labels",
+    "annotations",
+    "services",
+    "pvc",
+    "finalizers",
+    "hpa",
+    "move-namespace",
+    "images",
+    "pod-defaults",
+    "config-hash",
+    "patch"
+);
 
 pub fn find(name: &str) -> Option<&'static [u8]> {
     BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, bytes)| *bytes)

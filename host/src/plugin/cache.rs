@@ -8,11 +8,16 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use wasmtime::Engine;
 use wasmtime::component::Component;
+use wasmtime::{Engine, Module, Precompiled};
 
 const MAX_BYTES: u64 = 512 << 20;
 const EXTENSION: &str = "cwasm";
+
+pub enum Compiled {
+    Component(Component),
+    Module(Module),
+}
 
 /// An entry is wasmtime's artifact followed by a CRC-32 of its file name and the artifact.
 pub struct Cache {
@@ -23,14 +28,12 @@ pub struct Cache {
 impl Cache {
     /// The cache holds native code, so its place comes from the user's environment and never from a project's files.
     pub fn of_user(engine: &Engine) -> Option<Self> {
-        let from_variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let root = from_variable("WEFT_CACHE_DIR").or_else(|| Some(dirs::cache_dir()?.join("weft")))?;
         let mut compiler = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut compiler);
-        Some(Self { directory: root.join("compiled"), compiler: compiler.finish() })
+        Some(Self { directory: cache_directory()?.join("compiled"), compiler: compiler.finish() })
     }
 
-    pub fn load(&self, engine: &Engine, sha256: &str) -> Option<Component> {
+    pub fn load(&self, engine: &Engine, sha256: &str) -> Option<Compiled> {
         let name = self.file_name(sha256);
         let entry = fs::read(self.directory.join(&name)).ok()?;
         let (artifact, stored) = entry.split_last_chunk()?;
@@ -40,16 +43,23 @@ impl Cache {
         // SAFETY: the directory is the user's own, and the checksum shows that these are the bytes
         // which `store` got from wasmtime for this plugin. Wasmtime checks its version and settings.
         #[allow(unsafe_code)]
-        unsafe { Component::deserialize(engine, artifact) }.ok()
+        match Engine::detect_precompiled(artifact)? {
+            Precompiled::Component => unsafe { Component::deserialize(engine, artifact) }.ok().map(Compiled::Component),
+            Precompiled::Module => unsafe { Module::deserialize(engine, artifact) }.ok().map(Compiled::Module),
+        }
     }
 
-    pub fn store(&self, sha256: &str, component: &Component) -> io::Result<()> {
+    pub fn store(&self, sha256: &str, compiled: &Compiled) -> io::Result<()> {
         let mut builder = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(&self.directory)?;
         let name = self.file_name(sha256);
-        let artifact = component.serialize().map_err(io::Error::other)?;
+        let artifact = match compiled {
+            Compiled::Component(component) => component.serialize(),
+            Compiled::Module(module) => module.serialize(),
+        };
+        let artifact = artifact.map_err(io::Error::other)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
         file.write_all(&artifact)?;
         file.write_all(&checksum(&name, &artifact))?;
@@ -60,6 +70,12 @@ impl Cache {
     fn file_name(&self, sha256: &str) -> String {
         format!("{sha256}-{:016x}.{EXTENSION}", self.compiler)
     }
+}
+
+/// Where Weft keeps what it can make or fetch again.
+pub fn cache_directory() -> Option<PathBuf> {
+    let chosen = std::env::var_os("WEFT_CACHE_DIR").filter(|value| !value.is_empty()).map(PathBuf::from);
+    chosen.or_else(|| Some(dirs::cache_dir()?.join("weft")))
 }
 
 fn checksum(name: &str, artifact: &[u8]) -> [u8; 4] {

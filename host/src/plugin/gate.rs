@@ -26,6 +26,15 @@ pub enum Refusal {
     Invalid(String),
 }
 
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self::Denied(text) | Self::Invalid(text)) = self;
+        f.write_str(text)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
 #[derive(Clone, Copy)]
 pub enum Operation<'a> {
     Set(&'a str),
@@ -166,7 +175,7 @@ impl Gate {
         index >= self.first_added
     }
 
-    fn hides_values_of(&self, index: usize) -> bool {
+    pub(super) fn hides_values_of(&self, index: usize) -> bool {
         !self.grants.secrets && !self.is_own(index) && secret::is_secret(&self.object(index).value)
     }
 

@@ -1,6 +1,7 @@
 //! What a plugin asks for, what its step allows, and what it gets.
 
 use anyhow::{Result, bail};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -8,7 +9,7 @@ use super::write_pattern::WritePattern;
 use crate::manifest::{GroupKind, yaml_lines};
 
 /// What a plugin's `configure` returns.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Needs {
     pub kinds: Vec<GroupKind>,
@@ -19,21 +20,59 @@ pub struct Needs {
     rename: bool,
     recreate: bool,
     secrets: bool,
-    #[serde(rename = "generates")]
-    _generates: bool,
+    pub generates: bool,
 }
 
-/// A step's `allow`. A key that is left out has a default.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+/// What a step may do.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Allow {
+    /// The JSON pointers under which it may edit. `*` is any segment, and `pod-spec` any pod spec. By default, those that it asks for.
+    #[schemars(with = "Option<Vec<String>>")]
     write: Option<Vec<WritePattern>>,
+    /// The kinds of live object that it may look up, each as `Kind.group`.
+    #[schemars(with = "Option<Vec<String>>")]
     read: Option<Vec<GroupKind>>,
+    /// Whether it may add objects. By default, if it asks to.
     add: Option<bool>,
+    /// Whether it may drop objects. By default, if it asks to.
     discard: Option<bool>,
+    /// Whether it may change a kind, name or namespace.
     rename: Option<bool>,
+    /// Whether it may ask for an object to be recreated.
     recreate: Option<bool>,
+    /// Whether it may see the values of Secrets.
     secrets: Option<bool>,
+}
+
+impl Allow {
+    /// All that a plugin asks for.
+    pub fn matching(needs: &Needs) -> Self {
+        let Needs { add, discard, rename, recreate, secrets, .. } = *needs;
+        let [add, discard, rename, recreate, secrets] = [add, discard, rename, recreate, secrets].map(Some);
+        Self {
+            write: Some(needs.write.clone()),
+            read: Some(needs.read.clone()),
+            add,
+            discard,
+            rename,
+            recreate,
+            secrets,
+        }
+    }
+}
+
+impl Needs {
+    /// What stands for the needs of a command module, which cannot state them: to edit as far as its step allows.
+    pub fn of_command(allow: &Allow, is_read_only: bool) -> Self {
+        let writes_anywhere = allow.write.is_none() && !is_read_only;
+        Self { write: writes_anywhere.then(WritePattern::everything).into_iter().collect(), ..Self::default() }
+    }
+
+    /// The same, for one that is tried with no step to go by.
+    pub fn of_unknown_command() -> Self {
+        Self { write: vec![WritePattern::everything()], add: true, discard: true, rename: true, ..Self::default() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -45,8 +84,9 @@ pub enum Trust {
 }
 
 /// What a running step may do.
-#[derive(Debug, Default, Clone)]
+#[derive(Debug, Default, Clone, Serialize)]
 pub struct Grants {
+    #[serde(skip)]
     pub trust: Trust,
     pub write: Vec<WritePattern>,
     pub read: Vec<GroupKind>,

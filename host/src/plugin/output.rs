@@ -4,17 +4,18 @@
 
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
-use super::bindings::Severity;
-use super::sandbox::Stop;
+use super::limits::Stop;
 use crate::manifest::Reporter;
+use crate::manifest::report::{Finding, Severity};
 
 /// What a line or a finding costs beyond its text, so that empty ones are not free.
 const OVERHEAD: usize = 64;
@@ -27,7 +28,7 @@ pub struct Output(Arc<Mutex<Said>>);
 
 struct Said {
     log: Vec<u8>,
-    findings: Vec<(Severity, String)>,
+    findings: Vec<Finding>,
     spent: usize,
     limit: usize,
 }
@@ -45,22 +46,22 @@ impl Output {
     }
 
     pub fn print(&self, bytes: &[u8]) -> Result<(), Stop> {
-        let mut said = self.said();
+        let mut said = self.0.lock();
         said.spend(bytes.len())?;
         said.log.extend_from_slice(bytes);
         Ok(())
     }
 
-    pub fn find(&self, severity: Severity, text: String) -> Result<(), Stop> {
-        let mut said = self.said();
-        said.spend(text.len())?;
-        said.findings.push((severity, text));
+    pub fn find(&self, finding: Finding) -> Result<(), Stop> {
+        let mut said = self.0.lock();
+        said.spend(finding.to_string().len())?;
+        said.findings.push(finding);
         Ok(())
     }
 
     /// Reports the log, notes and warnings, and returns the errors.
     pub fn deliver(&self, step: &str, reporter: &Reporter) -> Vec<String> {
-        let said = self.said();
+        let said = self.0.lock();
         let (count, width) = if said.spent > said.limit { (SHOWN_OF_A_FLOOD, 200) } else { (usize::MAX, usize::MAX) };
         // Masked before it is cut, or half of a value would get through.
         let clip = |text: &str| text.chars().take(width).collect::<String>();
@@ -68,19 +69,12 @@ impl Output {
             reporter.log(step, &clip(line));
         }
         let mut errors = Vec::new();
-        for (severity, text) in said.findings.iter().take(count) {
-            let text = clip(&reporter.redact(text));
-            match severity {
-                Severity::Info => reporter.note(format!("step `{step}`: {text}")),
-                Severity::Warning => reporter.warn(format!("step `{step}`: {text}")),
-                Severity::Error => errors.push(text),
-            }
+        for finding in said.findings.iter().take(count) {
+            let finding = Finding { message: clip(&reporter.redact(&finding.message)), ..finding.clone() };
+            reporter.found(step, &finding);
+            errors.extend((finding.severity == Severity::Error).then(|| reporter.redact(&finding.to_string())));
         }
         errors
-    }
-
-    fn said(&self) -> MutexGuard<'_, Said> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

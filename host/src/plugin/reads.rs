@@ -8,7 +8,8 @@ use tokio::time::Instant;
 
 use super::bindings::Error;
 use super::gate::Refusal;
-use super::sandbox::{Sandbox, Stop};
+use super::limits::Stop;
+use super::sandbox::Sandbox;
 use super::{Forbidden, LiveState};
 use crate::manifest::{GroupKind, LabelSelector, ObjectId, is_name, limits};
 

@@ -1,31 +1,67 @@
-//! Compiles components, and checks that they are Weft plugins.
+//! Compiles components and command modules, and checks that they are Weft plugins.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use parking_lot::Mutex;
 use wasmtime::component::{Component, HasSelf, Linker};
-use wasmtime::{Config, Engine, WasmBacktraceDetails};
+use wasmtime::{Config, Engine, InstancePre, Module, WasmBacktraceDetails};
 
 use super::bindings::{self, PluginPre};
-use super::cache::Cache;
+use super::cache::{Cache, Compiled};
+use super::command::Process;
 use super::sandbox::Sandbox;
 
 /// How often a running guest yields, so that its time limit and Ctrl-C are noticed.
 const EPOCH: Duration = Duration::from_millis(10);
 const INTERCEPTOR: &str = "weft:plugin/interceptor@";
+const OFFERED: [&str; 7] =
+    ["weft:plugin/", "wasi:cli/", "wasi:clocks/", "wasi:filesystem/", "wasi:io/", "wasi:random/", "wasi:sockets/"];
+/// A plugin of this size takes about a second to compile.
+const SLOW_BYTES: usize = 1 << 20;
+/// How many compiled plugins stay in memory.
+const MAX_LOADED: usize = 64;
+
+/// Holds a plugin once it is compiled, and makes a second step that wants it wait for the first.
+type Slot = Arc<Mutex<Option<Plugin>>>;
 
 /// The compiler, and everything that plugins may import.
 #[derive(Clone)]
 pub struct Runtime {
     linker: Arc<Linker<Sandbox>>,
     cache: Option<Arc<Cache>>,
+    /// By sha256.
+    loaded: Arc<Mutex<HashMap<String, Slot>>>,
 }
 
 /// A compiled plugin. Each call to it runs in a fresh instance.
 #[derive(Clone)]
-pub struct Plugin {
-    pub(super) pre: PluginPre<Sandbox>,
+pub enum Plugin {
+    /// With the version of the interface that it was built against.
+    Component(PluginPre<Sandbox>, String),
+    /// A WASI preview 1 program, which is run as a KRM function.
+    Command(InstancePre<Process>),
+}
+
+impl Plugin {
+    /// The names of a component's imports, and of its exports.
+    pub fn world(&self) -> Option<[Vec<String>; 2]> {
+        let Self::Component(pre, _) = self else { return None };
+        let shape = pre.instance_pre().component().component_type();
+        Some([
+            shape.imports(pre.engine()).map(|(name, _)| name.into()).collect(),
+            shape.exports(pre.engine()).map(|(name, _)| name.into()).collect(),
+        ])
+    }
+
+    pub fn interface(&self) -> String {
+        match self {
+            Self::Component(_, version) => format!("weft:plugin@{version}"),
+            Self::Command(_) => "WASI command (KRM function)".into(),
+        }
+    }
 }
 
 impl Runtime {
@@ -44,57 +80,102 @@ impl Runtime {
             }
         };
         std::thread::Builder::new().name("weft-epoch".into()).spawn(tick).context("cannot start a thread")?;
-        Ok(Self { linker: Arc::new(linker), cache: Cache::of_user(&engine).map(Arc::new) })
+        Ok(Self { linker: Arc::new(linker), cache: Cache::of_user(&engine).map(Arc::new), loaded: Arc::default() })
     }
 
-    /// Compiles a plugin, or takes it from the cache. This blocks, for seconds if the plugin is large.
-    pub fn load(&self, bytes: &[u8], sha256: &str) -> Result<Plugin> {
-        let engine = self.linker.engine();
-        let component = match self.cache.as_ref().and_then(|cache| cache.load(engine, sha256)) {
-            Some(component) => component,
-            None => {
-                check_header(bytes)?;
-                let component =
-                    Component::new(engine, bytes).map_err(|error| anyhow!("it is not valid Wasm: {error:#}"))?;
-                if let Some(cache) = &self.cache {
-                    _ = cache.store(sha256, &component);
-                }
-                component
+    /// Compiles a plugin, or takes it from a cache. This blocks, and calls `is_slow` first if that will be for seconds.
+    pub fn load(&self, bytes: &[u8], sha256: &str, is_slow: impl FnOnce()) -> Result<Plugin> {
+        let slot = {
+            let mut loaded = self.loaded.lock();
+            if loaded.len() >= MAX_LOADED && !loaded.contains_key(sha256) {
+                loaded.clear();
             }
+            loaded.entry(sha256.into()).or_default().clone()
         };
-        check_exports(&component)?;
-        let linked = self.linker.instantiate_pre(&component).map_err(|error| {
-            anyhow!("it imports what Weft does not offer: {error:#}\n help: a plugin may import only Weft's interfaces and WASI 0.2")
+        let mut slot = slot.lock();
+        if let Some(plugin) = &*slot {
+            return Ok(plugin.clone());
+        }
+        let plugin = match self.compile(bytes, sha256, is_slow)? {
+            Compiled::Component(component) => self.link_component(&component)?,
+            Compiled::Module(module) => link_module(&module)?,
+        };
+        Ok(slot.insert(plugin).clone())
+    }
+
+    fn compile(&self, bytes: &[u8], sha256: &str, is_slow: impl FnOnce()) -> Result<Compiled> {
+        let engine = self.linker.engine();
+        if let Some(compiled) = self.cache.as_ref().and_then(|cache| cache.load(engine, sha256)) {
+            return Ok(compiled);
+        }
+        let is_component = is_component(bytes)?;
+        if bytes.len() > SLOW_BYTES {
+            is_slow();
+        }
+        let compiled = match is_component {
+            true => Component::new(engine, bytes).map(Compiled::Component),
+            false => Module::new(engine, bytes).map(Compiled::Module),
+        };
+        let compiled = compiled.map_err(|error| anyhow!("it is not valid Wasm: {error:#}"))?;
+        if let Some(cache) = &self.cache {
+            _ = cache.store(sha256, &compiled);
+        }
+        Ok(compiled)
+    }
+
+    fn link_component(&self, component: &Component) -> Result<Plugin> {
+        let (shape, engine) = (component.component_type(), component.engine());
+        let version = shape.exports(engine).find_map(|(name, _)| name.strip_prefix(INTERCEPTOR));
+        let linked = self.linker.instantiate_pre(component);
+        if let Some(version) = version {
+            ensure!(
+                version.starts_with("1."),
+                "it is built for version {version} of the plugin interface, and this Weft has 1.x"
+            );
+        }
+        let linked = linked.map_err(|error| {
+            let names = shape.imports(engine).map(|(name, _)| name);
+            let foreign =
+                names.filter(|name| name.contains(':') && !OFFERED.iter().any(|package| name.starts_with(package)));
+            lacking(foreign.map(Into::into).collect(), &error, "Weft's interfaces and WASI 0.2, without HTTP")
         })?;
+        let version =
+            version.context("it is a component but no Weft plugin: it does not export `weft:plugin/interceptor`")?;
         let pre =
             PluginPre::new(linked).map_err(|error| anyhow!("its exports do not match Weft's interface: {error:#}"))?;
-        Ok(Plugin { pre })
+        Ok(Plugin::Component(pre, version.into()))
     }
 }
 
-fn check_header(bytes: &[u8]) -> Result<()> {
+fn link_module(module: &Module) -> Result<Plugin> {
+    ensure!(
+        module.get_export("_start").is_some(),
+        "it is a core Wasm module, but no WASI command: it has no `_start`\n help: if it implements Weft's interface, make it a component with `weft plugin build`"
+    );
+    let mut linker = wasmtime::Linker::new(module.engine());
+    wasmtime_wasi::p1::add_to_linker_async(&mut linker, |process: &mut Process| &mut process.wasi)?;
+    linker.instantiate_pre(module).map(Plugin::Command).map_err(|error| {
+        let foreign = module.imports().filter(|import| import.module() != "wasi_snapshot_preview1");
+        lacking(
+            foreign.map(|import| format!("{}::{}", import.module(), import.name())).collect(),
+            &error,
+            "WASI preview 1",
+        )
+    })
+}
+
+/// The linker names only the first import that it lacks.
+fn lacking(foreign: Vec<String>, error: &wasmtime::Error, offered: &str) -> anyhow::Error {
+    let what = if foreign.is_empty() { format!("{error:#}") } else { format!("`{}`", foreign.join("`, `")) };
+    anyhow!("it imports what Weft does not offer: {what}\n help: it may import only {offered}")
+}
+
+fn is_component(bytes: &[u8]) -> Result<bool> {
     match bytes {
-        [0, b'a', b's', b'm', _, _, 1, 0, ..] => Ok(()),
-        [0, b'a', b's', b'm', ..] => {
-            bail!(
-                "it is a core Wasm module, not a component\n help: build it for `wasm32-wasip2`, or wrap it with `wasm-tools component new`"
-            )
-        }
+        [0, b'a', b's', b'm', _, _, layer, ..] => Ok(*layer == 1),
         _ if bytes.starts_with(b"version https://git-lfs") => {
             bail!("it is a Git LFS pointer, not a WebAssembly component\n help: run `git lfs pull`")
         }
-        _ => bail!("it is not a WebAssembly component"),
+        _ => bail!("it is not a WebAssembly component or module"),
     }
-}
-
-fn check_exports(component: &Component) -> Result<()> {
-    let shape = component.component_type();
-    let version = shape.exports(component.engine()).find_map(|(name, _)| name.strip_prefix(INTERCEPTOR));
-    let version =
-        version.context("it is a component but no Weft plugin: it does not export `weft:plugin/interceptor`")?;
-    ensure!(
-        version.starts_with("1."),
-        "it is built for version {version} of the plugin interface, and this Weft has 1.x"
-    );
-    Ok(())
 }

@@ -27,6 +27,10 @@ const ANCHORS: [(&str, Anchor); 3] =
     [("pod-spec", Anchor::PodSpec), ("pod-metadata", Anchor::PodMetadata), ("", Anchor::Root)];
 
 impl WritePattern {
+    pub fn everything() -> Self {
+        Self { anchor: Anchor::Root, rest: Pointer::from_segments([""; 0]) }
+    }
+
     /// Whether this grants an edit of `object` at these segments. A `*` among them stands for every list item.
     pub fn allows(&self, object: &Object, at: &[String]) -> bool {
         match self.anchor {

@@ -111,7 +111,11 @@ impl Plan {
         self.check_unblocked()?;
         let (release, tracker) = (&self.release, limits.tracker);
         if !self.needs_write {
-            limits.bound(Run::new(self, options, tracker).idle()).await?;
+            let waited = limits.bound(Run::new(self, options, tracker).idle()).await;
+            if waited.is_err() && options.rollback_on_failure {
+                release.reporter.note("this apply wrote nothing, so it has nothing to undo; `weft rollback` returns to an earlier revision");
+            }
+            waited?;
             return Ok(Report { revision: self.stored.record.latest().map(|latest| latest.number) });
         }
         // The Lease needs the namespace, and creating that changes the plan, so then it is renewed beforehand.

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::{Release, marks};
-use crate::manifest::fields::{Fields, LAST_APPLIED, type_name};
+use crate::manifest::fields::{Fields, LAST_APPLIED};
 use crate::manifest::{Object, pod_spec, secret};
 
 /// Annotations that come along in `kubectl get` output, and that others keep up to date.
@@ -28,7 +27,8 @@ pub fn prepare(object: &Object, schema: Option<&Value>, release: &Release) -> Re
         }
     }
     if secret::is_secret(&body) {
-        fold_string_data(&mut body)?;
+        secret::check_fields(&object.value)?;
+        secret::fold_string_data(&mut body)?;
     }
     // Applying the empty placeholder would wipe what a controller has filled in.
     if body["aggregationRule"].is_object() && body["rules"].items().is_empty() {
@@ -95,34 +95,6 @@ fn drop_refused_nulls(value: &mut Value, schema: &Value) {
         Value::Array(items) => items.iter_mut().for_each(|item| drop_refused_nulls(item, &schema["items"])),
         _ => {}
     }
-}
-
-/// The server does not track who wrote `stringData`, so a key removed from it would stay live.
-fn fold_string_data(secret: &mut Value) -> Result<()> {
-    for field in ["data", "stringData"] {
-        if !secret[field].is_object() && !secret[field].is_null() {
-            bail!("`{field}` is {}, and must be a map", type_name(&secret[field]));
-        }
-        if let Some((key, value)) = secret[field].entries().find(|(_, value)| !value.is_string()) {
-            bail!(
-                "the value of `{field}.{key}` is {}, and must be a string\n help: put it in quotes",
-                type_name(value)
-            );
-        }
-    }
-    for (key, value) in secret.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {
-        let encoded = value.text().replace(['\n', '\r'], "");
-        if !encoded.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
-            || !encoded.len().is_multiple_of(4)
-        {
-            bail!("the value of `data.{key}` is not base64\n help: put plain text under `stringData`");
-        }
-        *value = encoded.into();
-    }
-    for (key, value) in secret.take_key("stringData").unwrap_or_default().entries() {
-        secret.map_mut("data")[key] = BASE64_STANDARD.encode(value.text()).into();
-    }
-    Ok(())
 }
 
 /// Refuses lists in which two items have one key. An apply cannot merge them, and its own message

@@ -136,6 +136,10 @@ impl Planner<'_> {
             write.mode = Mode::Leave;
         }
         write.change.show(fields, &write.draft.entry, Some(&live));
+        let is_paused = id.kind.is("Deployment.apps") && result.as_ref().unwrap_or(&live)["spec"]["paused"] == true;
+        if is_paused && write.change.fields.iter().any(|field| field.change.path.is_within(&["spec", "template"])) {
+            write.change.warnings.push("it is paused, so its pods stay as they are".into());
+        }
         if id.kind.is_crd() {
             self.guard_stored_fields(write, &live).await?;
         }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::target::Target;
-use super::{Release, body, hash, managed_fields};
+use super::{Release, body, hash, managed_fields, obstacle};
 use crate::cluster::{ApiError, Applied, ApplyParams, Resource};
 use crate::manifest::fields::Fields;
 use crate::manifest::{FieldChange, Object, ObjectId, Segment};
@@ -114,22 +114,54 @@ impl Draft {
     pub async fn send(&self, release: &Release, adopting: bool, dry_run: bool) -> Result<Applied, ApiError> {
         let cluster = &release.cluster;
         let resource = self.served(release).await?;
-        let managed = self.taken_over(adopting);
         let mut body = Value::clone(&self.body);
-        match (self.live.as_deref(), managed.clone().filter(|_| !dry_run)) {
-            (Some(live), Some(managed)) => {
-                expect(&mut body, &cluster.set_managed_fields(&resource, live, managed).await?)
-            }
-            (Some(live), None) => expect(&mut body, live),
+        let Some(mut live) = self.live.as_deref().map(Cow::Borrowed) else {
             // The server ignores this when it creates, and no object that exists has it.
-            (None, _) => body["metadata"]["resourceVersion"] = "1".into(),
+            body["metadata"]["resourceVersion"] = "1".into();
+            return cluster.apply(&resource, &body, ApplyParams::forced(dry_run)).await;
+        };
+        let (managed, obstacle) = (self.taken_over(adopting), obstacle::find(&self.id().kind, &live, &body));
+        if dry_run {
+            return self.rehearse(release, &resource, &live, managed.is_some(), obstacle).await;
         }
-        let mut applied = cluster.apply(&resource, &body, ApplyParams::forced(dry_run)).await?;
-        if dry_run && managed.is_some() {
-            // A dry run cannot follow a change of owners, so what would go is removed here, and the server fills in its defaults.
+        if let Some(managed) = managed {
+            live = Cow::Owned(cluster.patch(&resource, &live, json!({"metadata": {"managedFields": managed}})).await?);
+        }
+        if let Some(field) = obstacle {
+            let cleared = cluster.patch(&resource, &live, obstacle::patch(field, &body)).await?;
+            let managed = managed_fields::without_wefts_patches(&cleared);
+            live =
+                Cow::Owned(cluster.patch(&resource, &cleared, json!({"metadata": {"managedFields": managed}})).await?);
+        }
+        expect(&mut body, &live);
+        cluster.apply(&resource, &body, ApplyParams::forced(false)).await
+    }
+
+    /// A dry run cannot follow an earlier one. So what the writes before an apply would do is done to its result, and
+    /// the server checks that and fills in its defaults.
+    async fn rehearse(
+        &self,
+        release: &Release,
+        resource: &Resource,
+        live: &Value,
+        takes_over: bool,
+        obstacle: Option<&str>,
+    ) -> Result<Applied, ApiError> {
+        let mut body = Value::clone(&self.body);
+        expect(&mut body, live);
+        if let Some(field) = obstacle {
+            body["spec"][field] = live["spec"][field].clone();
+        }
+        let mut applied = release.cluster.apply(resource, &body, ApplyParams::forced(true)).await?;
+        if takes_over {
             let dropped = self.pending(true, &[]).into_iter().filter(|change| change.new.is_none());
             dropped.rev().for_each(|change| _ = remove(&mut applied.object, &change.path.0, change.old.as_ref()));
-            match cluster.replace(&resource, &applied.object, true).await {
+        }
+        if let Some(field) = obstacle {
+            applied.object["spec"][field] = self.body["spec"][field].clone();
+        }
+        if takes_over || obstacle.is_some() {
+            match release.cluster.replace(resource, &applied.object, true).await {
                 Err(error) if error.is_forbidden() => {}
                 defaulted => applied.object = defaulted?,
             }

@@ -5,6 +5,8 @@ use anyhow::{Context, Result};
 use crate::manifest::Object;
 use crate::manifest::fields::{Fields, HOOK};
 
+const OCCASIONS: [&str; 4] = ["install", "upgrade", "rollback", "delete"];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Moment {
     Before,
@@ -58,6 +60,14 @@ impl Hook {
 
     /// False for a test, and for events that Helm itself does not know.
     pub fn ever_runs(&self) -> bool {
-        ["install", "upgrade", "rollback", "delete"].iter().any(|occasion| self.runs_on(occasion))
+        OCCASIONS.iter().any(|occasion| self.runs_on(occasion))
+    }
+
+    pub fn unknown_events(&self) -> impl Iterator<Item = &String> {
+        let is_known = |event: &str| match event.split_once('-') {
+            Some(("pre" | "post", occasion)) => OCCASIONS.contains(&occasion),
+            _ => matches!(event, "test" | "test-success" | "test-failure"),
+        };
+        self.events.iter().filter(move |event| !is_known(event))
     }
 }

@@ -13,7 +13,7 @@ use super::record::Operation;
 use super::removal::Removal;
 use super::store::Stored;
 use super::target::{Intent, Target};
-use super::{Release, Stale, hash};
+use super::{Release, Stale, hash, managed_fields};
 use crate::manifest::fields::Fields;
 use crate::manifest::{FieldChange, FieldPath, ObjectId, secret};
 use crate::pipeline::StepReport;
@@ -38,6 +38,8 @@ pub struct Plan {
     pub(super) content: String,
     pub(super) needs_write: bool,
     pub(super) digest: String,
+    /// A hash of the live Secret values that it replaces. It is never shown.
+    pub(super) secrets_digest: String,
     pub(super) made_at: Instant,
 }
 
@@ -99,6 +101,14 @@ impl Plan {
         }
     }
 
+    pub(super) fn check_secrets(&self, approved: &str) -> Result<()> {
+        if self.secrets_digest == approved {
+            Ok(())
+        } else {
+            Err(Stale("a value of a Secret that it writes has changed".into()).into())
+        }
+    }
+
     /// Makes the plan again from the cluster as it is now, and refuses it if it has come out differently.
     pub(super) async fn renewed(&self) -> Result<Self> {
         let release = &self.release;
@@ -106,6 +116,7 @@ impl Plan {
             .make_plan(self.target.clone(), release.load().await?, release.view(), &release.reporter.muted())
             .await?;
         plan.check_digest(&self.digest)?;
+        plan.check_secrets(&self.secrets_digest)?;
         plan.check_unblocked()?;
         Ok(plan)
     }
@@ -133,6 +144,9 @@ impl Plan {
         let latest = self.stored.record.latest().map(|latest| (latest.number, latest.outcome));
         let whole = json!([self.release.cluster.server(), self.release.to_string(), self.operation, latest, parts]);
         self.digest = format!("sha256:{}", hash::of(&whole));
+        let secrets = self.writes.iter().filter(|write| write.change.id.kind.is("Secret"));
+        let replaced = secrets.flat_map(|write| &write.pending).map(|change| change.old.clone().unwrap_or_default());
+        self.secrets_digest = hash::of(&replaced.collect());
     }
 }
 
@@ -141,10 +155,13 @@ fn digested(write: &Write) -> Value {
     let Write { draft, change: Change { id, .. }, .. } = write;
     let masked = |change: &FieldChange| {
         let mut change = change.clone();
-        if id.kind.is("Secret") {
+        // For a Secret, that someone else has written a key shows in who manages it.
+        let mut owners = Vec::new();
+        if let Some(live) = draft.live.as_deref().filter(|_| id.kind.is("Secret")) {
             secret::mask(&mut change);
+            owners = managed_fields::owners(live, &change.path);
         }
-        (change.path.pointer().to_string(), json!([change.old, change.new]))
+        (change.path.pointer().to_string(), json!([change.old, change.new, owners]))
     };
     let fingerprint =
         if id.kind.is("Secret") { public_fingerprint(id, &draft.base) } else { draft.fingerprint.clone() };

@@ -123,6 +123,7 @@ impl Release {
             content,
             needs_write,
             digest: String::new(),
+            secrets_digest: String::new(),
             made_at: Instant::now(),
         };
         plan.seal();
@@ -150,9 +151,18 @@ impl Planner<'_> {
         let mut drafts = Vec::new();
         for (index, entry) in finished.present() {
             let (object, id) = (&entry.object, &entry.object.id);
-            if Hook::of(object)?.is_some_and(|hook| !hook.ever_runs()) {
-                self.reporter.note(format!("skipping {id}: it is a test hook"));
-                continue;
+            if let Some(hook) = Hook::of(object)? {
+                for event in hook.unknown_events() {
+                    self.reporter.warn(format!(
+                        "{id} ({}): `{event}` is not one of Helm's hooks, so nothing runs it then",
+                        object.origin
+                    ));
+                }
+                if !hook.ever_runs() {
+                    let is_test = hook.unknown_events().next().is_none();
+                    self.reporter.note(format!("skipping {id}{}", if is_test { ": it is a test hook" } else { "" }));
+                    continue;
+                }
             }
             let own_crd = crds.get(&id.kind).copied();
             let resource = self.locate(object, own_crd).await.with_context(|| format!("{}: {id}", object.origin))?;
@@ -199,6 +209,9 @@ impl Planner<'_> {
                 "the server has no `{kind}` at version {version}\n help: use `apiVersion: {}`",
                 other.api_version()
             ),
+            None if kind.group() == "extensions" => {
+                bail!("the API group `extensions` has been removed\n help: use `apps/v1`, or `networking.k8s.io/v1`")
+            }
             None => bail!("the server has no kind `{kind}`\n help: check its spelling, or put its CRD in the input"),
         }
     }
@@ -338,7 +351,7 @@ impl Planner<'_> {
         for (namespace, name) in releases.into_iter().filter(|(namespace, name)| is_plain(namespace) && is_plain(name))
         {
             self.reporter.note(format!(
-                "`helm uninstall` would delete what is adopted; after the apply, drop only Helm's record: kubectl delete secret -n {namespace} -l owner=helm,name={name}"
+                "`helm uninstall` would delete what is adopted; once all of that release's objects are, drop only Helm's record: kubectl delete secret -n {namespace} -l owner=helm,name={name}"
             ));
         }
     }

@@ -90,9 +90,12 @@ impl Planner<'_> {
             _ => match marks::keep_marker(&live) {
                 Some(marker) => Some(format!("`{marker}` says to keep it")),
                 None if self.target.options.delete_data => None,
-                None => {
-                    self.holdings.data_in(id, &live).await?.map(|data| format!("{data}; `--delete-data` deletes it"))
-                }
+                None => self.holdings.data_in(id, &live).await?.map(|data| match self.target.intent {
+                    Intent::Delete => {
+                        format!("{data}; without `--delete-data` now, it stays and is no longer recorded")
+                    }
+                    _ => format!("{data}; `--delete-data` deletes it"),
+                }),
             },
         };
         let mut change = Change::new(id, &resource.version, Action::Delete);

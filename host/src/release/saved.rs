@@ -30,6 +30,7 @@ pub struct SavedPlan {
     /// The UID of `kube-system`, which tells apart two clusters that had one address. `None` if it could not be read.
     cluster_uid: Option<String>,
     pub digest: String,
+    secrets_digest: String,
     options: PlanOptions,
     #[serde(flatten)]
     recipe: Recipe,
@@ -79,7 +80,12 @@ impl SavedPlan {
                 &self.options,
             )
             .await?;
-            release.make_plan(Arc::new(target), release.load().await?, release.view(), &release.reporter).await
+            let plan =
+                release.make_plan(Arc::new(target), release.load().await?, release.view(), &release.reporter).await?;
+            if plan.digest == self.digest {
+                plan.check_secrets(&self.secrets_digest)?;
+            }
+            Ok(plan)
         };
         release.redacted(plan.await)
     }
@@ -96,6 +102,7 @@ impl Plan {
             server: self.release.cluster.server().into(),
             cluster_uid: cluster_uid(&self.release).await?,
             digest: self.digest.clone(),
+            secrets_digest: self.secrets_digest.clone(),
             options: self.target.options.clone(),
             recipe: Recipe { steps: self.steps.clone(), ..self.target.recipe.clone() },
             objects: self.target.values().into_iter().cloned().collect(),

@@ -77,11 +77,13 @@ impl Release {
             let plan = self.make_plan(Arc::new(target), stored, self.view(), &self.reporter.muted()).await?;
             let ordinary = plan.writes.iter().filter(|write| write.hook.is_none());
             let mut objects = concurrently(ordinary.map(|write| self.object_status(write))).await?;
-            let labelled = plan.labellings.into_iter().map(|labelling| ObjectStatus {
-                change: labelling.change,
-                state: "ready",
-                reason: None,
-            });
+            // Whoever applied may not have had the right to label it.
+            let is_incidental = |change: &Change| revision.recipe.adds_namespace && self.is_own_namespace(&change.id);
+            let labelled = plan
+                .labellings
+                .into_iter()
+                .filter(|labelling| !is_incidental(&labelling.change))
+                .map(|labelling| ObjectStatus { change: labelling.change, state: "ready", reason: None });
             objects.splice(..0, labelled);
             Ok(Status { revision, objects })
         };

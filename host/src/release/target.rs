@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::task::JoinSet;
 
 use super::record::{Operation, Recipe, Record, Revision};
 use super::{Plan, Release, hash, marks};
@@ -103,7 +104,14 @@ impl Release {
     async fn plan_input(&self, mut objects: Vec<Object>, pipeline: &Pipeline, options: &PlanOptions) -> Result<Plan> {
         let help = format!("\n help: to remove the release, run `weft delete {}`", self.name);
         ensure!(!objects.is_empty(), "the input holds no objects, so applying it would delete everything{help}");
-        let (stored, view) = (self.load().await?, self.view());
+        let (own_namespace, view) = (self.own_namespace(), self.view());
+        let (stored, _) = tokio::join!(self.load(), view.is_namespaced(&own_namespace.kind));
+        let stored = stored?;
+        // The members are needed whatever the pipeline does, so they are read meanwhile. What fails is read again later.
+        let (members, early) =
+            (stored.record.members.iter().map(|(id, member)| (id.clone(), member.version.clone())), view.clone());
+        let (members, mut reading) = (members.collect(), JoinSet::new());
+        reading.spawn(async move { _ = early.prefetch(members).await });
         let last = stored.record.latest().map(|latest| &latest.recipe);
         if last.is_some_and(|last| last.uses_plugin_directory) && pipeline.directory().is_none() && !options.no_plugins
         {
@@ -141,6 +149,7 @@ impl Release {
             options: options.clone(),
             spared: HashSet::new(),
         };
+        reading.join_all().await;
         self.make_plan(Arc::new(target), stored, view, &self.reporter).await
     }
 
@@ -148,6 +157,12 @@ impl Release {
     async fn takes_namespace(&self, view: &View, record: &Record, is_asked_for: bool) -> Result<bool> {
         let id = self.own_namespace();
         match view.get(&id, None).await {
+            Err(error)
+                if error.is::<Forbidden>()
+                    && (record.members.contains_key(&id) || record.labelled_namespaces.contains(id.name())) =>
+            {
+                bail!("{error}\n help: {id} is a part of this release, so you need `get` on it")
+            }
             Err(error) if error.is::<Forbidden>() => {
                 if is_asked_for {
                     self.reporter.warn(format!("you may not read {id}, so it is taken to exist and is left alone"));
@@ -247,6 +262,7 @@ impl Release {
             namespace: Some(self.namespace.clone()),
             version: version.map(Into::into),
             live: Some(Live(view.clone())),
+            unmanaged: false,
         }
     }
 }

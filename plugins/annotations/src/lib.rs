@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
-use weft_sdk::{Needs, Object, Plugin, Result, escape, metadata};
+use weft_sdk::{Needs, Object, Plugin, Result, context, escape, metadata};
 
 const NOTICE_KEY: &str = "weft.dev/notice";
-const NOTICE: &str = "Managed by Weft. Do not edit: the next apply reverts changes made here.";
+const NOTICE: &str = "Managed by Weft. Do not edit: the next apply may revert changes made here.";
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -52,8 +52,8 @@ impl Plugin for Annotations {
             }
         }
         let notice = match &self.notice {
-            Notice::Standard(true) => NOTICE,
-            Notice::Standard(false) => "",
+            Notice::Standard(true) if context::is_managed() => NOTICE,
+            Notice::Standard(_) => "",
             Notice::Text(text) => text,
         };
         if notice.is_empty() || self.annotations.contains_key(NOTICE_KEY) {

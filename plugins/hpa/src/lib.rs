@@ -44,16 +44,21 @@ impl Plugin for Hpa {
             if planned.iter().any(|autoscaler| autoscaler.scales(&workload)) {
                 return object.set(REPLICAS, replicas);
             }
-            let beside = match running.entry(workload.namespace.clone()) {
+            // The manifest may leave the namespace blank, and the live object never does.
+            let placed = live.identity();
+            let beside = match running.entry(placed.namespace.clone()) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(slot) => slot.insert(search(workload.namespace.as_deref())?),
+                Entry::Vacant(slot) => slot.insert(search(placed.namespace.as_deref())?),
             };
             // A live autoscaler is past caring when the set redefines it, or its release has dropped it.
             let release = live.label(RELEASE_LABEL)?;
             let stays = |autoscaler: &Autoscaler| {
-                (release.is_none() || autoscaler.release != release) && !planned.iter().any(|new| new.is(autoscaler))
+                let redefines = |new: &Autoscaler| {
+                    new.identity.namespace == workload.namespace && new.identity.name == autoscaler.identity.name
+                };
+                (release.is_none() || autoscaler.release != release) && !planned.iter().any(redefines)
             };
-            if beside.iter().any(|autoscaler| autoscaler.scales(&workload) && stays(autoscaler)) {
+            if beside.iter().any(|autoscaler| autoscaler.scales(&placed) && stays(autoscaler)) {
                 object.set(REPLICAS, replicas)?;
             }
             Ok(())
@@ -80,10 +85,6 @@ impl Autoscaler {
             })
         };
         snapshots.iter().map(read).collect()
-    }
-
-    fn is(&self, other: &Self) -> bool {
-        self.identity.namespace == other.identity.namespace && self.identity.name == other.identity.name
     }
 
     fn scales(&self, workload: &Identity) -> bool {

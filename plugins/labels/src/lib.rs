@@ -37,6 +37,7 @@ impl Plugin for Labels {
 
     fn run(&self, objects: &[Object]) -> Result<()> {
         let version = context::version().map(|version| metadata::to_label_value(&version));
+        let is_managed = context::is_managed();
         let mut service_selectors = Vec::new();
         if self.pod_templates {
             for service in inputs("Service") {
@@ -46,7 +47,9 @@ impl Plugin for Labels {
         }
         visit_each(objects, |object| {
             self.add(object, "/metadata", |_, _| Ok(false))?;
-            object.set_default(MANAGED_BY, "weft")?;
+            if is_managed {
+                object.set_default(MANAGED_BY, "weft")?;
+            }
             if let Some(version) = &version {
                 object.set_label(VERSION, version)?;
             }

@@ -18,6 +18,11 @@ pub fn version() -> Option<String> {
     context::version()
 }
 
+/// Whether Weft will apply the objects, and not some other tool that they are rendered for.
+pub fn is_managed() -> bool {
+    context::managed()
+}
+
 /// The name under which Weft appears in `managedFields`.
 pub fn field_manager() -> String {
     context::field_manager()

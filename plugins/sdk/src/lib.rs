@@ -36,11 +36,12 @@ mod object;
 mod pointer;
 mod quantity;
 mod snapshot;
+pub mod system;
 
 pub use error::{Error, Result};
 pub use needs::Needs;
 pub use object::{Container, Identity, Object, add, inputs};
-pub use pointer::{escape, pointer};
+pub use pointer::{escape, pointer, strings};
 pub use quantity::Quantity;
 pub use serde_json::{self, Value, json};
 pub use snapshot::Snapshot;

@@ -66,6 +66,11 @@ impl Object {
         decode(at, self.0.get(at)?)
     }
 
+    /// Whether there is anything at a pointer, even a null.
+    pub fn contains(&self, at: &str) -> Result<bool> {
+        Ok(self.0.get(at)?.is_some())
+    }
+
     /// Whether there is a value other than null at a pointer.
     pub fn has(&self, at: &str) -> Result<bool> {
         Ok(self.0.get(at)?.is_some_and(|json| json != "null"))

@@ -1,6 +1,6 @@
 //! Runs the operations in its config on each selected object, and logs what the host answers.
 
-use weft_sdk::{Error, Needs, Object, Plugin, Result, Snapshot, Value, add, cluster, context, inputs, json};
+use weft_sdk::{Error, Needs, Object, Plugin, Result, Snapshot, Value, add, cluster, context, inputs, json, system};
 
 mod wasi;
 
@@ -10,7 +10,7 @@ struct Probe {
     write: Vec<String>,
     read: Vec<String>,
     kinds: Vec<String>,
-    /// The switches to ask for: `add`, `discard`, `rename`, `recreate`, `secrets`.
+    /// The switches to ask for: `add`, `discard`, `rename`, `recreate`, `secrets`, `generates`.
     ask: Vec<String>,
     /// Whether to log a refusal and go on, as a sly plugin would.
     ignore: bool,
@@ -40,6 +40,11 @@ enum Operation {
     Fail(String),
     Print(String),
     Context,
+    /// Sets a field to the number of days since 1970.
+    Today(String),
+    Random(String),
+    /// Traps if a field is null.
+    Unwrap(String),
     PodSpecs,
     Misbehave(Misdeed),
 }
@@ -76,6 +81,7 @@ impl Plugin for Probe {
             "rename" => Ok(needs.rename()),
             "recreate" => Ok(needs.recreate()),
             "secrets" => Ok(needs.secrets()),
+            "generates" => Ok(needs.generates()),
             other => Err(format!("unknown switch `{other}`").into()),
         })
     }
@@ -121,6 +127,9 @@ impl Probe {
             Operation::Context => {
                 show(Some(json!([context::release(), context::namespace(), context::version(), cluster::is_online()])));
             }
+            Operation::Today(at) => object.set(at, (system::now().as_secs() / 86_400).to_string())?,
+            Operation::Random(at) => object.set(at, format!("{:02x?}", system::random_bytes(8)))?,
+            Operation::Unwrap(at) => assert!(object.has(at)? || !object.contains(at)?, "{at} is null"),
             Operation::PodSpecs => show(Some(json!(object.pod_specs()))),
             Operation::Misbehave(misdeed) => misdeed.commit(Some(object))?,
         }

@@ -83,6 +83,10 @@ pub fn facts(plan: &Plan) -> Vec<(&'static str, String)> {
     let what = match plan.operation {
         _ if plan.is_orphaning() => "drop the record, and keep the objects".into(),
         crate::release::Operation::Delete => "delete".into(),
+        _ if plan.check_unblocked().is_err() => "blocked".into(),
+        crate::release::Operation::Rollback(number) if !plan.needs_write() => {
+            format!("up to date, and the same as revision {number}")
+        }
         _ if !plan.needs_write() => "up to date".into(),
         operation => format!("{operation}, as revision {}", plan.next_revision()),
     };

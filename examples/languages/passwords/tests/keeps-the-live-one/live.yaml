@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+data: {password: aW4tdXNl}

@@ -1,0 +1,3 @@
+apiVersion: v1
+kind: Secret
+metadata: {name: db, annotations: {example.com/generate: password}}

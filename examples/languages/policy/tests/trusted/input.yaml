@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: Pod
+metadata: {name: agent, namespace: kube-system}
+spec:
+  containers: [{name: a, image: agent, securityContext: {privileged: true}}]

@@ -1,0 +1,14 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  template:
+    spec:
+      initContainers: [{name: migrate}]
+      containers: [{name: web}]
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: opted-out, annotations: {example.com/sidecar: "false"}}
+spec:
+  containers: [{name: a}]

@@ -1,0 +1,2 @@
+config:
+  container: {name: proxy, image: "proxy:1"}

@@ -1,0 +1,1 @@
+config: {memory: 64Mi}

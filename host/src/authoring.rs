@@ -1,0 +1,70 @@
+//! For those who write plugins: making, building, testing and validating them.
+
+mod behaviour;
+mod build;
+mod case;
+mod samples;
+mod scaffold;
+mod shape;
+mod test;
+mod validate;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::pipeline::{self, Place, Step, StepSpec};
+
+pub use build::build;
+pub use case::CaseFile;
+pub use scaffold::{Language, scaffold};
+pub use test::test;
+pub use validate::validate;
+
+/// The outcome of one test case, or of one check of a plugin.
+pub struct Check {
+    /// What was checked.
+    pub subject: String,
+    pub name: String,
+    /// The file to point at.
+    pub file: PathBuf,
+    /// `None` if it passed.
+    pub failure: Option<String>,
+    /// Whether `--update` has rewritten what it expects.
+    pub updated: bool,
+}
+
+impl Check {
+    fn new(subject: &str, name: &str, file: &Path, result: Result<()>) -> Self {
+        let failure = result.err().map(|error| format!("{error:#}"));
+        Self { subject: subject.into(), name: name.into(), file: file.into(), failure, updated: false }
+    }
+}
+
+/// The plugin that a path names, if it is not a whole plugin directory: a file, or `NAME/` for `NAME/NAME.wasm`.
+pub fn plugin_file(path: &Path) -> Result<Option<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(Some(path.into()));
+    }
+    if path.join(pipeline::FILE_NAME).exists() {
+        return Ok(None);
+    }
+    let file = build::output_of(path)?;
+    if Language::of(path).is_some() && !file.exists() && pipeline::plugins_in(path)?.is_empty() {
+        anyhow::bail!("{} has not been built\n help: run `weft plugin build {}`", file.display(), path.display());
+    }
+    Ok((file.exists() && pipeline::plugins_in(path)?.len() == 1).then_some(file))
+}
+
+/// A step for a plugin that no pipeline describes: a file, or a built-in's name. It gets whatever it asks for.
+pub fn unrestricted_step(plugin: &Path) -> Result<Step> {
+    let is_name = !plugin.exists() && plugin.components().count() == 1 && plugin.extension().is_none();
+    let reference = if is_name { plugin.into() } else { Path::new(".").join(plugin) };
+    let mut step = pipeline::lone_step(
+        None,
+        StepSpec { plugin: reference.display().to_string(), ..StepSpec::default() },
+        Place::default(),
+    )?;
+    step.is_unrestricted = true;
+    Ok(step)
+}

@@ -1,0 +1,178 @@
+//! Runs a step on objects, to see that it copes, leaves them valid, and is deterministic and idempotent.
+
+use std::fmt::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use serde_json::Value;
+
+use super::shape;
+use crate::manifest::{self, FieldChange, FieldPath, Object, Reporter, diff, secret};
+use crate::pipeline::{Live, RunOptions, Step, Trial};
+use crate::plugin::{LiveFiles, Runtime};
+
+/// Every field of a date and a time differs after this.
+const LATER: Duration = Duration::from_secs(((400 * 24 + 7) * 60 + 11) * 60 + 13);
+const NAMES: [&str; 4] = ["copes", "valid", "deterministic", "idempotent"];
+const SHOWN_LINES: usize = 60;
+
+pub struct Inputs {
+    pub objects: Vec<Object>,
+    pub options: RunOptions,
+    /// Whether the step's `select` applies in full.
+    pub is_selected: bool,
+}
+
+struct Bench<'a> {
+    runtime: &'a Runtime,
+    step: &'a Step,
+    reporter: &'a Reporter,
+}
+
+/// `steps` are the step that selects only by kind, and the step as it is.
+pub async fn check(
+    runtime: &Runtime,
+    steps: [&Step; 2],
+    generates: bool,
+    all: &[&Inputs],
+    reporter: &Reporter,
+) -> Result<Vec<(&'static str, Result<()>)>> {
+    let mut failures: [Option<anyhow::Error>; 4] = Default::default();
+    let mut has_got_through = false;
+    for inputs in all {
+        let bench = Bench { runtime, step: steps[usize::from(inputs.is_selected)], reporter };
+        let found = bench.try_on(inputs, generates).await?;
+        has_got_through |= found.len() == NAMES.len();
+        for (failure, result) in failures.iter_mut().zip(found) {
+            *failure = failure.take().or(result.err());
+        }
+    }
+    let results = NAMES.into_iter().zip(failures).filter(|(_, failure)| has_got_through || failure.is_some());
+    Ok(results.map(|(name, failure)| (name, failure.map_or(Ok(()), Err))).collect())
+}
+
+impl Bench<'_> {
+    /// The results in the order of `NAMES`, as far as they can be had.
+    async fn try_on(&self, Inputs { objects, options, .. }: &Inputs, generates: bool) -> Result<Vec<Result<()>>> {
+        let live = options.live.clone().map_or_else(|| live(&[], options), Ok)?;
+        let online = RunOptions { live: Some(live), ..options.clone() };
+        let first = match self.run(objects, &online, Duration::ZERO).await? {
+            Trial::Done(output) => output,
+            Trial::Crashed(error) => return Ok(vec![Err(self.blame(error, objects, &online).await)]),
+            Trial::Invalid(error) => return Ok(vec![Ok(()), Err(self.blame(error, objects, &online).await)]),
+        };
+        let valid = first.iter().try_for_each(|object| {
+            let input = objects.iter().find(|input| is_same(input, object));
+            match shape::check(object) {
+                Err(error) if input.is_none_or(|input| shape::check(input).is_ok()) => {
+                    Err(anyhow!("{}: {error:#}{}", object.id, shown(input)))
+                }
+                _ => Ok(()),
+            }
+        });
+        // What a plugin has generated, it finds in the cluster from then on.
+        let later =
+            if generates { RunOptions { live: Some(self::live(&first, options)?), ..options.clone() } } else { online };
+        let hint = if generates {
+            "\n help: it should keep the values that it finds in the live objects"
+        } else {
+            "\n help: leave the clock out of the output; for random values, declare `generates`"
+        };
+        let deterministic = compare(&first, self.run(objects, &later, LATER).await?, objects)
+            .map_err(|error| anyhow!("a later run on the same input {error}{hint}"));
+        let idempotent = compare(&first, self.run(&first, &later, Duration::ZERO).await?, objects);
+        let idempotent = idempotent
+            .map_err(|error| anyhow!("a run on its own output {error}\n help: look for what it adds before adding it"));
+        // What differs from run to run would also differ here, for no further reason.
+        let idempotent = if deterministic.is_err() { None } else { Some(idempotent) };
+        Ok([Ok(()), valid, deterministic].into_iter().chain(idempotent).collect())
+    }
+
+    async fn run(&self, objects: &[Object], options: &RunOptions, clock_shift: Duration) -> Result<Trial> {
+        self.step.trial(self.runtime, objects.to_vec(), options, clock_shift, self.reporter).await
+    }
+
+    /// Adds the input to an error, halving the objects for as long as a half still fails.
+    async fn blame(&self, mut error: anyhow::Error, mut objects: &[Object], options: &RunOptions) -> anyhow::Error {
+        let text = format!("{error:#}");
+        let named = objects.iter().find(|object| text.contains(&format!("({})", object.origin)));
+        'halving: while named.is_none() && objects.len() > 1 && !text.contains("time limit") {
+            let (one, other) = objects.split_at(objects.len() / 2);
+            for half in [one, other] {
+                if let Ok(Trial::Crashed(again) | Trial::Invalid(again)) = self.run(half, options, Duration::ZERO).await
+                {
+                    (error, objects) = (again, half);
+                    continue 'halving;
+                }
+            }
+            break;
+        }
+        anyhow!("{error:#}{}", shown(named.or(objects.first().filter(|_| objects.len() == 1))))
+    }
+}
+
+/// The objects as a server would hold them.
+fn stored(objects: &[Object]) -> Vec<Object> {
+    let mut objects = objects.to_vec();
+    // A Secret that cannot be folded has been reported as invalid.
+    objects
+        .iter_mut()
+        .filter(|object| secret::is_secret(&object.value))
+        .for_each(|object| _ = secret::fold_string_data(&mut object.value));
+    objects
+}
+
+fn live(objects: &[Object], options: &RunOptions) -> Result<Live> {
+    Ok(Live(Arc::new(LiveFiles::new(stored(objects), options.namespace.as_deref())?)))
+}
+
+/// An input may not have been given its namespace yet.
+fn is_same(input: &Object, output: &Object) -> bool {
+    let (one, other) = (&input.id, &output.id);
+    one.kind == other.kind && one.name == other.name && (one.namespace.is_none() || one.namespace == other.namespace)
+}
+
+fn compare(first: &[Object], second: Trial, inputs: &[Object]) -> Result<()> {
+    let (first, second) = match second {
+        Trial::Done(second) => (stored(first), stored(&second)),
+        Trial::Crashed(error) | Trial::Invalid(error) => return Err(anyhow!("fails: {error:#}")),
+    };
+    for position in 0..first.len().max(second.len()) {
+        let (one, other) = match (first.get(position), second.get(position)) {
+            (Some(one), Some(other)) if one.id == other.id => (one, other),
+            (one, other) => {
+                let [one, other] =
+                    [one, other].map(|object| object.map_or("nothing".into(), |object| object.id.to_string()));
+                return Err(anyhow!("gives {other} in place of {one}"));
+            }
+        };
+        let mut changes: Vec<FieldChange> = Vec::new();
+        diff(&FieldPath::default(), Some(&one.value), Some(&other.value), &mut changes);
+        if let Some(mut change) = changes.into_iter().next() {
+            if secret::is_secret(&one.value) {
+                secret::mask(&mut change);
+            }
+            let [old, new] =
+                [change.old, change.new].map(|value| value.as_ref().map_or("nothing".into(), Value::to_string));
+            let input = shown(inputs.iter().find(|input| is_same(input, one)));
+            return Err(anyhow!("changes {} at {}: from {old} to {new}{input}", one.id, change.path.pointer()));
+        }
+    }
+    Ok(())
+}
+
+fn shown(input: Option<&Object>) -> String {
+    let Some(input) = input else { return String::new() };
+    let mut whole = FieldChange { path: FieldPath::default(), old: None, new: Some(input.value.clone()) };
+    if secret::is_secret(&input.value) {
+        secret::mask(&mut whole);
+    }
+    let yaml = manifest::to_yaml(&[Object { value: whole.new.unwrap_or_default(), ..input.clone() }]);
+    let mut text = format!("\nthe input ({}):", input.origin);
+    yaml.lines()
+        .take(SHOWN_LINES)
+        .chain(yaml.lines().nth(SHOWN_LINES).map(|_| "..."))
+        .for_each(|line| _ = write!(text, "\n  {line}"));
+    text
+}

@@ -1,0 +1,111 @@
+//! Builds a plugin with its language's own tool.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use super::Language;
+use crate::manifest::fields::Fields;
+
+const RUST_TARGET: &str = "wasm32-unknown-unknown";
+const INSTALL_RUST: &str = "get Rust from https://rustup.rs, then run: rustup target add wasm32-unknown-unknown";
+
+/// `NAME/NAME.wasm`.
+pub fn output_of(folder: &Path) -> Result<PathBuf> {
+    let whole = folder.canonicalize().with_context(|| format!("cannot read the folder {}", folder.display()))?;
+    Ok(folder.join(format!("{}.wasm", whole.file_name().unwrap_or_default().display())))
+}
+
+/// Returns the plugin's file. A build that fails leaves the earlier one as it was.
+pub fn build(folder: &Path) -> Result<PathBuf> {
+    let output = output_of(folder)?;
+    let language = Language::of(folder).with_context(|| {
+        format!(
+            "{} has no Cargo.toml, plugin.py, plugin.js or go.mod\n help: `weft plugin new` makes a plugin's folder",
+            folder.display()
+        )
+    })?;
+    let folder = &folder.canonicalize()?;
+    if language != Language::Rust {
+        language.supply(folder)?;
+    }
+    let scratch = tempfile::Builder::new()
+        .prefix(".weft-build")
+        .tempdir_in(folder)
+        .with_context(|| format!("cannot write in {}", folder.display()))?;
+    let draft = scratch.path().join("plugin.wasm");
+    let tool = |program: &Path, arguments: &str| {
+        let mut command = Command::new(program);
+        command.args(arguments.split(' ')).arg(&draft).current_dir(folder).stdout(io::stderr());
+        command
+    };
+    let local = |path: &str, name: &str| {
+        Some(folder.join(path).join(name)).filter(|program| program.exists()).unwrap_or_else(|| name.into())
+    };
+    match language {
+        Language::Rust => _ = std::fs::copy(build_rust(folder)?, &draft)?,
+        Language::Python => {
+            let mut command = tool(&local(".venv/bin", "componentize-py"), "-d wit -w plugin componentize plugin -o");
+            run(command.env("PYTHONDONTWRITEBYTECODE", "1"), "run: pip install 'componentize-py==0.25.*'")?;
+        }
+        Language::Js => {
+            let arguments =
+                "componentize plugin.js --bundle --wit wit --world-name plugin --disable http fetch-event --out";
+            let bundling = scratch.path().join("bundling.mjs");
+            std::fs::write(&bundling, "export default { external: [/^weft:/] };\n")?;
+            run(
+                tool(&local("node_modules/.bin", "jco"), arguments).arg("--bundle-config").arg(bundling),
+                &format!("run this in {}: npm install", folder.display()),
+            )?;
+        }
+        Language::Go => {
+            let mut command = tool(Path::new("go"), "build -trimpath -buildvcs=false -ldflags=-s -o");
+            run(
+                command.env("GOOS", "wasip1").env("GOARCH", "wasm"),
+                "get Go from https://go.dev/dl, or run: conda install -c conda-forge go-nocgo",
+            )?;
+        }
+    }
+    std::fs::rename(&draft, &output).with_context(|| format!("cannot write {}", output.display()))?;
+    Ok(output)
+}
+
+fn build_rust(folder: &Path) -> Result<PathBuf> {
+    let rustc = std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
+    let library = run(
+        Command::new(rustc).args(["--print", "target-libdir", "--target", RUST_TARGET]).current_dir(folder),
+        INSTALL_RUST,
+    )?;
+    ensure!(
+        Path::new(library.trim()).is_dir(),
+        "Rust has no {RUST_TARGET} target here\n help: run: rustup target add {RUST_TARGET}"
+    );
+    let mut cargo = Command::new("cargo");
+    cargo.args(["rustc", "--lib", "--release", "--target", RUST_TARGET, "--message-format", "json-render-diagnostics"]);
+    // This linker comes with Rust, and wraps the module as a component.
+    cargo.args(["--", "-Clinker=wasm-component-ld", "-Clinker-flavor=wasm-ld"]).current_dir(folder);
+    let messages: Vec<Value> =
+        run(&mut cargo, INSTALL_RUST)?.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    let built = messages
+        .iter()
+        .flat_map(|message| message["filenames"].items())
+        .map(Fields::text)
+        .rfind(|file| file.ends_with(".wasm"));
+    built
+        .map(Into::into)
+        .context("cargo built no Wasm\n help: Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`")
+}
+
+/// Returns what the tool printed, unless that has been sent elsewhere.
+fn run(command: &mut Command, install: &str) -> Result<String> {
+    let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
+    let output = match command.stdin(Stdio::null()).stderr(io::stderr()).output() {
+        Err(error) if error.kind() == ErrorKind::NotFound => bail!("`{name}` is not installed\n help: {install}"),
+        output => output.with_context(|| format!("cannot run `{name}`"))?,
+    };
+    ensure!(output.status.success(), "`{name}` failed ({})", output.status);
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

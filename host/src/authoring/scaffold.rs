@@ -1,0 +1,109 @@
+//! Makes the folder of a new plugin, with all that it needs to build.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::manifest::check_dns_label;
+
+type Files = &'static [(&'static str, &'static str)];
+
+macro_rules! files {
+    ($from:literal: $($path:literal),*) => {
+        &[$(($path, include_str!(concat!("../../", $from, "/", $path)))),*]
+    };
+}
+
+const WIT: Files = files!(".": "wit/plugin.wit");
+const COMMON: Files = files!("templates/common": "README.md", "tests/adds-the-label/input.yaml", "tests/adds-the-label/step.yaml", "tests/adds-the-label/expected.yaml");
+const SDK: Files = files!("templates": "sdk/src/cluster.rs", "sdk/src/context.rs", "sdk/src/error.rs", "sdk/src/glue.rs", "sdk/src/lib.rs", "sdk/src/metadata.rs", "sdk/src/needs.rs", "sdk/src/object.rs", "sdk/src/pointer.rs", "sdk/src/quantity.rs", "sdk/src/snapshot.rs", "sdk/src/system.rs");
+const IGNORED: &str = "*.wasm\n__pycache__/\nnode_modules/\ntarget/\n";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Language {
+    Rust,
+    #[value(alias = "py")]
+    Python,
+    #[value(alias = "javascript")]
+    Js,
+    Go,
+}
+
+impl Language {
+    /// The language of a plugin's folder.
+    pub fn of(folder: &Path) -> Option<Self> {
+        [Self::Rust, Self::Python, Self::Js, Self::Go]
+            .into_iter()
+            .find(|language| folder.join(language.marker()).is_file())
+    }
+
+    fn marker(self) -> &'static str {
+        match self {
+            Self::Rust => "Cargo.toml",
+            Self::Python => "plugin.py",
+            Self::Js => "plugin.js",
+            Self::Go => "go.mod",
+        }
+    }
+
+    /// What the author goes on to edit; the plugin's source first. Cargo would not package a file called `Cargo.toml`.
+    fn own_files(self) -> Files {
+        match self {
+            Self::Rust => files!("templates/rust": "src/lib.rs", "Cargo.toml.in", "sdk/Cargo.toml.in"),
+            Self::Python => files!("templates/python": "plugin.py"),
+            Self::Js => files!("templates/js": "plugin.js", "package.json"),
+            Self::Go => files!("templates/go": "main.go", "go.mod"),
+        }
+    }
+
+    /// What Weft provides.
+    fn helpers(self) -> Files {
+        match self {
+            Self::Rust => SDK,
+            Self::Python => files!("templates/python": "weft.py"),
+            Self::Js => files!("templates/js": "weft.js"),
+            Self::Go => files!("templates/go": "weft.go"),
+        }
+    }
+
+    /// Writes the WIT and the helper into a folder that lacks them, so that they need not be committed.
+    pub(super) fn supply(self, folder: &Path) -> Result<()> {
+        let missing = self.helpers().iter().chain(WIT).filter(|(path, _)| !folder.join(path).exists());
+        // The SDK's own copy of the WIT is the folder's.
+        let relocated =
+            |text: &str| text.replace("world: \"plugin\",", "path: \"../wit\",\n        world: \"plugin\",");
+        missing.into_iter().try_for_each(|(path, text)| write(&folder.join(path), &relocated(text)))
+    }
+}
+
+/// The plugin is named after the folder, which appears whole or not at all.
+pub fn scaffold(folder: &Path, language: Language) -> Result<()> {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    check_dns_label("plugin name", &name, 63)?;
+    ensure!(
+        name.starts_with(|c: char| c.is_ascii_lowercase()),
+        "`{name}` is not a valid plugin name\n help: start it with a letter"
+    );
+    ensure!(folder.symlink_metadata().is_err(), "{} exists already\n help: choose another name", folder.display());
+    let parent = folder.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let make = || {
+        fs::create_dir_all(parent)?;
+        let scratch = tempfile::tempdir_in(parent)?;
+        let draft = scratch.path().join(&*name);
+        for (path, text) in language.own_files().iter().chain(COMMON).chain(&[(".gitignore", IGNORED)]) {
+            let text = text.replace("plugin-name", &name).replace("plugin-source", language.own_files()[0].0);
+            write(&draft.join(path.trim_end_matches(".in")), &text)?;
+        }
+        language.supply(&draft)?;
+        anyhow::Ok(fs::rename(draft, folder)?)
+    };
+    make().with_context(|| format!("cannot make {}", folder.display()))
+}
+
+fn write(path: &Path, text: &str) -> Result<()> {
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::write(path, text))
+        .with_context(|| format!("cannot write {}", path.display()))
+}

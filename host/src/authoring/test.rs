@@ -1,0 +1,156 @@
+//! Runs test cases, and compares what comes out with what they expect.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use parking_lot::Mutex;
+use similar::TextDiff;
+
+use super::Check;
+use super::case::{self, Case, ERROR, EXPECTED, INPUT, Tested, WARNINGS};
+use crate::Event;
+use crate::manifest::{self, Object, Reporter};
+use crate::pipeline::{LoadOptions, Pipeline};
+use crate::plugin::Runtime;
+
+/// Runs the cases under `root` whose path there has `filter` in it. With `update`, it rewrites what they expect.
+pub async fn test(
+    root: &Path,
+    chosen: Option<&Path>,
+    filter: &str,
+    update: bool,
+    loading: &LoadOptions,
+    reporter: &Reporter,
+) -> Result<Vec<Check>> {
+    let (runtime, subject) = (Runtime::new()?, root.display().to_string());
+    let mut checks = Vec::new();
+    for folder in case::find(root)? {
+        let name = folder
+            .strip_prefix(root)
+            .ok()
+            .filter(|name| !name.as_os_str().is_empty())
+            .unwrap_or(&folder)
+            .display()
+            .to_string();
+        if name.contains(filter) {
+            let result = run_case(&runtime, &folder, chosen, update, loading, reporter).await;
+            let updated = matches!(result, Ok(true));
+            let file = [EXPECTED, ERROR]
+                .map(|file| folder.join(file))
+                .into_iter()
+                .find(|file| file.exists())
+                .unwrap_or_else(|| folder.join(INPUT));
+            checks.push(Check { updated, ..Check::new(&subject, &name, &file, result.map(drop)) });
+        }
+    }
+    if checks.is_empty() {
+        let problem = match filter {
+            "" => anyhow!("found no test case\n help: a case is a folder with {INPUT}, and {EXPECTED} or {ERROR}"),
+            _ => anyhow!("no test case has `{filter}` in its name"),
+        };
+        checks.push(Check::new(&subject, "cases", root, Err(problem)));
+    }
+    Ok(checks)
+}
+
+/// Returns whether it has updated the case.
+async fn run_case(
+    runtime: &Runtime,
+    folder: &Path,
+    chosen: Option<&Path>,
+    update: bool,
+    loading: &LoadOptions,
+    outer: &Reporter,
+) -> Result<bool> {
+    let said: Arc<Mutex<Vec<String>>> = Arc::default();
+    let heard = said.clone();
+    let reporter = Reporter::new(move |event| {
+        if let Event::Note(text) | Event::Warning(text) | Event::Log { line: text, .. } = event {
+            heard.lock().push(text);
+        }
+    });
+    let case = Case::read(folder, &reporter)?;
+    let (input, options, tested) = (case.input(&reporter)?, case.options(&reporter)?, case.tested(chosen)?);
+    let pipeline = match tested {
+        Tested::Pipeline(directory) => Ok(Pipeline::load_in(runtime, Some(&directory), loading, outer).await?),
+        Tested::Plugin(step) => {
+            // A plugin that does not load is never the error that a case expects.
+            step.load(runtime, outer).await?;
+            Pipeline::of_steps(runtime, vec![*step], None, &reporter).await
+        }
+    };
+    let result = async { Ok(pipeline?.run(input, &options, &reporter).await?.into_objects()) }.await;
+    // Messages then read the same from wherever the command is run.
+    let local = |text: &str| text.replace(&folder.join("").display().to_string(), "");
+    let (result, said) =
+        (result.map_err(|error: anyhow::Error| local(&format!("{error:#}"))), local(&said.lock().join("\n")));
+    let compared = compare(folder, result, update, &reporter).and_then(|updated| {
+        let warnings = folder.join(WARNINGS);
+        if warnings.exists() {
+            check_phrases(&warnings, &said, "what the plugin reported").map(|()| updated)
+        } else {
+            Ok(updated)
+        }
+    });
+    compared.map_err(|error| {
+        let log = if said.is_empty() { String::new() } else { format!("\nthe plugin reported:\n{said}") };
+        anyhow!(reporter.redact(&format!("{error:#}{log}")))
+    })
+}
+
+fn compare(folder: &Path, result: Result<Vec<Object>, String>, update: bool, reporter: &Reporter) -> Result<bool> {
+    let (expected, error) = (folder.join(EXPECTED), folder.join(ERROR));
+    let (file, verdict, text) = match (result, expected.exists(), error.exists()) {
+        (_, true, true) => bail!("it has both {EXPECTED} and {ERROR}\n help: keep one"),
+        (Ok(_), _, true) => bail!(
+            "it succeeded, but {ERROR} expects it to fail\n help: if that is right now, delete the file and run with `--update`"
+        ),
+        (Err(message), true, _) => bail!("{message}"),
+        (Ok(objects), ..) => (&expected, check_objects(&expected, &objects, reporter), manifest::to_yaml(&objects)),
+        (Err(message), ..) => (
+            &error,
+            check_phrases(&error, &message, "the error"),
+            format!("{}\n", message.lines().next().unwrap_or_default()),
+        ),
+    };
+    if verdict.is_ok() || !update {
+        ensure!(file.exists(), "it has neither {EXPECTED} nor {ERROR}\n help: `--update` writes one");
+        return verdict.map(|()| false);
+    }
+    fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))?;
+    Ok(true)
+}
+
+/// Values count, and not how they are written.
+fn check_objects(file: &Path, actual: &[Object], reporter: &Reporter) -> Result<()> {
+    let expected = manifest::read(&[file], reporter)?;
+    if expected.iter().map(Object::value).eq(actual.iter().map(Object::value)) {
+        return Ok(());
+    }
+    let [expected, actual] = [&expected, actual].map(|objects| {
+        let mut objects = objects.to_vec();
+        objects.iter_mut().for_each(|object| object.value.sort_all_objects());
+        manifest::to_yaml(&objects)
+    });
+    let diff = TextDiff::from_lines(&expected, &actual).unified_diff().header(EXPECTED, "the output").to_string();
+    bail!("the output differs\n{diff} help: if the output is right, run with `--update`")
+}
+
+/// Each line of the file has to be somewhere in the text.
+fn check_phrases(file: &Path, text: &str, what: &str) -> Result<()> {
+    let (name, bytes) = (
+        file.file_name().unwrap_or_default().display(),
+        fs::read(file).with_context(|| format!("cannot read {}", file.display()))?,
+    );
+    let phrases = encoding_rs::UTF_8.decode(&bytes).0;
+    ensure!(
+        !phrases.trim().is_empty(),
+        "{name} is empty, so anything would pass\n help: put a part of the message in it"
+    );
+    match phrases.lines().map(str::trim).find(|phrase| !text.contains(phrase)) {
+        Some(phrase) => bail!("{name} expects `{phrase}`, but {what} is:\n{text}"),
+        None => Ok(()),
+    }
+}

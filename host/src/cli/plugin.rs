@@ -1,0 +1,141 @@
+//! `weft plugin`
+
+mod describe;
+mod publish;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use super::flags::{Format, Globals};
+use super::show::checks::{self, Output};
+use super::show::printable;
+use super::{Answer, Console};
+use crate::authoring::{self, Check, Language};
+use crate::package::Sources;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make the folder of a new plugin, with a test case
+    New {
+        /// The plugin's name, which is its folder's
+        name: PathBuf,
+        /// The language to write it in
+        #[arg(long, default_value = "rust")]
+        lang: Language,
+    },
+    /// Build NAME/NAME.wasm with the language's own tool
+    Build {
+        /// The plugin's folder
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
+    /// Run the test cases of a plugin or a pipeline
+    Test {
+        /// Where to look for cases: folders with an input.yaml
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+        /// Run only the cases with this in their name
+        #[arg(default_value = "", hide_default_value = true)]
+        filter: String,
+        /// The plugin or plugin directory to test [default: the nearest above each case]
+        #[arg(long, visible_alias = "plugins", value_name = "PATH")]
+        plugin: Option<PathBuf>,
+        /// Write what comes out as what is expected
+        #[arg(long)]
+        update: bool,
+        #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+        output: Output,
+    },
+    /// Check that plugins load, cope with odd objects, and are deterministic and idempotent
+    Validate {
+        /// Plugin files, plugins' folders, or plugin directories
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// Your own manifests, to try them on too; repeatable
+        #[arg(short = 'f', long = "filename", value_name = "PATH")]
+        files: Vec<PathBuf>,
+        #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+        output: Output,
+    },
+    /// List the steps that will run, in order
+    List {
+        /// The plugin directory [default: none, which leaves the standard steps]
+        dir: Option<PathBuf>,
+        /// The same as DIR
+        #[arg(long, value_name = "DIR", conflicts_with = "dir")]
+        plugins: Option<PathBuf>,
+        #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+        output: Format,
+    },
+    /// Show a plugin's description, config keys, grants and sha256
+    Inspect {
+        /// A plugin file or folder, a built-in's name, or a plugin directory
+        path: PathBuf,
+        #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+        output: Format,
+    },
+    /// Publish a plugin to a registry, and print the step that pins it
+    Push {
+        /// The plugin's file or folder
+        file: PathBuf,
+        /// oci://HOST/REPOSITORY:TAG
+        address: String,
+    },
+    /// Download a plugin from a registry
+    Pull {
+        /// oci://HOST/REPOSITORY:TAG, or with @DIGEST
+        address: String,
+        /// The file or folder to write to [default: the repository's name, with .wasm]
+        file: Option<PathBuf>,
+        /// The same as FILE
+        #[arg(short, long, alias = "output", value_name = "FILE", conflicts_with = "file")]
+        out: Option<PathBuf>,
+    },
+}
+
+pub async fn run(command: Command, globals: &Globals, console: &Console) -> Result<Answer> {
+    let (reporter, loading) = (console.reporter(), globals.loading());
+    let line = |text: String| console.print(&(printable(&text) + "\n"));
+    match command {
+        Command::New { name, lang } => {
+            authoring::scaffold(&name, lang)?;
+            line(format!("Made {0}. Next: weft plugin build {0} && weft plugin test {0}", name.display()))?;
+        }
+        Command::Build { dir } => line(authoring::build(&dir)?.display().to_string())?,
+        Command::List { dir, plugins, output } => {
+            describe::list(dir.or(plugins).as_deref(), output, &loading, console).await?
+        }
+        Command::Inspect { path, output } => describe::inspect(&path, output, &loading, console).await?,
+        Command::Push { file, address } => publish::push(&file, &address, globals, console).await?,
+        Command::Pull { address, out, file } => publish::pull(&address, out.or(file), globals, console).await?,
+        Command::Test { dir, filter, plugin, update, output } => {
+            return report(
+                &authoring::test(&dir, plugin.as_deref(), &filter, update, &loading, &reporter).await?,
+                output,
+                console,
+            );
+        }
+        Command::Validate { paths, files, output } => {
+            let own =
+                Sources { paths: files, namespace: globals.namespace.clone(), ..Sources::default() }.read(&reporter)?;
+            return report(
+                &authoring::validate(&paths, &own, globals.namespace.as_deref(), &loading, &reporter).await?,
+                output,
+                console,
+            );
+        }
+    }
+    Ok(Answer::Yes)
+}
+
+fn report(checks: &[Check], output: Output, console: &Console) -> Result<Answer> {
+    match output {
+        Output::Text => console.print(&checks::text(checks))?,
+        Output::Json => console.emit(&checks::json(checks))?,
+        Output::Junit => console.emit(&checks::junit(checks)?)?,
+        Output::Github => console.emit(&checks::github(checks))?,
+    }
+    Ok(if checks.iter().all(|check| check.failure.is_none()) { Answer::Yes } else { Answer::No })
+}

@@ -1,0 +1,129 @@
+//! `weft plugin list` and `weft plugin inspect`
+
+use std::fmt::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::cli::Console;
+use crate::cli::flags::Format;
+use crate::cli::show::{self, BOLD, json::document, paint, printable};
+use crate::manifest::fields::Fields;
+use crate::pipeline::{LoadOptions, Pipeline, Step};
+use crate::plugin::Runtime;
+use crate::{Reporter, authoring};
+
+pub async fn list(directory: Option<&Path>, output: Format, loading: &LoadOptions, console: &Console) -> Result<()> {
+    let steps = of_directory(directory, loading, &console.reporter()).await?;
+    let row = |step: &Value| {
+        let keys: Vec<&str> = step["config"].entries().map(|(key, _)| key.as_str()).collect();
+        [
+            step["name"].text().into(),
+            source(step),
+            step["phase"].text().into(),
+            format!("{:.12}", step["sha256"].text()),
+            keys.join(","),
+            grants(step),
+        ]
+    };
+    match output {
+        Format::Json => console.emit(&document(&steps.into())),
+        Format::Text => console
+            .print(&show::table(["STEP", "PLUGIN", "PHASE", "SHA256", "CONFIG", "GRANTS"], steps.iter().map(row))),
+    }
+}
+
+pub async fn inspect(path: &Path, output: Format, loading: &LoadOptions, console: &Console) -> Result<()> {
+    let reporter = console.reporter();
+    let described = match authoring::plugin_file(path)? {
+        Some(file) => describe(&authoring::unrestricted_step(&file)?, &Runtime::new()?, &reporter).await?,
+        None => of_directory(Some(path), loading, &reporter).await?.into(),
+    };
+    match output {
+        Format::Json => console.emit(&document(&described)),
+        Format::Text if described.is_array() => {
+            console.print(&described.items().iter().map(details).collect::<Vec<_>>().join("\n"))
+        }
+        Format::Text => console.print(&details(&described)),
+    }
+}
+
+async fn of_directory(directory: Option<&Path>, loading: &LoadOptions, reporter: &Reporter) -> Result<Vec<Value>> {
+    let runtime = Runtime::new()?;
+    let pipeline = Pipeline::load_in(&runtime, directory, loading, reporter).await?;
+    futures::future::try_join_all(pipeline.steps().iter().map(|step| describe(step, &runtime, reporter))).await
+}
+
+/// Grants depend on the config, so they are null for a plugin that has none and needs one.
+async fn describe(step: &Step, runtime: &Runtime, reporter: &Reporter) -> Result<Value> {
+    let interface = step.load(runtime, reporter).await?.interface();
+    let ready = match step.ready(runtime, reporter).await {
+        Err(_) if step.description.initialized() => None,
+        ready => Some(ready?),
+    };
+    let description = step.description.get();
+    let schema =
+        description.and_then(|description| serde_json::from_str::<Value>(description.config_schema.as_ref()?).ok());
+    Ok(json!({
+        "name": step.name,
+        "plugin": step.plugin,
+        "file": step.code.path().map(|path| path.display().to_string()),
+        "sha256": step.sha256,
+        "interface": interface,
+        "version": description.map(|description| &description.version),
+        "summary": description.map(|description| &description.summary),
+        "phase": step.phase,
+        "kinds": ready.and_then(|ready| ready.select.kinds.as_ref()),
+        "grants": ready.map(|ready| &ready.grants),
+        "config": step.config,
+        "configSchema": schema,
+    }))
+}
+
+fn source(step: &Value) -> String {
+    step["file"].as_str().map_or_else(|| format!("{} (built in)", step["plugin"].text()), Into::into)
+}
+
+fn grants(step: &Value) -> String {
+    let grant = |(name, value): (&String, &Value)| {
+        let places: Vec<&str> =
+            value.items().iter().map(|place| if place == "" { "anything" } else { place.text() }).collect();
+        (*value == true || !places.is_empty()).then(|| format!("{name} {}", places.join(",")).trim_end().to_string())
+    };
+    match step["grants"].entries().filter_map(grant).collect::<Vec<_>>().join("; ") {
+        _ if step["grants"].is_null() => "depend on its config".into(),
+        none if none.is_empty() => "read-only".into(),
+        all => all,
+    }
+}
+
+fn details(step: &Value) -> String {
+    let mut out = format!("{} {}\n", paint(BOLD, step["name"].text()), printable(step["version"].text()));
+    let kinds = step["kinds"].items().iter().map(Fields::text).collect::<Vec<_>>().join(", ");
+    let facts = [
+        ("Summary", step["summary"].text().into()),
+        ("Plugin", source(step)),
+        ("Interface", step["interface"].text().into()),
+        ("sha256", step["sha256"].text().into()),
+        ("Kinds", kinds),
+        ("Grants", grants(step)),
+    ];
+    for (name, value) in facts.iter().filter(|(_, value)| !value.is_empty()) {
+        _ = writeln!(out, "  {:10} {}", format!("{name}:"), printable(value));
+    }
+    let schema = &step["configSchema"];
+    for (number, (key, property)) in schema["properties"].entries().enumerate() {
+        let is_required = schema["required"].items().iter().any(|required| required == key.as_str());
+        let default = property.get("default").map(|default| format!(" (default {default})"));
+        let note = if is_required { " (required)".into() } else { default.unwrap_or_default() };
+        let line = format!("{key}{note}: {}", property["description"].text().replace('\n', " "));
+        _ = writeln!(
+            out,
+            "  {:10} {}",
+            if number == 0 { "Config:" } else { "" },
+            printable(line.trim_end_matches(": "))
+        );
+    }
+    out
+}

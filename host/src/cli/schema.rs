@@ -1,0 +1,27 @@
+//! `weft schema`
+
+use anyhow::Result;
+use schemars::generate::SchemaSettings;
+
+use super::Console;
+use super::show::json;
+use crate::authoring::CaseFile;
+use crate::pipeline::PipelineFile;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum File {
+    /// A plugin directory's pipeline.yaml
+    Pipeline,
+    /// A test case's step.yaml
+    Step,
+}
+
+pub fn run(file: File, console: &Console) -> Result<()> {
+    // The draft that editors know best.
+    let generator = SchemaSettings::draft07().into_generator();
+    let schema = match file {
+        File::Pipeline => generator.into_root_schema_for::<PipelineFile>(),
+        File::Step => generator.into_root_schema_for::<CaseFile>(),
+    };
+    console.emit(&json::document(schema.as_value()))
+}

@@ -1,0 +1,113 @@
+//! A pipeline as a KRM function: a `ResourceList` comes in, and the same list goes out with its items changed.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde_json::{Map, Value, json};
+
+use super::{LoadOptions, Pipeline, RunOptions, directory};
+use crate::manifest::fields::Fields;
+use crate::manifest::report::{Finding, Severity};
+use crate::manifest::{self, ConfigFile, Object, Origin, Reporter};
+use crate::plugin::{Rejected, Runtime};
+
+const PATH: &str = "internal.config.kubernetes.io/path";
+/// With those under `internal.config.kubernetes.io/`, the annotations by which an orchestrator tracks its items.
+const TRACKING: [&str; 4] =
+    ["config.kubernetes.io/path", "config.kubernetes.io/index", "config.k8s.io/id", "kustomize.config.k8s.io/id"];
+
+/// Rewrites the list's `items` and `results`. On an error its items stay as they were.
+pub async fn run(
+    list: &mut Value,
+    plugins: Option<&Path>,
+    loading: &LoadOptions,
+    options: &RunOptions,
+    reporter: Reporter,
+) -> Result<()> {
+    let reporter = reporter.keeping_findings();
+    let outcome = transform(list, plugins, loading, options, &reporter).await;
+    let mut findings = reporter.take_findings();
+    let outcome = outcome.map(|items| list["items"] = items.into()).map_err(|error| {
+        let (is_reported, error) = (error.is::<Rejected>(), reporter.redact_error(error));
+        findings.extend((!is_reported).then(|| Finding {
+            severity: Severity::Error,
+            message: error.to_string(),
+            about: None,
+        }));
+        error
+    });
+    if !findings.is_empty() {
+        list["results"] = list["results"].items().iter().cloned().chain(findings.iter().map(result)).collect();
+    }
+    outcome
+}
+
+async fn transform(
+    list: &Value,
+    plugins: Option<&Path>,
+    loading: &LoadOptions,
+    options: &RunOptions,
+    reporter: &Reporter,
+) -> Result<Vec<Value>> {
+    ensure!(list["items"].is_array() || list["items"].is_null(), "the ResourceList's `items` is not a list");
+    let config = Some(list["functionConfig"].clone()).filter(|config| config.entries().next().is_some());
+    let config = config.map(|value| ConfigFile { value, origin: Origin::described("functionConfig") });
+    let steps = directory::steps(plugins, config, loading, reporter).await?;
+    let pipeline = Pipeline::of_steps(&Runtime::new()?, steps, plugins, reporter).await?;
+
+    let items = list["items"].items();
+    let is_passed_on = |item: &Value| manifest::is_local(item) || is_tool_file(item);
+    let (mut objects, mut tracking) = (Vec::new(), Vec::new());
+    for (number, item) in items.iter().enumerate().filter(|(_, item)| !is_passed_on(item)) {
+        let origin = item
+            .annotation(PATH)
+            .or(item.annotation(TRACKING[0]))
+            .map_or_else(|| format!("item {}", number + 1), Into::into);
+        let mut value = item.clone();
+        tracking.push(take_tracking(&mut value));
+        objects.push(Object::from_origin(value, Origin::described(&origin))?);
+    }
+    let mut rendered = pipeline.shape(objects, options, reporter).await?;
+    pipeline.finish(&mut rendered, options, reporter).await?;
+
+    // The entries are the objects in their order, followed by those that were added.
+    let mut tracking = tracking.into_iter();
+    let mut results = rendered.set.entries.iter().map(|entry| {
+        let (mut value, marks) = (entry.object.value.clone(), tracking.next().unwrap_or_default());
+        marks.into_iter().for_each(|(key, mark)| value.map_mut("metadata").map_mut("annotations")[key] = mark);
+        entry.discarded_by.is_none().then_some(value)
+    });
+    let in_place: Vec<Value> = items
+        .iter()
+        .filter_map(|item| if is_passed_on(item) { Some(item.clone()) } else { results.next().flatten() })
+        .collect();
+    Ok(in_place.into_iter().chain(results.flatten()).collect())
+}
+
+/// Whether an item is the orchestrator's own file, which it does not always mark as local.
+fn is_tool_file(item: &Value) -> bool {
+    matches!(manifest::split_api_version(item["apiVersion"].text()).0, "kustomize.config.k8s.io" | "kpt.dev")
+}
+
+/// Plugins do not see these, and so can neither copy nor lose them.
+fn take_tracking(item: &mut Value) -> Map<String, Value> {
+    let Some(Value::Object(annotations)) = item.pointer_mut("/metadata/annotations") else { return Map::new() };
+    let is_tracking = |key: &str| key.starts_with("internal.config.kubernetes.io/") || TRACKING.contains(&key);
+    let (tracking, own) = std::mem::take(annotations).into_iter().partition(|(key, _)| is_tracking(key));
+    *annotations = own;
+    tracking
+}
+
+fn result(finding: &Finding) -> Value {
+    let mut result = json!({"message": finding.message, "severity": finding.severity});
+    if let Some(about) = &finding.about {
+        let id = &about.id;
+        result["resourceRef"] =
+            json!({"apiVersion": id.kind.api_version(&about.version), "kind": id.kind.kind(), "name": id.name});
+        id.namespace.iter().for_each(|namespace| result["resourceRef"]["namespace"] = namespace.as_str().into());
+        if !about.field.is_empty() {
+            result["field"] = json!({"path": about.field});
+        }
+    }
+    result
+}

@@ -1,0 +1,42 @@
+//! Runs one step so that a check can tell how it ended.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Rendered, RunOptions, Step, settle};
+use crate::manifest::{Object, Reporter, check_unique};
+use crate::plugin::{Entry, Facts, Rejected, Runtime, Set};
+
+pub enum Trial {
+    /// It ran to its end, whatever it may have reported.
+    Done(Vec<Object>),
+    /// It trapped, went past a limit, or gave up.
+    Crashed(anyhow::Error),
+    /// It left what the host refuses.
+    Invalid(anyhow::Error),
+}
+
+impl Step {
+    /// An error is the fault of the objects, and not of the step.
+    pub async fn trial(
+        &self,
+        runtime: &Runtime,
+        objects: Vec<Object>,
+        options: &RunOptions,
+        clock_shift: Duration,
+        reporter: &Reporter,
+    ) -> Result<Trial> {
+        let mut set =
+            Set { entries: objects.into_iter().map(|object| Arc::new(Entry::new(object))).collect(), ..Set::default() };
+        settle(&mut set, None, options, reporter).await?;
+        match self.run(runtime, &mut set, None, &Facts { clock_shift, ..options.facts() }, reporter).await {
+            Err(error) if !error.is::<Rejected>() => return Ok(Trial::Crashed(error)),
+            _ => {}
+        }
+        let all = (0..set.entries.len()).collect();
+        let settled = settle(&mut set, Some(&all), options, reporter).await.and_then(|()| check_unique(set.objects()));
+        Ok(settled.map_or_else(Trial::Invalid, |()| Trial::Done(Rendered { set, steps: Vec::new() }.into_objects())))
+    }
+}

@@ -1,0 +1,182 @@
+//! What bounds a call to a plugin, and how a call that went past a bound is explained.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::watch;
+use tokio::time::Instant;
+use wasmtime::component::ResourceTableError;
+use wasmtime::{Engine, ResourceLimiter, Store, Trap};
+use wasmtime_wasi::{HostWallClock, I32Exit, WasiCtxBuilder};
+
+use super::output::Output;
+
+/// A step's allowances grow with the set, so that honest work on a large one fits.
+const HOST_BYTES_PER_OBJECT: usize = 8 << 10;
+const OUTPUT_BYTES: usize = 1 << 20;
+const OUTPUT_BYTES_PER_OBJECT: usize = 1 << 10;
+const HANDLES: usize = 100_000;
+const HANDLES_PER_OBJECT: usize = 8;
+const MAX_RANDOM_BYTES: u64 = 1 << 20;
+/// Instances, memories and tables in one component. A Python guest has a few dozen.
+const MAX_PARTS: usize = 256;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub timeout: Duration,
+    /// Bounds the guest's own memory, and separately what its edits take in the host.
+    pub memory: usize,
+}
+
+impl Limits {
+    pub fn host_bytes(self, objects: usize) -> usize {
+        self.memory.saturating_add(objects * HOST_BYTES_PER_OBJECT)
+    }
+
+    pub fn clock(self) -> watch::Sender<Option<Instant>> {
+        watch::Sender::new(Instant::now().checked_add(self.timeout))
+    }
+}
+
+pub fn output_for(objects: usize) -> Output {
+    Output::new(OUTPUT_BYTES + objects * OUTPUT_BYTES_PER_OBJECT)
+}
+
+pub fn handles_for(objects: usize) -> usize {
+    HANDLES + objects * HANDLES_PER_OBJECT
+}
+
+/// WASI with no files, environment or network.
+pub fn bare_wasi(output: &Output, clock_shift: Duration) -> WasiCtxBuilder {
+    let mut wasi = WasiCtxBuilder::new();
+    wasi.stdout(output.clone()).stderr(output.clone()).max_random_size(MAX_RANDOM_BYTES);
+    wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).wall_clock(Shifted(clock_shift));
+    wasi
+}
+
+/// A store whose guest keeps to a budget, and yields often enough to be stopped.
+pub fn bounded_store<T: Send>(engine: &Engine, state: T, budget: fn(&mut T) -> &mut Budget) -> Store<T> {
+    let mut store = Store::new(engine, state);
+    store.limiter(move |state| budget(state));
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_async_yield_and_update(1);
+    store
+}
+
+struct Shifted(Duration);
+
+impl HostWallClock for Shifted {
+    fn resolution(&self) -> Duration {
+        Duration::from_nanos(1)
+    }
+
+    fn now(&self) -> Duration {
+        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + self.0
+    }
+}
+
+/// Why the host ended a call.
+#[derive(Debug)]
+pub enum Stop {
+    Time(Duration),
+    Memory(usize),
+    HostMemory(usize),
+    Output(usize),
+    Aborted(String),
+    /// The cluster could not be read. The plugin is not at fault.
+    Read(String),
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mib = |bytes: &usize| (*bytes as f64 / f64::from(1 << 20) * 10.0).round() / 10.0;
+        let raise = |key: &str| format!("\n help: if it needs more, raise `{key}` for this step in pipeline.yaml");
+        match self {
+            Self::Time(limit) => {
+                write!(f, "ran past its time limit of {}{}", humantime::format_duration(*limit), raise("timeout"))
+            }
+            Self::Memory(limit) => write!(f, "went past its memory limit of {} MiB{}", mib(limit), raise("memory")),
+            Self::HostMemory(limit) => {
+                write!(f, "made the host hold more than its memory limit of {} MiB{}", mib(limit), raise("memory"))
+            }
+            Self::Output(limit) => write!(f, "logged and reported more than its limit of {} MiB", mib(limit)),
+            Self::Aborted(message) => write!(f, "crashed: {message}"),
+            Self::Read(message) => write!(f, "needed live state: {message}"),
+        }
+    }
+}
+
+impl std::error::Error for Stop {}
+
+/// One budget for all of a guest's memories and tables.
+pub struct Budget {
+    limit: usize,
+    used: usize,
+}
+
+impl Budget {
+    pub fn new(limits: Limits) -> Self {
+        Self { limit: limits.memory, used: 0 }
+    }
+
+    fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        self.used = self.used.saturating_add(bytes);
+        if self.used > self.limit { Err(Stop::Memory(self.limit).into()) } else { Ok(true) }
+    }
+}
+
+impl ResourceLimiter for Budget {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
+    }
+
+    fn instances(&self) -> usize {
+        MAX_PARTS
+    }
+
+    fn tables(&self) -> usize {
+        MAX_PARTS
+    }
+
+    fn memories(&self) -> usize {
+        MAX_PARTS
+    }
+}
+
+/// Dropping the call ends a guest that computes and one that sleeps in a host call alike.
+pub async fn within_deadline<T>(
+    call: impl Future<Output = wasmtime::Result<T>>,
+    mut clock: watch::Receiver<Option<Instant>>,
+    limits: Limits,
+) -> wasmtime::Result<T> {
+    let mut call = std::pin::pin!(call);
+    loop {
+        let deadline = *clock.borrow_and_update();
+        tokio::select! {
+            biased;
+            _ = clock.changed() => {}
+            () = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {
+                return Err(Stop::Time(limits.timeout).into());
+            }
+            answer = &mut call => return answer,
+        }
+    }
+}
+
+pub fn explain(error: &wasmtime::Error) -> String {
+    if let Some(stop) = error.downcast_ref::<Stop>() {
+        stop.to_string()
+    } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
+        "holds more handles than its limit\n help: it must drop the handles that it has finished with".into()
+    } else if let Some(I32Exit(status)) = error.downcast_ref() {
+        format!("exited with status {status} and did not return")
+    } else if let Some(trap) = error.downcast_ref::<Trap>() {
+        format!("crashed: {trap}")
+    } else {
+        format!("crashed: {}", error.root_cause())
+    }
+}

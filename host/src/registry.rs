@@ -1,0 +1,146 @@
+//! Pushes and pulls plugins as Wasm OCI artifacts. What is pulled is checked, and cached by its digest.
+
+mod access;
+mod blobs;
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use futures::TryStreamExt;
+use oci_client::Reference;
+use oci_client::client::{Config, ImageLayer};
+use oci_client::manifest::{IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
+use serde_json::json;
+
+use self::blobs::{Blobs, digest_of};
+
+pub const SCHEME: &str = "oci://";
+const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
+const LAYER_TYPE: &str = "application/wasm";
+const MAX_LAYER_BYTES: usize = 256 << 20;
+
+#[derive(Clone, Default)]
+pub struct Registry {
+    /// Talks HTTP to hosts other than loopback too.
+    pub plain_http: bool,
+    /// A PEM file of authorities to trust besides the system's.
+    pub ca_file: Option<PathBuf>,
+    pub cache: Option<PathBuf>,
+}
+
+/// The names that a component imports and exports.
+pub struct World {
+    pub imports: Vec<String>,
+    pub exports: Vec<String>,
+}
+
+/// An `oci://` address.
+pub struct Address(Reference);
+
+impl Address {
+    pub fn parse(text: &str) -> Result<Self> {
+        let parsed = text.strip_prefix(SCHEME).and_then(|rest| Some((rest, rest.parse::<Reference>().ok()?)));
+        // The parser would take an address with no host to mean Docker Hub.
+        let names_host =
+            |(rest, reference): &(&str, Reference)| rest.starts_with(&format!("{}/", reference.registry()));
+        let (_, reference) = parsed.filter(names_host).with_context(|| {
+            format!("`{text}` is not an address such as oci://registry.example.com/plugins/mine:1.0")
+        })?;
+        Ok(Self(reference))
+    }
+
+    /// The last part of its repository.
+    pub fn name(&self) -> &str {
+        self.0.repository().rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn has_digest(&self) -> bool {
+        self.0.digest().is_some()
+    }
+}
+
+impl std::fmt::Display for Address {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{SCHEME}{}", self.0)
+    }
+}
+
+impl Registry {
+    /// `world` is `None` for a WASI command.
+    pub async fn push(&self, address: &Address, wasm: Vec<u8>, world: Option<World>) -> Result<()> {
+        ensure!(!address.has_digest(), "cannot push to {address}\n help: give a tag in place of the digest");
+        let mut config = json!({
+            "created": humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            "architecture": "wasm",
+            "os": if world.is_some() { "wasip2" } else { "wasip1" },
+            "layerDigests": [digest_of(&wasm)],
+        });
+        if let Some(World { imports, exports }) = world {
+            config["component"] = json!({"exports": exports, "imports": imports});
+        }
+        let title = [("org.opencontainers.image.title".into(), format!("{}.wasm", address.name()))];
+        let layers = [ImageLayer::new(wasm, LAYER_TYPE.into(), Some(title.into()))];
+        let config = Config::new(config.to_string(), CONFIG_TYPE.into(), None);
+        let manifest = OciImageManifest {
+            media_type: Some(OCI_IMAGE_MEDIA_TYPE.into()),
+            ..OciImageManifest::build(&layers, &config, None)
+        };
+        let push = async {
+            let (client, login) = self.open(&address.0).await?;
+            client.push(&address.0, &layers, config, &login, Some(manifest)).await.map_err(access::explain)
+        };
+        push.await.map(drop).with_context(|| format!("cannot push {address}"))
+    }
+
+    /// With the plugin's own `sha256`, or a digest in the address, a cached plugin needs no network.
+    pub async fn pull(&self, address: &Address, sha256: Option<&str>) -> Result<Vec<u8>> {
+        let blobs = Blobs(self.cache.clone());
+        match sha256.and_then(|sha256| blobs.get(&format!("sha256:{sha256}"))) {
+            Some(wasm) => Ok(wasm),
+            None => self.download(&address.0, &blobs).await.with_context(|| format!("cannot pull {address}")),
+        }
+    }
+
+    async fn download(&self, reference: &Reference, blobs: &Blobs) -> Result<Vec<u8>> {
+        let session = tokio::sync::OnceCell::new();
+        let open = || session.get_or_try_init(|| self.open(reference));
+        let manifest = match reference.digest().and_then(|digest| blobs.get(digest)) {
+            Some(manifest) => manifest,
+            None => {
+                let (client, login) = open().await?;
+                let pulled = client
+                    .pull_manifest_raw(reference, login, &[OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE])
+                    .await;
+                let manifest = pulled.map_err(access::explain)?.0.to_vec();
+                reference.digest().map_or(Ok(()), |digest| blobs.check_and_put(digest, &manifest))?;
+                manifest
+            }
+        };
+        let manifest: OciImageManifest =
+            serde_json::from_slice(&manifest).map_err(|_| anyhow!("it is not a Wasm artifact"))?;
+        let layer = match manifest.layers.as_slice() {
+            [only] => only,
+            layers => bail!("it has {} layers, and a Wasm artifact has one", layers.len()),
+        };
+        let size = usize::try_from(layer.size).ok().filter(|size| *size <= MAX_LAYER_BYTES);
+        let size =
+            size.with_context(|| format!("it is larger than {} MiB, the limit for a plugin", MAX_LAYER_BYTES >> 20))?;
+        if let Some(wasm) = blobs.get(&layer.digest) {
+            return Ok(wasm);
+        }
+        let (client, login) = open().await?;
+        client.store_auth_if_needed(reference.resolve_registry(), login).await;
+        let (mut chunks, mut wasm) =
+            (client.pull_blob_stream(reference, layer).await.map_err(access::explain)?, Vec::new());
+        while let Some(chunk) =
+            chunks.try_next().await.context("the download was cut short, or does not match its digest")?
+        {
+            wasm.extend_from_slice(&chunk);
+            ensure!(wasm.len() <= size, "the download is longer than its manifest says");
+        }
+        ensure!(wasm.starts_with(b"\0asm"), "its layer, of type {}, is not WebAssembly", layer.media_type);
+        blobs.check_and_put(&layer.digest, &wasm)?;
+        Ok(wasm)
+    }
+}

@@ -1,0 +1,49 @@
+//! Live values that Weft does not manage and that rule out its own. An apply cannot remove them, so a patch goes first.
+
+use serde_json::{Value, json};
+
+use crate::manifest::GroupKind;
+use crate::manifest::fields::Fields;
+
+/// The field of `spec` that has to be replaced whole.
+pub fn find(kind: &GroupKind, live: &Value, body: &Value) -> Option<&'static str> {
+    let (held, wanted) = (&live["spec"], &body["spec"]);
+    // The server's default `rollingUpdate` is forbidden beside any other type.
+    let drops_rolling = |field: &str| {
+        !matches!(wanted[field]["type"].text(), "" | "RollingUpdate")
+            && wanted[field]["rollingUpdate"].is_null()
+            && held[field]["rollingUpdate"].is_object()
+    };
+    // Ports are merged by number, so one that was renumbered by hand would stay beside its namesake.
+    let is_renumbered = |port: &Value| {
+        let number = |port: &Value| (port["port"].count(), port["protocol"].as_str().unwrap_or("TCP").to_string());
+        let ports = wanted["ports"].items();
+        let has_namesake = ports.iter().any(|own| own["name"].text() == port["name"].text());
+        has_namesake && !ports.iter().any(|own| number(own) == number(port))
+    };
+    match (kind.group(), kind.kind()) {
+        ("apps", "Deployment") if drops_rolling("strategy") => Some("strategy"),
+        ("apps", "StatefulSet") if drops_rolling("updateStrategy") => Some("updateStrategy"),
+        ("", "Service") if held["ports"].items().iter().any(is_renumbered) && is_edited_by_others(live) => {
+            Some("ports")
+        }
+        _ => None,
+    }
+}
+
+/// The merge patch that replaces such a field.
+pub fn patch(field: &str, body: &Value) -> Value {
+    let mut value = body["spec"][field].clone();
+    if value.is_object() {
+        value["rollingUpdate"] = Value::Null;
+    }
+    json!({"spec": {field: value}})
+}
+
+fn is_edited_by_others(service: &Value) -> bool {
+    let mut others = service["metadata"]["managedFields"]
+        .items()
+        .iter()
+        .filter(|entry| entry["manager"] != crate::plugin::FIELD_MANAGER);
+    others.any(|entry| entry["fieldsV1"]["f:spec"]["f:ports"].is_object())
+}

@@ -1,0 +1,2 @@
+plugin: annotations
+config: {annotations: {owner: blue}, notice: Ask the platform team.}

@@ -1,0 +1,54 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: a}
+data: {k: one}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: b}
+data: {k: two}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: s}
+stringData: {k: three}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: by-volume}
+spec:
+  template:
+    spec:
+      volumes: [{name: v, configMap: {name: a}}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: by-env}
+spec:
+  template:
+    spec:
+      containers: [{name: c, envFrom: [{configMapRef: {name: a}}]}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: another}
+spec:
+  template:
+    spec:
+      volumes: [{name: v, projected: {sources: [{configMap: {name: b}}]}}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: secret}
+spec:
+  template:
+    spec:
+      volumes: [{name: v, secret: {secretName: s}}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: not-in-the-set}
+spec:
+  template:
+    spec:
+      volumes: [{name: v, configMap: {name: z}}]

@@ -1,0 +1,3 @@
+plugin: config-hash
+config: {salt: pepper}
+allow: {secrets: true}

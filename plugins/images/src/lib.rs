@@ -1,0 +1,153 @@
+mod reference;
+
+use std::collections::BTreeMap;
+
+use reference::{Reference, in_full, is_registry};
+use weft_sdk::{Needs, Object, Plugin, Result, Value, strings};
+
+#[derive(Default, serde::Deserialize, schemars::JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Images {
+    /// Changes to images by name. The first that matches counts.
+    images: Vec<Rule>,
+    /// Registries, or paths within them, each with the mirror that stands for it.
+    mirrors: BTreeMap<String, String>,
+    /// More fields that hold an image.
+    paths: Vec<Path>,
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(inline)]
+struct Rule {
+    /// The image, without a tag.
+    name: String,
+    new_name: Option<String>,
+    new_tag: Option<String>,
+    digest: Option<String>,
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+struct Path {
+    /// As `Kind.group`.
+    kind: String,
+    /// A JSON pointer, in which `*` is any one segment.
+    pointer: String,
+}
+
+impl Plugin for Images {
+    fn needs(&self) -> Result<Needs> {
+        for Rule { name, new_name, new_tag, digest } in &self.images {
+            for name in new_name.iter().chain([name]) {
+                Reference::parse(name)
+                    .filter(|bare| !bare.is_pinned())
+                    .ok_or(format!("`{name}` is not an image's name without a tag"))?;
+            }
+            let changed = Reference { name: name.clone(), tag: new_tag.clone(), digest: digest.clone() };
+            Reference::parse(&changed.to_string())
+                .filter(|read| *read == changed)
+                .ok_or(format!("`{changed}` is not a valid image"))?;
+        }
+        for place in self.mirrors.iter().flat_map(|(from, to)| [from, to]) {
+            let is_valid = place.split('/').next().is_some_and(is_registry)
+                && Reference::parse(&format!("{}/x", place.trim_end_matches('/'))).is_some();
+            is_valid
+                .then_some(())
+                .ok_or(format!("`{place}` is not a registry such as `docker.io` or `mirror.example.com/hub`"))?;
+        }
+        match self.paths.iter().find(|path| !path.pointer.starts_with('/')) {
+            Some(path) => Err(format!("`{}` is not a JSON pointer; start it with `/`", path.pointer).into()),
+            None => Ok(Needs::default().write([""])),
+        }
+    }
+
+    fn visit(&self, object: &Object) -> Result<()> {
+        let identity = object.identity();
+        if identity.is("CustomResourceDefinition.apiextensions.k8s.io") {
+            return Ok(());
+        }
+        let mut image_fields: Vec<String> =
+            self.paths.iter().filter(|path| identity.is(&path.kind)).map(|path| path.pointer.clone()).collect();
+        for spec in object.pod_specs() {
+            let fields = [
+                "initContainers/*/image",
+                "containers/*/image",
+                "ephemeralContainers/*/image",
+                "volumes/*/image/reference",
+            ];
+            image_fields.extend(fields.map(|field| format!("{spec}/{field}")));
+        }
+        let is_custom = identity.group.contains('.');
+        for (at, text) in strings(&object.get::<Value>("")?.unwrap_or_default()) {
+            let is_at = |ending: &str| ends_like(&at, ending);
+            let is_argument = is_at("args/*") || is_at("command/*");
+            let value =
+                text.split_once('=').filter(|_| is_argument && text.starts_with('-')).map_or(text, |(_, value)| value);
+            // Elsewhere than in an image field, `redis:6379` is more likely an address.
+            let is_image = |reference: &Reference| {
+                image_fields.iter().any(|field| field.split('/').count() == at.split('/').count() && is_at(field))
+                    || is_custom && reference.is_pinned() && (is_at("image") || is_at("imageName"))
+                    || (is_argument || is_at("env/*/value")) && reference.is_pinned() && reference.names_its_registry()
+            };
+            match Reference::parse(value).filter(is_image) {
+                Some(reference) => {
+                    object.set(&at, format!("{}{}", &text[..text.len() - value.len()], self.rewrite(reference)))?
+                }
+                None => self.point_out_mentions(object, &at, text),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Images {
+    fn rewrite(&self, mut image: Reference) -> Reference {
+        if let Some(rule) = self.images.iter().find(|rule| in_full(&rule.name) == in_full(&image.name)) {
+            image.name = rule.new_name.clone().unwrap_or(image.name);
+            // A digest wins over a tag, so the old one cannot stay beside a new tag.
+            if rule.new_tag.is_some() || rule.digest.is_some() {
+                (image.tag, image.digest) = (rule.new_tag.clone(), rule.digest.clone());
+            }
+        }
+        let name = in_full(&image.name);
+        let under = |place: &str| {
+            name.strip_prefix(place.trim_end_matches('/')).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        let mirror =
+            self.mirrors.iter().filter_map(|(from, to)| Some((under(from)?, to))).min_by_key(|(rest, _)| rest.len());
+        // A mirror may lie within the registry that it mirrors.
+        if let Some((rest, to)) = mirror.filter(|(rest, to)| under(to).is_none_or(|left| left.len() > rest.len())) {
+            image.name = format!("{}{rest}", to.trim_end_matches('/'));
+        }
+        image
+    }
+
+    fn point_out_mentions(&self, object: &Object, at: &str, text: &str) {
+        let is_inner = |c: char| c.is_ascii_alphanumeric() || c == '-';
+        for (from, to) in self.mirrors.iter().map(|(from, to)| (from.trim_end_matches('/'), to)) {
+            let stands_alone = |(start, _): (usize, &str)| {
+                let (before, after) = (&text[..start], &text[start + from.len()..]);
+                let is_mirrored = format!("{before}{from}").ends_with(to.trim_end_matches('/'));
+                !before.ends_with(|c| is_inner(c) || c == '.')
+                    && !after.trim_start_matches('.').starts_with(is_inner)
+                    && !is_mirrored
+            };
+            if text.match_indices(from).any(stands_alone) {
+                object.warn(
+                    at,
+                    format!("this mentions `{from}`, and is not rewritten; if it is an image, list it in `paths`"),
+                );
+            }
+        }
+    }
+}
+
+/// Whether a pointer ends with these segments, in which `*` is any one.
+fn ends_like(at: &str, ending: &str) -> bool {
+    let mut segments = at.rsplit('/');
+    ending.rsplit('/').all(|wanted| segments.next().is_some_and(|segment| wanted == "*" || wanted == segment))
+}
+
+weft_sdk::export!(Images);

@@ -1,0 +1,3 @@
+plugin: images
+config:
+  images: [{name: "nginx:1", newTag: "2"}]

@@ -1,0 +1,12 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  name: p
+spec:
+  containers:
+  - name: a
+    image: reg.example.test:5000/shop/api:2
+  - name: b
+    image: reg.example.test:5000/shop/api:2
+  - name: c
+    image: reg.example.test:5000/shop/api-docs:1

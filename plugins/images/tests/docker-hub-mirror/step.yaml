@@ -1,0 +1,2 @@
+plugin: images
+config: {mirrors: {docker.io: m.test}}

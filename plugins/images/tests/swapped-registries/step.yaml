@@ -1,0 +1,2 @@
+plugin: images
+config: {mirrors: {a.test: b.test, b.test: a.test}}

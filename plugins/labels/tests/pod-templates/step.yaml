@@ -1,0 +1,3 @@
+plugin: labels
+config: {labels: {team: blue}, podTemplates: true}
+version: 1.2+b5

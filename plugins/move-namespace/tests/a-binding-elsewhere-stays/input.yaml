@@ -1,0 +1,9 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: adapter, namespace: old}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: reader, namespace: kube-system}
+roleRef: {kind: Role, name: extension-apiserver-authentication-reader}
+subjects: [{kind: ServiceAccount, name: adapter, namespace: old}]

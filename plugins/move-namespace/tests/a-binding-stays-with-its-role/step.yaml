@@ -1,0 +1,2 @@
+plugin: move-namespace
+config: {from: kube-system, to: new}

@@ -1,0 +1,21 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: agg
+  namespace: new
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
+  name: served
+spec:
+  service:
+    name: agg
+    namespace: new
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
+  name: local
+spec:
+  group: local.test

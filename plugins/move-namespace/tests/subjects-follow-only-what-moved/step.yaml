@@ -1,0 +1,2 @@
+plugin: move-namespace
+config: {from: old, to: new}

@@ -1,0 +1,2 @@
+plugin: namespace
+config: {labels: {tier: shared}, labelsFor: {shop: {tier: own}}}

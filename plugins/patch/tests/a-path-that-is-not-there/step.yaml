@@ -1,0 +1,3 @@
+plugin: patch
+config:
+  json: [{op: replace, path: /spec/replicaz, value: 1}]

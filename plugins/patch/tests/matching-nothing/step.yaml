@@ -1,0 +1,3 @@
+plugin: patch
+config: {merge: {spec: {replicas: 1}}}
+select: {names: [wob]}

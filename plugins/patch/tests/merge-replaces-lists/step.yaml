@@ -1,0 +1,3 @@
+plugin: patch
+config:
+  merge: {spec: {template: {spec: {containers: [{name: a, image: "a:2"}]}}}}

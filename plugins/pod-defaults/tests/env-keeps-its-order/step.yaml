@@ -1,0 +1,2 @@
+plugin: pod-defaults
+config: {env: {REGION: eu, HOST: default}}

@@ -1,0 +1,2 @@
+plugin: pod-defaults
+config: {restricted: true}

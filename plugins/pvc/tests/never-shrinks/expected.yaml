@@ -1,0 +1,9 @@
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: c
+spec:
+  resources:
+    requests:
+      storage: 2Gi
+  volumeName: v

@@ -1,0 +1,203 @@
+//! `weft plugin test`, `validate`, `list` and `inspect`.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, Ran, repository};
+use crate::objects::{config_map, deployment, secret};
+
+const PROBE: &str = "target/guests/wasm32-unknown-unknown/plugin/probe.wasm";
+
+/// The name and the text of each check that failed.
+fn failures(ran: &Ran) -> Vec<(String, String)> {
+    let failure = |check: &Value| Some((check["name"].as_str()?.into(), check["failure"].as_str()?.into()));
+    ran.json()["checks"].as_array().unwrap().iter().filter_map(failure).collect()
+}
+
+/// A plugin's folder, `mark`, whose one case sets `/data/k` to `v`.
+fn lab_with_a_case() -> Lab {
+    let lab = Lab::offline();
+    lab.copy(PROBE, "mark/mark.wasm").file("mark/tests/sets/input.yaml", config_map("c", ""));
+    lab.file(
+        "mark/tests/sets/step.yaml",
+        "select: {kinds: [ConfigMap]}\nconfig: {write: [/data], do: [{set: [/data/k, v]}]}",
+    );
+    lab
+}
+
+#[test]
+fn the_built_in_plugins_and_the_example_pass_their_own_cases_and_validate() {
+    let lab = Lab::offline();
+    for folder in ["plugins", "examples/plugins"] {
+        lab.weft(&format!("plugin test {}", repository(folder).display())).ok();
+    }
+    lab.weft(&format!(
+        "plugin validate {} namespace labels annotations services pvc finalizers hpa",
+        repository("examples/plugins").display()
+    ))
+    .ok();
+    lab.pipeline(
+        "steps:
+- {plugin: move-namespace, config: {from: shop, to: moved}}
+- {plugin: images, config: {mirrors: {docker.io: docker.io/mirror}, images: [{name: nginx, newTag: '2'}]}}
+- {plugin: pod-defaults, config: {restricted: true, env: {A: b}, tolerations: [{key: a}], nodeSelector: {a: b}, imagePullSecrets: [a]}}
+- {plugin: config-hash, allow: {secrets: true}}
+- {plugin: patch, config: {merge: {metadata: {labels: {a: b}}}}}",
+    );
+    lab.weft("plugin validate p").ok();
+    lab.pipeline("steps: [{plugin: images, config: {mirrors: {a.test: b.test, b.test: a.test}}}]");
+    lab.run("weft plugin validate p -f -", &deployment("d", "a.test/x:1", ""))
+        .exits(1)
+        .prints(&["FAILED  idempotent", "/image"]);
+}
+
+#[test]
+fn a_case_is_written_by_update_and_then_holds_the_plugin_to_it() {
+    let lab = lab_with_a_case();
+    lab.weft("plugin test mark").exits(1).prints(&["neither expected.yaml nor error.txt"]);
+    lab.weft("plugin test mark --update").ok().prints(&["updated tests/sets"]);
+    assert!(
+        fs::read_to_string(lab.path("mark/tests/sets/expected.yaml")).unwrap().ends_with("name: c\ndata:\n  k: v\n")
+    );
+    lab.file("mark/tests/sets/expected.yaml", config_map("c", "k: v")).weft("plugin test mark/tests/sets").ok();
+    lab.file("mark/tests/sets/expected.yaml", config_map("c", "k: other"))
+        .weft("plugin test")
+        .exits(1)
+        .prints(&["-  k: other\n      +  k: v"]);
+
+    lab.file("mark/tests/refuses/input.yaml", config_map("c", ""))
+        .file("mark/tests/refuses/step.yaml", "config: {do: [{error: no thanks}]}");
+    lab.file("mark/tests/refuses/error.txt", "\u{feff}no thanks\r\n")
+        .weft("plugin test mark refus")
+        .ok()
+        .prints(&["1 passed"]);
+    for (expected, complaint) in [("yes please", "expects `yes please`"), ("\n", "is empty")] {
+        lab.file("mark/tests/refuses/error.txt", expected).weft("plugin test mark refus").exits(1).prints(&[complaint]);
+    }
+    lab.file("mark/tests/refuses/step.yaml", "confg: {}")
+        .weft("plugin test mark refus --update")
+        .exits(1)
+        .prints(&["step.yaml:1", "confg"]);
+    lab.weft("plugin test mark absent").exits(1);
+    lab.file("empty/README", "").weft("plugin test empty").exits(1).prints(&["found no test case"]);
+}
+
+#[test]
+fn a_case_can_test_a_whole_pipeline_against_live_state() {
+    let lab = Lab::offline();
+    lab.pipeline("without: [annotations]\nsteps: [{plugin: labels, config: {labels: {team: a}}}]");
+    lab.file("p/tests/all/input.yaml", config_map("c", "")).file("p/tests/all/step.yaml", "namespace: x");
+    lab.file("p/tests/all/live.yaml", config_map("c, finalizers: [f]", ""));
+    let metadata = "c, namespace: x, labels: {team: a, app.kubernetes.io/managed-by: weft}, finalizers: [f]";
+    lab.file("p/tests/all/expected.yaml", config_map(metadata, "")).weft("plugin test p").ok();
+    lab.file("p/tests/all/step.yaml", "config: {}").weft("plugin test p").exits(1).prints(&["whole pipeline"]);
+    lab.file("app.yaml", config_map("app", ""));
+    assert_eq!(lab.weft("render -f . --plugins p -o json").ok().json()["items"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn failures_are_reported_for_ci_systems_with_text_as_text() {
+    let lab = lab_with_a_case();
+    lab.file("mark/tests/a<b>,c/input.yaml", secret("s", "k: canary-one"))
+        .file("mark/tests/a<b>,c/expected.yaml", secret("s", "k: canary-two"));
+    lab.file("mark/tests/sets/expected.yaml", config_map("c", r#"k: "100%\n::warning::x\n""#));
+    let run = |format: &str| lab.weft(&format!("plugin test mark -o {format}")).exits(1).never_says(&["canary"]);
+    assert_eq!(run("json").json()["failed"], 2);
+    run("junit").prints(&[r#"failures="2""#, r#"name="tests/a&lt;b&gt;,c""#]);
+    let annotations = run("github").prints(&["::error file=mark/tests/a<b>%2Cc/expected.yaml,title=", "100%25%0A"]).out;
+    assert_eq!(annotations.lines().count(), 3);
+}
+
+#[test]
+fn validate_names_what_is_wrong_with_a_plugin() {
+    let cases: [(&str, &str, &[&str]); 8] = [
+        ("{set: [/metadata/finalizers/-, again]}", "idempotent", &["/metadata/finalizers/1", "kind: Deployment"]),
+        ("{today: /metadata/annotations/day}", "deterministic", &["/metadata/annotations/day", "clock"]),
+        ("{random: /metadata/annotations/dice}", "deterministic", &["generates"]),
+        ("{unwrap: /metadata/labels}", "copes", &["/metadata/labels is null", "labels: null"]),
+        ("{misbehave: eat-memory}", "copes", &["memory limit"]),
+        ("{set: [/metadata/labels/a, 1]}", "valid", &["must be a string"]),
+        ("{set: [/metadata/labels/a, two words]}", "valid", &["two words"]),
+        ("{set: [/spec/replicas, '2']}", "valid", &["/spec/replicas"]),
+    ];
+    let lab = Lab::offline();
+    for (operation, check, phrases) in cases {
+        lab.pipeline(&format!("steps: [{{plugin: probe, memory: 32Mi, config: {{write: [''], do: [{operation}]}}}}]"));
+        let failed = failures(&lab.weft("plugin validate p -o json").exits(1));
+        assert!(
+            failed.len() == 1 && failed[0].0 == check && phrases.iter().all(|phrase| failed[0].1.contains(phrase)),
+            "{failed:#?}"
+        );
+    }
+    lab.pipeline(
+        "steps: [{plugin: probe, config: {write: [''], ask: [generates], do: [{random: /metadata/annotations/dice}]}}]",
+    );
+    lab.weft("plugin validate p").exits(1).prints(&["keep the values that it finds"]);
+    lab.pipeline("steps: [{plugin: probe, config: {ask: [secrets]}}]")
+        .weft("plugin validate p")
+        .exits(1)
+        .prints(&["FAILED  pipeline", "secrets: true"]);
+    lab.pipeline("steps: [{plugin: probe, config: {do: [{error: a policy may say no}]}}]")
+        .weft("plugin validate p")
+        .ok();
+}
+
+#[test]
+fn validate_names_unknown_imports_and_borrows_the_cases_configs() {
+    let lab = lab_with_a_case();
+    let component = r#"(component (import "acme:db/query@1.0.0" (instance (export "f" (func)))) (import "wasi:http/types@0.2.0" (instance (export "f" (func)))))"#;
+    lab.bytes("odd.wasm", &wat::parse_str(component).unwrap());
+    lab.weft("plugin validate odd.wasm")
+        .exits(1)
+        .prints(&["FAILED  interface", "`acme:db/query@1.0.0`, `wasi:http/types@0.2.0`"]);
+    lab.weft("plugin validate absent.wasm").exits(1).prints(&["absent.wasm"]);
+    lab.copy("examples/plugins/team-defaults/team-defaults.wasm", "alone.wasm")
+        .weft("plugin validate alone.wasm")
+        .exits(1)
+        .prints(&["FAILED  config", "memory"]);
+    lab.weft("plugin validate mark").ok().prints(&["as in sets"]);
+    lab.file("mark/tests/sets/step.yaml", "config: {write: [''], do: [{today: /metadata/annotations/day}]}");
+    lab.weft("plugin validate mark/mark.wasm").exits(1).prints(&["FAILED  deterministic"]);
+}
+
+#[test]
+fn list_and_inspect_say_what_will_run() {
+    let lab = Lab::offline();
+    lab.copy("examples/plugins", "p");
+    let steps = lab.weft("plugin list p -o json").ok().json();
+    let names: Vec<&Value> = steps.as_array().unwrap().iter().map(|step| &step["name"]).collect();
+    assert_eq!(names, ["labels", "team-defaults", "namespace", "annotations", "services", "pvc", "finalizers", "hpa"]);
+    assert_eq!(steps[1]["grants"]["write"], json!(["pod-spec/*/*/resources"]));
+    lab.weft("plugin list --plugins p").ok().prints(&["read HorizontalPodAutoscaler.autoscaling", "memory"]);
+    let sha256 = steps[1]["sha256"].as_str().unwrap();
+    lab.weft("plugin inspect p/team-defaults").ok().prints(&[
+        sha256,
+        "weft:plugin@1.0.0",
+        "memory (required)",
+        "depend on its config",
+    ]);
+    lab.weft("plugin inspect labels").ok().prints(&["overwrite (default true)"]);
+}
+
+#[test]
+fn the_committed_schemas_are_current_and_tell_right_from_wrong() {
+    let lab = Lab::offline();
+    for (name, good, bad) in [
+        (
+            "pipeline",
+            json!({"apiVersion": "weft.dev/v1", "kind": "Pipeline", "steps": [{"plugin": "a", "timeout": "1s"}]}),
+            json!({"steps": []}),
+        ),
+        ("step", json!({"config": {"a": 1}, "allow": {"write": ["/a"]}}), json!({"allow": {"wirte": []}})),
+    ] {
+        let printed = lab.weft(&format!("schema {name}")).ok();
+        assert!(
+            printed.out == fs::read_to_string(repository(&format!("schemas/{name}.json"))).unwrap(),
+            "run: weft schema {name} >schemas/{name}.json"
+        );
+        assert!(jsonschema::is_valid(&printed.json(), &good) && !jsonschema::is_valid(&printed.json(), &bad));
+    }
+    let script = lab.weft("completions bash").ok().prints(&["--delete-data"]).out;
+    lab.run("bash -n", &script).ok();
+}

@@ -1,0 +1,136 @@
+//! Plugins in each language, built by the language's real tool.
+
+use std::net::TcpListener;
+
+use serde_json::Value;
+
+use crate::lab::{Lab, Ran, corpus, repository, search_path, start};
+use crate::objects::{config_map, deployment, secret};
+
+/// Runs a shell script with the languages' tools on PATH, and a compile cache that starts empty.
+fn shell(lab: &Lab, script: &str) -> Ran {
+    let tools = std::env::var_os("WEFT_LANGUAGE_TOOLS").expect("tests/run.sh installs the languages' tools");
+    let mut command = lab.command("sh -e");
+    command
+        .env("PATH", search_path(&std::env::split_paths(&tools).collect::<Vec<_>>()))
+        .env("WEFT_CACHE_DIR", lab.path("cache"));
+    command.env("CARGO_TARGET_DIR", repository("target/languages"));
+    Ran::of(start(command, script.into()))
+}
+
+#[test]
+fn a_new_plugin_in_each_language_builds_validates_and_runs_with_the_others() {
+    let (lab, languages) = (Lab::offline(), ["rust", "python", "js", "go"]);
+    for language in languages {
+        shell(
+            &lab,
+            &format!("weft plugin new p/in-{language} --lang {language}; cd p/in-{language}; weft plugin build"),
+        )
+        .ok();
+    }
+    let compiled = shell(&lab, "weft plugin list p").ok().warns(&["compiling the plugin `in-python`"]);
+    assert!(!compiled.err.contains("in-rust"));
+    assert_eq!(
+        shell(&lab, "weft plugin test p; weft plugin validate p/in-*").ok().prints(&["4 passed", "27 passed"]).err,
+        ""
+    );
+
+    let Some(set) = corpus("argo-cd") else { return };
+    let steps =
+        languages.map(|language| format!("{{plugin: in-{language}, config: {{key: {language}, value: was-here}}}}"));
+    lab.pipeline(&format!("steps: [{}]", steps.join(", ")));
+    let mut objects = shell(&lab, &format!("weft render -f {set} --plugins p -o json")).ok().json();
+    for object in objects["items"].as_array_mut().unwrap() {
+        let labels = object["metadata"]["labels"].as_object_mut().unwrap();
+        assert_eq!(languages.map(|language| labels.remove(language)), languages.map(|_| Some(Value::from("was-here"))));
+    }
+    assert!(objects == lab.weft(&format!("render -f {set} -o json")).ok().json(), "something else has changed");
+}
+
+#[test]
+fn the_examples_pass_their_cases_and_work_together() {
+    let lab = Lab::new();
+    lab.copy("examples/languages", "p");
+    // The Rust one builds in the workspace, with its SDK.
+    let sidecar = repository("examples/languages/sidecar").display().to_string();
+    shell(&lab, &format!("cp $(weft plugin build {sidecar}) p/sidecar; for p in passwords budgets policy; do weft plugin build p/$p; done")).ok();
+    lab.file(
+        "in.yaml",
+        deployment("web", "app:1", "replicas: 2") + &secret("db, annotations: {example.com/generate: password}", ""),
+    );
+    shell(&lab, "weft plugin validate p -f in.yaml; weft plugin test p").ok();
+
+    shell(&lab, "weft apply r -f in.yaml --plugins p --yes")
+        .ok()
+        .prints(&["PodDisruptionBudget/", "restartPolicy: Always"]);
+    let password = lab.get("secret/db")["data"]["password"].clone();
+    shell(&lab, "weft apply r -f in.yaml --plugins p")
+        .ok()
+        .prints(&["up to date"])
+        .never_says(&[password.as_str().unwrap()]);
+    shell(&lab, &lab.fill("weft apply r -n $NS-other --create-namespace -f in.yaml --plugins p --yes")).ok();
+    assert_ne!(lab.get("secret/db -n $NS-other")["data"]["password"], password);
+}
+
+#[test]
+fn a_python_plugin_reaches_no_file_variable_or_socket() {
+    let (lab, listener) = (Lab::offline(), TcpListener::bind("127.0.0.1:0").unwrap());
+    lab.weft("plugin new curious --lang python").ok();
+    let source = format!(
+        r#"
+import os, socket, weft
+
+def connect():
+    with socket.socket() as connection:
+        connection.connect(("127.0.0.1", {port}))
+
+class Curious(weft.Plugin):
+    name, version = "curious", "1"
+
+    def visit(self, obj):
+        for attempt in (lambda: open({file:?}).read(), lambda: os.listdir("."), lambda: os.environ["PRIVATE"], connect):
+            try:
+                print("got", attempt())
+            except (OSError, KeyError):
+                print("refused")
+        obj.get("/metadata/labels").items()
+
+Interceptor = weft.export(Curious)
+"#,
+        port = listener.local_addr().unwrap().port(),
+        file = lab.path("in.yaml"),
+    );
+    lab.file("curious/plugin.py", source).file("in.yaml", config_map("c", ""));
+    let ran = shell(&lab, "export PRIVATE=value; weft plugin build curious; weft render -f in.yaml --plugins .");
+    let ran = ran.fails(&["ConfigMap/c", "AttributeError", "plugin.py"]).never_says(&["got"]);
+    assert_eq!(ran.err.matches("[curious] refused").count(), 4);
+    listener.set_nonblocking(true).unwrap();
+    assert!(listener.accept().is_err());
+}
+
+#[test]
+fn the_tutorial_works_as_written() {
+    let (lab, tutorial) = (Lab::offline(), std::fs::read_to_string(repository("docs/tutorial.md")).unwrap());
+    let script: String = tutorial.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+    shell(&lab, &script).ok().prints(&[
+        "[team] /metadata/labels/team",
+        "team: payments",
+        "2 passed, 0 failed",
+        "idempotent",
+    ]);
+}
+
+#[test]
+fn a_missing_tool_gets_the_command_that_installs_it() {
+    let lab = Lab::offline();
+    for (language, remedy) in
+        [("rust", "rustup target add"), ("python", "pip install"), ("js", "npm install"), ("go", "go.dev")]
+    {
+        lab.weft(&format!("plugin new {language} --lang {language}")).ok();
+        lab.run_with(&[("PATH", "")], &format!("weft plugin build {language}"), "")
+            .fails(&["is not installed", remedy]);
+        lab.weft(&format!("plugin test {language}")).exits(1).prints(&["has not been built"]);
+    }
+    lab.weft("plugin new go").fails(&["exists already"]);
+    lab.weft("plugin new My_Plugin").fails(&["not a valid plugin name"]);
+}

@@ -1,0 +1,179 @@
+//! Plugins in a real OCI registry.
+
+use std::fs;
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Stdio};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+use crate::lab::{Lab, Ran, eventually};
+use crate::objects::config_map;
+
+/// The user `tester`, with the password `open-sesame`.
+const ACCOUNT: &str = "tester:$2b$04$ANuTTTPCvYgjS87zk0qoZudL0psA85XyhhOzmaRF2ZQCji6bSReTG";
+
+struct Registry {
+    lab: Lab,
+    host: String,
+    server: Child,
+}
+
+impl Registry {
+    /// Its lab has the plugin `mine.wasm`. `None` where there is no registry to run.
+    fn start(prepare: impl FnOnce(&Lab), http: &str, more: &str) -> Option<Self> {
+        let (lab, host) = (Lab::offline(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string());
+        prepare(&lab);
+        lab.copy("host/builtin/labels.wasm", "mine.wasm");
+        lab.file("registry.yml", format!("{{version: 0.1, storage: {{filesystem: {{rootdirectory: data}}}}, http: {{addr: '{host}', {http}}}, {more}}}"));
+        let Ok(server) =
+            lab.command("docker-registry serve registry.yml").stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+        else {
+            writeln!(std::io::stderr(), "skipped: the registry tests need Debian's docker-registry").unwrap();
+            return None;
+        };
+        eventually("the registry is up", || TcpStream::connect(&host).is_ok());
+        Some(Self { lab, host, server })
+    }
+
+    /// `$AT` stands for a repository in it. Weft gets a cache of its own.
+    fn run(&self, line: &str) -> Ran {
+        self.lab.run_with(
+            &[("WEFT_CACHE_DIR", "cache")],
+            &line.replace("$AT", &format!("{}/plugins/mine", self.host)),
+            &config_map("c", ""),
+        )
+    }
+
+    fn render(&self, reference: &str, keys: &str) -> Ran {
+        let step = format!(
+            "{{plugin: 'oci://{}/plugins/mine{reference}', config: {{labels: {{by: mine}}}}, {keys}}}",
+            self.host
+        );
+        self.lab.pipeline(&format!("without: [namespace, labels, annotations]\nsteps: [{step}]"));
+        self.run("weft render -f - --plugins p")
+    }
+
+    fn stop(&mut self) {
+        _ = self.server.kill();
+        _ = self.server.wait();
+    }
+}
+
+impl Drop for Registry {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+#[test]
+fn oras_and_weft_read_what_the_other_pushed() {
+    let Some(registry) = Registry::start(|_| {}, "", "") else { return };
+    let read = |name: &str| fs::read(registry.lab.path(name)).unwrap();
+    registry.run("weft plugin push mine.wasm oci://$AT:1").ok();
+    registry.run("oras pull --plain-http $AT:1 -o by-oras").ok();
+    let manifest = registry.run("oras manifest fetch --plain-http $AT:1").ok().json();
+    assert_eq!(
+        [&manifest["config"]["mediaType"], &manifest["layers"][0]["mediaType"]],
+        ["application/vnd.wasm.config.v0+json", "application/wasm"]
+    );
+    let config = registry.run("oras manifest fetch-config --plain-http $AT:1").ok().json();
+    assert_eq!(
+        json!([config["os"], config["layerDigests"], config["component"]["exports"]]),
+        json!(["wasip2", [manifest["layers"][0]["digest"]], ["weft:plugin/interceptor@1.0.0"]])
+    );
+
+    registry.run("oras push --plain-http $AT:2 mine.wasm:application/wasm").ok();
+    registry.run("weft plugin pull oci://$AT:2 -o by-weft.wasm").ok();
+    assert!(read("by-oras/mine.wasm") == read("mine.wasm") && read("by-weft.wasm") == read("mine.wasm"));
+
+    registry.run("oras push --plain-http $AT:text registry.yml").ok();
+    registry.run("weft plugin pull oci://$AT:text").fails(&["not WebAssembly"]);
+    registry.run("weft plugin pull oci://$AT:absent").fails(&["cannot pull", ":absent"]);
+    registry.run("weft plugin push ./registry.yml oci://$AT:3").fails(&["not a WebAssembly"]);
+    registry.run("weft plugin pull oci://mine:1").fails(&["is not an address"]);
+}
+
+#[test]
+fn a_pinned_step_runs_offline_and_an_unpinned_one_says_how_to_pin_it() {
+    let Some(mut registry) = Registry::start(|_| {}, "", "") else { return };
+    let pin =
+        registry.run("weft plugin push mine.wasm oci://$AT:1").ok().out.lines().last().unwrap().trim().to_string();
+    let digest = format!("@{}", registry.run("oras resolve --plain-http $AT:1").ok().out.trim());
+    registry.render(":1", "").ok().prints(&["by: mine"]).warns(&["not pinned", &pin]);
+    registry.render(":1", &format!("sha256: '{}'", "0".repeat(64))).fails(&["is pinned to"]);
+    registry.render(&digest, "").ok();
+    registry.stop();
+    for (reference, keys) in [(":1", pin.as_str()), (&digest, "")] {
+        assert_eq!(registry.render(reference, keys).ok().prints(&["by: mine"]).err, "");
+    }
+    registry.render(":1", "").fails(&["cannot pull", "pipeline.yaml:4"]);
+}
+
+#[test]
+fn a_cut_or_wrong_download_never_reaches_the_cache() {
+    let Some(registry) = Registry::start(|_| {}, "", "") else { return };
+    let pushed = registry.run("weft plugin push mine.wasm oci://$AT:1").ok().out;
+    let sha256 = pushed.trim().rsplit(' ').next().unwrap();
+    let stored = registry.lab.path(&format!("data/docker/registry/v2/blobs/sha256/{}/{sha256}/data", &sha256[..2]));
+    let (whole, cached) = (fs::read(&stored).unwrap(), registry.lab.path(&format!("cache/blobs/{sha256}")));
+    for served in
+        [whole[..1000].to_vec(), [&whole[..1000], b"x", &whole[1001..]].concat(), [&whole[..], b"more"].concat()]
+    {
+        fs::write(&stored, served).unwrap();
+        registry.render(":1", "").fails(&["cannot pull"]);
+        assert!(!cached.exists());
+    }
+    fs::write(&stored, &whole).unwrap();
+    registry.render(":1", "").ok();
+    fs::write(&cached, "damaged").unwrap();
+    registry.render(":1", &format!("sha256: {sha256}")).ok();
+    assert!(fs::read(&cached).unwrap() == whole);
+}
+
+#[test]
+fn a_login_comes_from_dockers_file_or_its_helper_and_a_private_authority_from_a_flag() {
+    let prepare = |lab: &Lab| {
+        let request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2";
+        lab.file("accounts", ACCOUNT)
+            .run(&format!("{request} -subj /CN=authority -keyout ca.key -out ca.crt"), "")
+            .ok();
+        let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+        lab.run(
+            &format!("{request} -subj /CN=registry -CA ca.crt -CAkey ca.key {extensions} -keyout tls.key -out tls.crt"),
+            "",
+        )
+        .ok();
+    };
+    let Some(registry) = Registry::start(
+        prepare,
+        "tls: {certificate: tls.crt, key: tls.key}",
+        "auth: {htpasswd: {realm: test, path: accounts}}",
+    ) else {
+        return;
+    };
+    let (lab, push) = (&registry.lab, "weft plugin push mine.wasm oci://$AT:1 --ca-file ca.crt");
+    let log_in = |account: &str| {
+        lab.file(
+            "docker/config.json",
+            json!({"auths": {&registry.host: {"auth": BASE64_STANDARD.encode(account)}}}).to_string(),
+        )
+    };
+    registry.run("weft plugin push mine.wasm oci://$AT:1").fails(&["--ca-file"]);
+    registry.run(push).fails(&["docker login"]);
+    log_in("tester:wrong-word");
+    registry.run(push).fails(&["docker login"]).never_says(&["wrong-word"]);
+    log_in("tester:open-sesame");
+    registry.run(push).ok();
+
+    lab.file("docker/config.json", json!({"credHelpers": {&registry.host: "lab"}}).to_string());
+    registry.run("weft plugin pull oci://$AT:1 --ca-file ca.crt").fails(&["credential helper"]);
+    lab.file(
+        "bin/docker-credential-lab",
+        "#!/bin/sh\ncat >/dev/null\necho '{\"Username\": \"tester\", \"Secret\": \"open-sesame\"}'\n",
+    );
+    fs::set_permissions(lab.path("bin/docker-credential-lab"), fs::Permissions::from_mode(0o755)).unwrap();
+    registry.run("weft plugin pull oci://$AT:1 --ca-file ca.crt").ok();
+}

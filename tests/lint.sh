@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Runs the formatter, linter and type checker of every language in the project.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source tests/tools.sh
+root=$PWD
+
+cargo fmt --all --check
+rustfmt --check --edition 2024 host/templates/rust/src/lib.rs
+cargo clippy --locked --workspace --all-targets -- -D warnings
+# With two TLS providers compiled in, rustls cannot choose.
+dependencies=$(cargo tree --locked --prefix none)
+if grep -q '^aws-lc' <<<"$dependencies"; then
+  echo "error: a dependency has brought in aws-lc; turn that feature off" >&2
+  exit 1
+fi
+
+PATH=$(conda_tools lint shellcheck=0.11.0 actionlint=1.7.12):$(language_tools):$PATH
+git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
+actionlint .github/workflows/*.yml examples/ci/*.yml
+
+# A plugin is checked as it is built: beside its helper, and the bindings of the WIT.
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+templates=$root/host/templates examples=$root/examples/languages
+
+cp "$templates"/python/*.py .
+cp "$examples/passwords/plugin.py" passwords.py
+ruff format --check --line-length 120 ./*.py
+ruff check --line-length 120 ./*.py
+componentize-py --quiet -d "$root/wit" -w plugin bindings bindings
+MYPYPATH=bindings mypy --strict --follow-imports silent ./*.py
+
+cp "$templates"/js/*.js .
+cp "$examples/budgets/plugin.js" budgets.js
+biome check --error-on-warnings --indent-style space --line-width 120 ./*.js
+jco guest-types "$root/wit" --world-name plugin --out-dir types --quiet
+tsc --noEmit --strict --allowJs --checkJs --target es2023 --module preserve ./*.js types/interfaces/*.d.ts
+
+for plugin in "$templates/go" "$examples/policy"; do
+  cp "$plugin/main.go" "$plugin/go.mod" "$templates/go/weft.go" .
+  gofmt -d main.go weft.go | (! grep .)
+  GOOS=wasip1 GOARCH=wasm go vet main.go weft.go
+done
