@@ -45,4 +45,6 @@ done
 for crate in examples/plugins/*/; do
   publish "$(basename "$crate")" "${crate%/}"
 done
+# A package cannot link to a file outside it.
+publish team-defaults examples/platform/plugins
 exit "$stale"

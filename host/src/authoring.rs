@@ -3,6 +3,7 @@
 mod behaviour;
 mod build;
 mod case;
+mod lint;
 mod samples;
 mod scaffold;
 mod shape;
@@ -17,6 +18,7 @@ use crate::pipeline::{self, Place, Step, StepSpec};
 
 pub use build::build;
 pub use case::CaseFile;
+pub use lint::lint;
 pub use scaffold::{Language, scaffold};
 pub use test::test;
 pub use validate::validate;

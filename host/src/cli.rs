@@ -10,6 +10,7 @@ mod history;
 mod images;
 mod input;
 mod list;
+mod package;
 mod plan;
 mod plugin;
 mod render;
@@ -59,6 +60,9 @@ enum Command {
     /// Make, build, test and inspect plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
+    /// Check, show, pack and publish packages
+    #[command(subcommand)]
+    Package(package::Command),
     /// Run as a KRM function, for kustomize and kpt
     Fn(function::Args),
     /// Print the JSON Schema of one of Weft's files, for an editor
@@ -99,6 +103,7 @@ async fn run(Cli { command, globals }: Cli, console: &Console) -> Result<Answer>
     let done = match command {
         Command::Plan(args) => return plan::run(args, &globals, console).await,
         Command::Plugin(command) => return plugin::run(command, &globals, console).await,
+        Command::Package(command) => return package::run(command, &globals, console).await,
         Command::Fn(args) => function::run(args, &globals, console).await,
         Command::Schema { file } => schema::run(file, console),
         Command::Completions { shell } => {

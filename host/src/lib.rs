@@ -19,6 +19,7 @@ mod authoring;
 #[doc(hidden)]
 pub mod cli;
 pub mod cluster;
+mod files;
 pub mod manifest;
 mod package;
 pub mod pipeline;

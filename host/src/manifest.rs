@@ -3,6 +3,7 @@
 mod admit;
 mod diff;
 pub(crate) mod fields;
+mod filled;
 mod identity;
 mod images;
 mod json;
@@ -22,6 +23,7 @@ mod yaml;
 
 pub(crate) use admit::{check_metadata, check_unique, drop_server_fields};
 pub(crate) use diff::{FieldChange, FieldPath, Segment, diff};
+pub(crate) use filled::{Filler, as_text};
 pub use identity::{GroupKind, ObjectId};
 pub(crate) use identity::{check_dns_label, is_name, split_api_version};
 pub use images::images;

@@ -1,12 +1,28 @@
-//! Turns what `-f` names into objects: plain manifests, or a folder that the user's `helm` or `kustomize` renders.
+//! Turns what `-f` names into objects: plain manifests, a package, or a folder that `helm` or `kustomize` renders.
 
+mod archive;
+mod component;
+mod file;
+mod installed;
+mod kube_version;
+mod load;
+mod resolve;
+mod template;
 mod tools;
+mod tree;
+mod values;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
-use crate::manifest::{self, Input, Object, Reporter};
+use crate::manifest::{self, GroupKind, Input, Object, Reporter, split_api_version};
+
+pub use file::{FILE_NAME, PackageFile};
+pub use installed::{Installed, Setting, ValueChange};
+pub use load::Loaded;
+pub use resolve::Choices;
+pub use tree::{Tree, is_package};
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const CHART: &str = "Chart.yaml";
@@ -26,6 +42,14 @@ pub struct Sources {
 }
 
 impl Sources {
+    fn release_name(&self) -> &str {
+        self.release.as_deref().unwrap_or("release-name")
+    }
+
+    pub fn namespace_name(&self) -> &str {
+        self.namespace.as_deref().unwrap_or("default")
+    }
+
     pub fn has_chart(&self) -> bool {
         self.paths.iter().any(|path| is_chart(path))
     }
@@ -33,12 +57,15 @@ impl Sources {
     /// This blocks while a tool runs.
     pub fn read(&self, reporter: &Reporter) -> Result<Vec<Object>> {
         let has_values = !self.values.is_empty() || !self.sets.is_empty();
-        ensure!(!has_values || self.has_chart(), "`--values` and `--set` are for a chart, and the input has none");
+        ensure!(
+            !has_values || self.has_chart(),
+            "`--values` and `--set` are for a chart or a package, and the input has none"
+        );
         let mut inputs = Vec::new();
         for path in &self.paths {
             if is_chart(path) {
                 inputs.push(tools::helm(path, self, reporter)?);
-            } else if KUSTOMIZATIONS.iter().any(|name| path.join(name).is_file()) {
+            } else if is_kustomization(path) {
                 inputs.push(tools::kustomize(path, reporter)?);
             } else {
                 inputs.extend(self.files_under(path)?.into_iter().map(Input::File));
@@ -49,9 +76,11 @@ impl Sources {
 
     fn files_under(&self, path: &Path) -> Result<Vec<PathBuf>> {
         let files = manifest::files_under(path, self.plugins.as_deref())?;
-        let is_marker = |file: &&PathBuf| KUSTOMIZATIONS.iter().chain([&CHART]).any(|name| file.ends_with(name));
+        let is_marker = |file: &&PathBuf| {
+            KUSTOMIZATIONS.iter().chain([&CHART]).any(|name| file.ends_with(name)) || is_package(file)
+        };
         match files.iter().find(is_marker) {
-            Some(marker) => anyhow::bail!(
+            Some(marker) => bail!(
                 "{} is not a manifest\n help: give its folder to `-f` by itself, and that is rendered",
                 marker.display()
             ),
@@ -62,4 +91,25 @@ impl Sources {
 
 fn is_chart(path: &Path) -> bool {
     path.join(CHART).is_file()
+}
+
+fn is_kustomization(path: &Path) -> bool {
+    KUSTOMIZATIONS.iter().any(|name| path.join(name).is_file())
+}
+
+/// The kind and the version in `GROUP/VERSION/KIND`, or in `v1/KIND`.
+pub fn split_api(api: &str) -> Option<(GroupKind, &str)> {
+    let (api_version, kind) = api.rsplit_once('/')?;
+    let (group, version) = split_api_version(api_version);
+    let is_valid = version.starts_with('v') && !version.contains(['.', '/']) && kind.starts_with(char::is_uppercase);
+    is_valid.then(|| (GroupKind::new(group, kind), version))
+}
+
+/// Fails with every problem at once.
+fn report_all(problems: Vec<String>) -> Result<()> {
+    match problems.as_slice() {
+        [] => Ok(()),
+        [only] => bail!("{only}"),
+        many => bail!("{} problems\n{}", many.len(), many.join("\n")),
+    }
 }

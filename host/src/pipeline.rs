@@ -20,9 +20,9 @@ use crate::manifest::{self, Object, Reporter, check_dns_label, check_metadata, c
 use crate::plugin::{Entry, Facts, LiveFiles, LiveState, Runtime, Set, cache_directory};
 use crate::registry::Registry;
 
-pub(crate) use config::problems;
-pub(crate) use directory::{FILE_NAME, lone_step, plugins_in};
-pub(crate) use file::{PipelineFile, StepSpec, byte_count, duration};
+pub(crate) use config::{problems, suggest};
+pub(crate) use directory::{FILE_NAME, lone_step, package_steps, plugins_in, vendored_name};
+pub(crate) use file::{ApiVersion, PipelineFile, StepSpec, byte_count, duration};
 pub(crate) use rendered::Explanation;
 pub use rendered::Rendered;
 pub(crate) use select::Select;
@@ -45,6 +45,8 @@ pub struct LoadOptions {
     pub plain_http: bool,
     /// A PEM file of certificate authorities to trust besides the system's.
     pub ca_file: Option<PathBuf>,
+    /// A folder of plugins that came in a package, and need no download.
+    pub(crate) vendored: Option<PathBuf>,
 }
 
 impl LoadOptions {
@@ -103,6 +105,17 @@ impl Pipeline {
         Self::load_in(&Runtime::new()?, directory, options, reporter).await
     }
 
+    /// Like `load_with`, with a package's steps ahead of the directory's.
+    pub(crate) async fn load_after(
+        mut steps: Vec<Step>,
+        directory: Option<&Path>,
+        options: &LoadOptions,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        steps.extend(directory::steps(directory, None, options, reporter).await?);
+        Self::of_steps(&Runtime::new()?, steps, directory, reporter).await
+    }
+
     /// Like `load`, with the plugins that a runtime has compiled already.
     pub(crate) async fn load_in(
         runtime: &Runtime,
@@ -137,17 +150,18 @@ impl Pipeline {
     /// Runs every step on the objects. On an error there is no partial result.
     pub async fn run(&self, objects: Vec<Object>, options: &RunOptions, reporter: &Reporter) -> Result<Rendered> {
         let run = async {
-            let mut rendered = self.shape(objects, options, reporter).await?;
+            let mut rendered = self.shape(objects, None, options, reporter).await?;
             self.finish(&mut rendered, options, reporter).await?;
             Ok(rendered)
         };
         run.await.map_err(|error| reporter.redact_error(error))
     }
 
-    /// Runs the steps that come before the live ones.
+    /// Runs the steps that come before the live ones. The `fallback` object is dropped if a step gives another its name.
     pub(crate) async fn shape(
         &self,
         objects: Vec<Object>,
+        fallback: Option<usize>,
         options: &RunOptions,
         reporter: &Reporter,
     ) -> Result<Rendered> {
@@ -160,6 +174,13 @@ impl Pipeline {
         let mut rendered = Rendered { set: Set { entries, ..Set::default() }, steps: Vec::new() };
         settle(&mut rendered.set, None, options, reporter).await?;
         self.run_phase(Phase::Ordinary, &mut rendered, None, options, reporter).await?;
+        let set = &mut rendered.set;
+        let has_namesake = |index: &usize| {
+            set.present().any(|(other, entry)| other != *index && entry.object.id == set.entries[*index].object.id)
+        };
+        if let Some(index) = fallback.filter(has_namesake) {
+            set.entry_mut(index).discarded_by = Some(Arc::default());
+        }
         check_unique(rendered.set.objects())?;
         Ok(rendered)
     }

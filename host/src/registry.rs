@@ -1,4 +1,4 @@
-//! Pushes and pulls plugins as Wasm OCI artifacts. What is pulled is checked, and cached by its digest.
+//! Pushes and pulls plugins and packages as OCI artifacts. What is pulled is checked, and cached by its digest.
 
 mod access;
 mod blobs;
@@ -18,6 +18,8 @@ use self::blobs::{Blobs, digest_of};
 pub const SCHEME: &str = "oci://";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_TYPE: &str = "application/wasm";
+const PACKAGE_CONFIG_TYPE: &str = "application/vnd.weft.package.config.v1+json";
+const PACKAGE_LAYER_TYPE: &str = "application/vnd.weft.package.v1.tar+gzip";
 const MAX_LAYER_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Default)]
@@ -27,6 +29,12 @@ pub struct Registry {
     /// A PEM file of authorities to trust besides the system's.
     pub ca_file: Option<PathBuf>,
     pub cache: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Artifact {
+    Plugin,
+    Package,
 }
 
 /// The names that a component imports and exports.
@@ -69,7 +77,6 @@ impl std::fmt::Display for Address {
 impl Registry {
     /// `world` is `None` for a WASI command.
     pub async fn push(&self, address: &Address, wasm: Vec<u8>, world: Option<World>) -> Result<()> {
-        ensure!(!address.has_digest(), "cannot push to {address}\n help: give a tag in place of the digest");
         let mut config = json!({
             "created": humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             "architecture": "wasm",
@@ -79,30 +86,43 @@ impl Registry {
         if let Some(World { imports, exports }) = world {
             config["component"] = json!({"exports": exports, "imports": imports});
         }
-        let title = [("org.opencontainers.image.title".into(), format!("{}.wasm", address.name()))];
-        let layers = [ImageLayer::new(wasm, LAYER_TYPE.into(), Some(title.into()))];
-        let config = Config::new(config.to_string(), CONFIG_TYPE.into(), None);
-        let manifest = OciImageManifest {
-            media_type: Some(OCI_IMAGE_MEDIA_TYPE.into()),
-            ..OciImageManifest::build(&layers, &config, None)
-        };
-        let push = async {
-            let (client, login) = self.open(&address.0).await?;
-            client.push(&address.0, &layers, config, &login, Some(manifest)).await.map_err(access::explain)
-        };
-        push.await.map(drop).with_context(|| format!("cannot push {address}"))
+        let layer = titled(wasm, LAYER_TYPE, format!("{}.wasm", address.name()));
+        self.upload(address, layer, Config::new(config.to_string(), CONFIG_TYPE.into(), None)).await.map(drop)
     }
 
-    /// With the plugin's own `sha256`, or a digest in the address, a cached plugin needs no network.
-    pub async fn pull(&self, address: &Address, sha256: Option<&str>) -> Result<Vec<u8>> {
+    /// Returns the digest of its manifest.
+    pub async fn push_package(&self, address: &Address, packed: Vec<u8>, name: &str, version: &str) -> Result<String> {
+        let config =
+            Config::new(json!({"name": name, "version": version}).to_string(), PACKAGE_CONFIG_TYPE.into(), None);
+        self.upload(address, titled(packed, PACKAGE_LAYER_TYPE, format!("{name}-{version}.tgz")), config).await
+    }
+
+    async fn upload(&self, address: &Address, layer: ImageLayer, config: Config) -> Result<String> {
+        let push = async {
+            ensure!(!address.has_digest(), "it has a digest\n help: give a tag in its place");
+            ensure!(layer.data.len() <= MAX_LAYER_BYTES, too_large());
+            let layers = [layer];
+            let manifest = OciImageManifest {
+                media_type: Some(OCI_IMAGE_MEDIA_TYPE.into()),
+                ..OciImageManifest::build(&layers, &config, None)
+            };
+            let (client, login) = self.open(&address.0).await?;
+            client.push(&address.0, &layers, config, &login, Some(manifest)).await.map_err(access::explain)?;
+            client.fetch_manifest_digest(&address.0, &login).await.map_err(access::explain)
+        };
+        push.await.with_context(|| format!("cannot push {address}"))
+    }
+
+    /// With the file's own `sha256`, or a digest in the address, a cached one needs no network.
+    pub async fn pull(&self, address: &Address, artifact: Artifact, sha256: Option<&str>) -> Result<Vec<u8>> {
         let blobs = Blobs(self.cache.clone());
         match sha256.and_then(|sha256| blobs.get(&format!("sha256:{sha256}"))) {
-            Some(wasm) => Ok(wasm),
-            None => self.download(&address.0, &blobs).await.with_context(|| format!("cannot pull {address}")),
+            Some(bytes) => Ok(bytes),
+            None => self.download(&address.0, artifact, &blobs).await.with_context(|| format!("cannot pull {address}")),
         }
     }
 
-    async fn download(&self, reference: &Reference, blobs: &Blobs) -> Result<Vec<u8>> {
+    async fn download(&self, reference: &Reference, artifact: Artifact, blobs: &Blobs) -> Result<Vec<u8>> {
         let session = tokio::sync::OnceCell::new();
         let open = || session.get_or_try_init(|| self.open(reference));
         let manifest = match reference.digest().and_then(|digest| blobs.get(digest)) {
@@ -118,29 +138,40 @@ impl Registry {
             }
         };
         let manifest: OciImageManifest =
-            serde_json::from_slice(&manifest).map_err(|_| anyhow!("it is not a Wasm artifact"))?;
+            serde_json::from_slice(&manifest).map_err(|_| anyhow!("it is not a plugin or a package"))?;
         let layer = match manifest.layers.as_slice() {
             [only] => only,
-            layers => bail!("it has {} layers, and a Wasm artifact has one", layers.len()),
+            layers => bail!("it has {} layers, and should have one", layers.len()),
         };
         let size = usize::try_from(layer.size).ok().filter(|size| *size <= MAX_LAYER_BYTES);
-        let size =
-            size.with_context(|| format!("it is larger than {} MiB, the limit for a plugin", MAX_LAYER_BYTES >> 20))?;
-        if let Some(wasm) = blobs.get(&layer.digest) {
-            return Ok(wasm);
+        let size = size.with_context(too_large)?;
+        let (magic, noun): (&[u8], _) = match artifact {
+            Artifact::Plugin => (b"\0asm", "WebAssembly"),
+            Artifact::Package => (b"\x1f\x8b", "a package"),
+        };
+        if let Some(bytes) = blobs.get(&layer.digest).filter(|bytes| bytes.starts_with(magic)) {
+            return Ok(bytes);
         }
         let (client, login) = open().await?;
         client.store_auth_if_needed(reference.resolve_registry(), login).await;
-        let (mut chunks, mut wasm) =
+        let (mut chunks, mut bytes) =
             (client.pull_blob_stream(reference, layer).await.map_err(access::explain)?, Vec::new());
         while let Some(chunk) =
             chunks.try_next().await.context("the download was cut short, or does not match its digest")?
         {
-            wasm.extend_from_slice(&chunk);
-            ensure!(wasm.len() <= size, "the download is longer than its manifest says");
+            bytes.extend_from_slice(&chunk);
+            ensure!(bytes.len() <= size, "the download is longer than its manifest says");
         }
-        ensure!(wasm.starts_with(b"\0asm"), "its layer, of type {}, is not WebAssembly", layer.media_type);
-        blobs.check_and_put(&layer.digest, &wasm)?;
-        Ok(wasm)
+        ensure!(bytes.starts_with(magic), "its layer, of type {}, is not {noun}", layer.media_type);
+        blobs.check_and_put(&layer.digest, &bytes)?;
+        Ok(bytes)
     }
+}
+
+fn titled(bytes: Vec<u8>, media_type: &str, title: String) -> ImageLayer {
+    ImageLayer::new(bytes, media_type.into(), Some([("org.opencontainers.image.title".into(), title)].into()))
+}
+
+fn too_large() -> String {
+    format!("it is larger than {} MiB, the limit for what is in a registry", MAX_LAYER_BYTES >> 20)
 }

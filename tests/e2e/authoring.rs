@@ -189,6 +189,11 @@ fn the_committed_schemas_are_current_and_tell_right_from_wrong() {
             json!({"apiVersion": "weft.dev/v1", "kind": "Pipeline", "steps": [{"plugin": "a", "timeout": "1s"}]}),
             json!({"steps": []}),
         ),
+        (
+            "package",
+            json!({"apiVersion": "weft.dev/v1", "kind": "Package", "name": "a", "version": "1.0.0"}),
+            json!({"name": "a"}),
+        ),
         ("step", json!({"config": {"a": 1}, "allow": {"write": ["/a"]}}), json!({"allow": {"wirte": []}})),
     ] {
         let printed = lab.weft(&format!("schema {name}")).ok();

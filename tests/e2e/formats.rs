@@ -55,6 +55,24 @@ fn a_component_built_against_1_0_0_can_use_all_of_it() {
 }
 
 #[test]
+fn a_package_archive_of_format_1_renders_with_its_dependency_and_its_plugin() {
+    let lab = Lab::offline();
+    lab.copy("tests/frozen/package-1.tgz", "p.tgz");
+    lab.weft("render -f p.tgz --profile basic --set domain=a.test").ok().prints(&["kind: StatefulSet", "memory: 64Mi"]);
+}
+
+#[test]
+fn a_record_of_format_1_keeps_its_packages_values_and_components() {
+    let lab = Lab::without_namespace();
+    lab.copy("tests/frozen/package-1.tgz", "p.tgz").kubectl("create namespace frozen-package");
+    lab.create(&sample("record-1-package.json"));
+    let plan = |flags: &str| lab.weft(&format!("plan r -n frozen-package -f p.tgz --reuse-values {flags}"));
+    plan("").ok().prints(&["(profile basic)", "host: a.test", "Component db/server"]).never_says(&["Values:"]);
+    plan("--set storageClass=other").fails(&["immutable"]);
+    lab.weft("rollback r 1 -n frozen-package").fails(&["--yes"]).prints(&["Component gateway"]);
+}
+
+#[test]
 fn a_plan_of_format_1_applies_with_its_digest() {
     let lab = Lab::without_namespace();
     let _proxy = Proxy::start(&lab);

@@ -37,11 +37,14 @@ pub fn repository(path: &str) -> PathBuf {
 pub fn corpus(path: &str) -> Option<String> {
     let root = std::env::var("WEFT_CORPUS").ok();
     if root.is_none() {
-        // Straight to the terminal, past the test harness's capture.
-        let test = std::thread::current().name().unwrap_or_default().to_string();
-        writeln!(std::io::stderr(), "skipped: {test} needs WEFT_CORPUS").unwrap();
+        skip_without("WEFT_CORPUS");
     }
     root.map(|root| format!("{root}/{path}"))
+}
+
+/// Says so straight on the terminal, past the test harness's capture.
+pub fn skip_without(what: &str) {
+    _ = writeln!(std::io::stderr(), "skipped: {} needs {what}", std::thread::current().name().unwrap_or_default());
 }
 
 #[track_caller]

@@ -1,7 +1,6 @@
 //! Plugins in a real OCI registry.
 
 use std::fs;
-use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Stdio};
@@ -9,7 +8,7 @@ use std::process::{Child, Stdio};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use crate::lab::{Lab, Ran, eventually};
+use crate::lab::{Lab, Ran, eventually, skip_without};
 use crate::objects::config_map;
 
 /// The user `tester`, with the password `open-sesame`.
@@ -28,10 +27,14 @@ impl Registry {
         prepare(&lab);
         lab.copy("host/builtin/labels.wasm", "mine.wasm");
         lab.file("registry.yml", format!("{{version: 0.1, storage: {{filesystem: {{rootdirectory: data}}}}, http: {{addr: '{host}', {http}}}, {more}}}"));
-        let Ok(server) =
-            lab.command("docker-registry serve registry.yml").stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+        let Ok(server) = lab
+            .command("docker-registry serve registry.yml")
+            .env_remove("REGISTRY_AUTH_FILE")
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
         else {
-            writeln!(std::io::stderr(), "skipped: the registry tests need Debian's docker-registry").unwrap();
+            skip_without("Debian's docker-registry");
             return None;
         };
         eventually("the registry is up", || TcpStream::connect(&host).is_ok());
@@ -176,4 +179,29 @@ fn a_login_comes_from_dockers_file_or_its_helper_and_a_private_authority_from_a_
     );
     fs::set_permissions(lab.path("bin/docker-credential-lab"), fs::Permissions::from_mode(0o755)).unwrap();
     registry.run("weft plugin pull oci://$AT:1 --ca-file ca.crt").ok();
+}
+
+#[test]
+fn a_package_installs_from_the_registry_with_the_plugins_that_it_would_download() {
+    let Some(mut registry) = Registry::start(|_| {}, "", "") else { return };
+    let pushed = registry.run("weft plugin push mine.wasm oci://$AT:1").ok().out;
+    registry.lab.copy("examples/platform", "platform").copy("examples/postgres", "postgres");
+    let pipeline = fs::read_to_string(registry.lab.path("platform/plugins/pipeline.yaml")).unwrap();
+    let step: String =
+        pushed.lines().chain(["  config: {labels: {by: mine}}"]).map(|line| format!("  {line}\n")).collect();
+    registry.lab.file("platform/plugins/pipeline.yaml", pipeline + &step);
+    let pinned = registry.run("weft package push platform oci://$AT-package:1").ok().out;
+    registry.run("weft plugin pull oci://$AT-package:1").fails(&["not WebAssembly"]);
+
+    let lab = Lab::new();
+    let apply = |source: &str| {
+        let line = format!(
+            "weft apply r -f {source} --profile all --set domain=a.test --set namespace=$NS --skip backups --yes"
+        );
+        lab.run_with(&[("WEFT_CACHE_DIR", "cache")], &line, "").ok()
+    };
+    apply(pinned.trim());
+    assert!(lab.get("statefulset/r-db")["metadata"]["labels"]["by"] == "mine" && lab.exists("deployment/r-search"));
+    registry.stop();
+    apply(pinned.trim()).prints(&["up to date"]);
 }

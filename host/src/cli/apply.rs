@@ -17,7 +17,7 @@ pub struct Args {
     #[command(flatten)]
     shape: ShapeFlags,
     /// Apply what `weft plan --out` saved, without asking
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "release_version", "values", "sets"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "release_version", "values", "sets", "profile", "skip", "reuse_values"])]
     plan: Option<PathBuf>,
     #[command(flatten)]
     act: ActFlags,
@@ -30,10 +30,13 @@ pub async fn run(
 ) -> Result<()> {
     let (reporter, limit) = (console.reporter(), act.timeout.limit);
     let Some(path) = plan else {
-        let (release, options) = (globals.release(&name.unwrap_or_default(), limit, &reporter).await?, shape.options());
-        let (objects, pipeline) = shape.input.load_for(&release, globals, &reporter).await?;
+        let release = globals.release(&name.unwrap_or_default(), limit, &reporter).await?;
+        let loaded = shape.input.load_for(&release, globals, &reporter).await?;
+        let options = shape.options(&loaded);
         return act
-            .act(console, shape.input.uses_stdin(), async || release.plan(objects.clone(), &pipeline, &options).await)
+            .act(console, shape.input.uses_stdin(), async || {
+                release.plan(loaded.objects.clone(), &loaded.pipeline, &options).await
+            })
             .await;
     };
     let saved = SavedPlan::read(&path)?;

@@ -9,6 +9,7 @@ use clap::{Args, ValueEnum};
 use super::input::InputFlags;
 use crate::Reporter;
 use crate::cluster::{Cluster, ConnectOptions};
+use crate::package::Loaded;
 use crate::pipeline::LoadOptions;
 use crate::release::{PlanOptions, Release};
 
@@ -46,7 +47,7 @@ pub struct Globals {
 
 impl Globals {
     pub fn loading(&self) -> LoadOptions {
-        LoadOptions { plain_http: self.plain_http, ca_file: self.ca_file.clone() }
+        LoadOptions { plain_http: self.plain_http, ca_file: self.ca_file.clone(), vendored: None }
     }
 
     /// One request gets a part of the command's `timeout`, so that one which hangs can be tried again.
@@ -108,9 +109,10 @@ pub struct ShapeFlags {
 }
 
 impl ShapeFlags {
-    pub fn options(&self) -> PlanOptions {
+    pub fn options(&self, loaded: &Loaded) -> PlanOptions {
         PlanOptions {
-            version: self.input.release_version.clone(),
+            version: self.input.version(loaded),
+            package: loaded.package.clone(),
             create_namespace: self.create_namespace,
             no_plugins: self.no_plugins,
             ..self.permissions.options()

@@ -130,7 +130,7 @@ pub async fn run(command: Command, globals: &Globals, console: &Console) -> Resu
     Ok(Answer::Yes)
 }
 
-fn report(checks: &[Check], output: Output, console: &Console) -> Result<Answer> {
+pub fn report(checks: &[Check], output: Output, console: &Console) -> Result<Answer> {
     match output {
         Output::Text => console.print(&checks::text(checks))?,
         Output::Json => console.emit(&checks::json(checks))?,

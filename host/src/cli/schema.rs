@@ -6,12 +6,15 @@ use schemars::generate::SchemaSettings;
 use super::Console;
 use super::show::json;
 use crate::authoring::CaseFile;
+use crate::package::PackageFile;
 use crate::pipeline::PipelineFile;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum File {
     /// A plugin directory's pipeline.yaml
     Pipeline,
+    /// A package's package.yaml
+    Package,
     /// A test case's step.yaml
     Step,
 }
@@ -21,6 +24,7 @@ pub fn run(file: File, console: &Console) -> Result<()> {
     let generator = SchemaSettings::draft07().into_generator();
     let schema = match file {
         File::Pipeline => generator.into_root_schema_for::<PipelineFile>(),
+        File::Package => generator.into_root_schema_for::<PackageFile>(),
         File::Step => generator.into_root_schema_for::<CaseFile>(),
     };
     console.emit(&json::document(schema.as_value()))

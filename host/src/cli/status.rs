@@ -26,7 +26,8 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Answer> {
     let release = globals.release(&args.release, READ_TIMEOUT, &console.reporter()).await?;
-    let status = release.status(args.plugins.as_deref()).await?;
+    let mut status = release.status(args.plugins.as_deref()).await?;
+    status.objects.sort_by_key(|object| text::component_rank(status.revision.recipe.package.as_ref(), &object.change));
     match args.output {
         Format::Text => console.print(&as_text(&release, &status))?,
         Format::Json => console.emit(&json::document(&as_json(&release, &status)))?,
@@ -51,7 +52,22 @@ fn as_text(release: &Release, Status { revision, objects }: &Status) -> String {
         let drift = if object.has_drifted() { "drifted" } else { "in sync" };
         [object.change.id.to_string(), object.state.into(), drift.into(), object.reason.clone().unwrap_or_default()]
     };
-    out.push_str(&format!("\n{}", show::table(["OBJECT", "STATE", "DRIFT", "REASON"], objects.iter().map(row))));
+    out.extend(
+        revision
+            .recipe
+            .package
+            .iter()
+            .map(|package| format!("Package {}\n", printable(&text::describe_package(package)))),
+    );
+    for group in objects.chunk_by(|one, other| one.change.component == other.change.component) {
+        let heading =
+            group[0].change.component.as_ref().map(|name| format!("{}\n", paint(BOLD, &format!("Component {name}"))));
+        out.push_str(&format!(
+            "\n{}{}",
+            heading.unwrap_or_default(),
+            show::table(["OBJECT", "STATE", "DRIFT", "REASON"], group.iter().map(row))
+        ));
+    }
     for change in objects.iter().filter(|object| is_altered(object)).map(|object| &object.change) {
         out.push_str(&format!(
             "\n{}\n",

@@ -1,5 +1,7 @@
 //! One object, with where it came from.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use serde_json::Value;
 
@@ -12,6 +14,8 @@ pub struct Object {
     pub(crate) id: ObjectId,
     pub(crate) value: Value,
     pub(crate) origin: Origin,
+    /// The part of a package that it belongs to.
+    pub(crate) component: Option<Arc<str>>,
 }
 
 impl Object {
@@ -22,7 +26,7 @@ impl Object {
 
     pub(crate) fn from_origin(value: Value, origin: Origin) -> Result<Self> {
         match ObjectId::of(&value) {
-            Ok(id) => Ok(Self { id, value, origin }),
+            Ok(id) => Ok(Self { id, value, origin, component: None }),
             Err((at, problem)) => Err(origin.error_at(&at, &problem)),
         }
     }

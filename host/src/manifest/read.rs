@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use walkdir::WalkDir;
 
+use super::Filler;
 use super::Reporter;
 use super::fields::Fields;
 use super::limits::{self, MAX_INPUT_BYTES, MAX_OBJECTS};
@@ -32,7 +33,11 @@ pub enum Input {
     /// `-` is standard input.
     File(PathBuf),
     /// `name` stands for them in messages.
-    Bytes { name: String, bytes: Vec<u8> },
+    Bytes {
+        name: String,
+        bytes: Vec<u8>,
+    },
+    Filled(Filler),
 }
 
 pub fn read_inputs(inputs: Vec<Input>, reporter: &Reporter) -> Result<Vec<Object>> {
@@ -63,6 +68,7 @@ fn load_all(inputs: Vec<Input>) -> Result<Vec<Arc<Source>>> {
     let load_one = |input| {
         let source = match input {
             Input::File(path) => load_path(&path, room)?,
+            Input::Filled(filler) => filler.finish(),
             Input::Bytes { name, bytes } => load(name, bytes.as_slice(), room)?,
         };
         room = room.saturating_sub(source.text.len() as u64);
@@ -80,6 +86,17 @@ pub struct ConfigFile {
 impl ConfigFile {
     pub fn read(path: &Path, reporter: &Reporter) -> Result<Self> {
         Self::of(&load_path(path, MAX_INPUT_BYTES)?, reporter)
+    }
+
+    /// Reads a file that may hold secrets, and so is never quoted. `None` if it holds only comments.
+    pub fn read_private(path: &Path, reporter: &Reporter) -> Result<Option<Value>> {
+        let source = load_path(path, MAX_INPUT_BYTES)?;
+        if source.text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#') || line == "---") {
+            return Ok(None);
+        }
+        let unquoted =
+            |error: anyhow::Error| anyhow::anyhow!("{}", error.to_string().lines().next().unwrap_or_default());
+        Self::of(&source, reporter).map(|file| Some(file.value)).map_err(unquoted)
     }
 
     /// `name` stands for the bytes in messages.
@@ -182,7 +199,7 @@ impl Piece {
 }
 
 fn pieces(source: &Arc<Source>) -> Result<Vec<Piece>> {
-    let json = source.text.trim_start().starts_with('{').then(|| json::split(source));
+    let json = (source.filling.is_none() && source.text.trim_start().starts_with('{')).then(|| json::split(source));
     let whole = Chunk { source: source.clone(), bytes: 0..source.text.len(), lines_before: 0 };
     let pieces: Vec<Piece> = match json {
         Some(Ok(chunks)) => chunks.into_iter().map(Piece::Json).collect(),

@@ -157,6 +157,15 @@ impl Reporter {
         }
     }
 
+    /// Remembers every scalar within a value that is as secret as a Secret's.
+    pub(crate) fn learn_secret_value(&self, value: &Value) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| self.learn_secret_value(item)),
+            Value::Object(map) => map.values().for_each(|child| self.learn_secret_value(child)),
+            scalar => self.redactor.write().learn(&serde_json::json!({"stringData": {"": scalar}})),
+        }
+    }
+
     pub(crate) fn redact(&self, text: &str) -> String {
         self.redactor.read().redact(text)
     }

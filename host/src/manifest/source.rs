@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
+use super::filled::Filling;
 use super::{Pointer, yaml};
 
 const SNIPPET_LINES_BEFORE: usize = 2;
@@ -15,6 +16,8 @@ const SNIPPET_WIDTH: usize = 120;
 pub struct Source {
     pub name: String,
     pub text: String,
+    /// For the output of a template.
+    pub filling: Option<Filling>,
 }
 
 impl Source {
@@ -26,7 +29,7 @@ impl Source {
             let line = count_lines(before) + 1;
             return Err(anyhow!("{name}:{line}: this is not UTF-8 text\n help: save the file as UTF-8"));
         }
-        Ok(Arc::new(Self { name, text: text.into_owned() }))
+        Ok(Arc::new(Self { name, text: text.into_owned(), filling: None }))
     }
 }
 
@@ -46,11 +49,15 @@ impl Chunk {
 
     /// `file:line`, for a line counted from 1 within the chunk.
     pub fn place(&self, line: usize) -> String {
-        format!("{}:{}", self.source.name, self.lines_before + line)
+        let line = self.lines_before + line;
+        format!("{}:{}", self.source.name, self.source.filling.as_ref().map_or(line, |filling| filling.line_of(line)))
     }
 
     /// An error with its place and the lines that lead up to it. A `help:` line stays last.
     pub fn error(&self, line: usize, problem: &str) -> anyhow::Error {
+        if let Some(filling) = &self.source.filling {
+            return filling.whole().error(filling.line_of(self.lines_before + line), problem);
+        }
         let (problem, help) = problem.split_at(problem.find("\n help:").unwrap_or(problem.len()));
         let last = line.clamp(1, self.text().lines().count().max(1));
         let hide_values = self.may_hold_a_secret();

@@ -218,11 +218,15 @@ impl<'a> Builder<'a> {
     }
 
     fn scalar(&self, text: Cow<'a, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value> {
+        let is_bare = tag.is_none() && matches!(style, ScalarStyle::Plain { .. });
+        if let Some(filled) = self.chunk.source.filling.as_ref().and_then(|filling| filling.fill(&text, is_bare)) {
+            return Ok(filled);
+        }
         let core_type = tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
         let resolved = match core_type.as_deref() {
             Some("binary") => return self.binary(&text),
             Some("int" | "float" | "bool" | "null") => scalar::resolve(&text),
-            _ if tag.is_none() && matches!(style, ScalarStyle::Plain { .. }) => scalar::resolve(&text),
+            _ if is_bare => scalar::resolve(&text),
             _ => return Ok(Value::String(text.into_owned())),
         };
         match (resolved, core_type.as_deref()) {

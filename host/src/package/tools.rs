@@ -24,12 +24,12 @@ pub fn helm(chart: &Path, sources: &Sources, reporter: &Reporter) -> Result<Inpu
     let mut flag = |name: &str, value: &dyn AsRef<std::ffi::OsStr>| {
         _ = helm.arg(OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_ref()]))
     };
-    flag("--namespace", &sources.namespace.as_deref().unwrap_or("default"));
+    flag("--namespace", &sources.namespace_name());
     sources.values.iter().for_each(|file| flag("--values", file));
     sources.sets.iter().for_each(|setting| flag("--set", setting));
     sources.kube_version.iter().for_each(|version| flag("--kube-version", version));
     sources.api_versions.iter().for_each(|version| flag("--api-versions", version));
-    helm.arg("--").arg(sources.release.as_deref().unwrap_or("release-name")).arg(Path::new(".").join(chart));
+    helm.arg("--").arg(sources.release_name()).arg(Path::new(".").join(chart));
     run(helm, chart, "https://helm.sh/docs/intro/install/", reporter)
 }
 

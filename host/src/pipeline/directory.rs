@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
+use sha2::{Digest, Sha256};
 
 use super::LoadOptions;
 use super::config::suggest;
@@ -13,7 +14,7 @@ use super::file::{PipelineFile, StepSpec};
 use super::step::{Code, LiveStep, Phase, Place, Step};
 use crate::manifest::{ConfigFile, Reporter};
 use crate::plugin::builtin;
-use crate::registry::{Address, SCHEME};
+use crate::registry::{Address, Artifact, SCHEME};
 
 pub const FILE_NAME: &str = "pipeline.yaml";
 /// These run after the pipeline's own steps, unless it names them.
@@ -70,6 +71,43 @@ pub async fn steps(
         }
     }
     Ok(steps)
+}
+
+/// The steps of a package's own directory, which has no say over the standard ones.
+pub async fn package_steps(
+    directory: &Path,
+    package: &str,
+    allow_grants: bool,
+    options: &LoadOptions,
+    reporter: &Reporter,
+) -> Result<Vec<Step>> {
+    let (found, file) = (Directory::scan(directory)?, directory.join(FILE_NAME));
+    let (mut steps, without) = match file.exists() {
+        true => found.listed_steps(&ConfigFile::read(&file, reporter)?, options, reporter).await?,
+        false => (found.plugins.keys().map(|name| found.plain_step(name)).collect::<Result<_>>()?, Vec::new()),
+    };
+    ensure!(without.is_empty(), "a package cannot use `without`: the standard steps are the user's");
+    for step in &mut steps {
+        let name = &step.plugin;
+        ensure!(
+            step.code.path().is_none() || builtin::find(name).is_none(),
+            "a package cannot replace the built-in `{name}`\n help: rename its plugin"
+        );
+        ensure!(step.phase != Phase::Live, "a package cannot configure `{name}`, which runs once on everything");
+        step.name = format!("{package}/{}", step.name).into();
+        if !allow_grants && step.allow.confine() {
+            reporter.warn(format!(
+                "step `{}` has `read` or `secrets` grants, which count only with `--allow-package-grants`",
+                step.name
+            ));
+        }
+    }
+    Ok(steps)
+}
+
+/// The name under which a package's archive holds the plugin at an address.
+pub fn vendored_name(address: &str) -> String {
+    format!("{}.wasm", hex::encode(Sha256::digest(address)))
 }
 
 /// The live steps of an earlier run. One that was not built in must be found again, unchanged.
@@ -215,8 +253,13 @@ impl Directory {
 async fn pulled_step(spec: StepSpec, place: Place, options: &LoadOptions, reporter: &Reporter) -> Result<Step> {
     let blame = |error: anyhow::Error| place.error("/plugin", &format!("{error:#}"));
     let address = Address::parse(&spec.plugin).map_err(blame)?;
-    let wasm = options.registry().pull(&address, spec.sha256.as_deref()).await.map_err(blame)?;
-    let is_pinned = spec.sha256.is_some() || address.has_digest();
+    let vendored =
+        options.vendored.as_ref().and_then(|folder| fs::read(folder.join(vendored_name(&address.to_string()))).ok());
+    let is_pinned = spec.sha256.is_some() || address.has_digest() || vendored.is_some();
+    let wasm = match vendored {
+        Some(wasm) => wasm,
+        None => options.registry().pull(&address, Artifact::Plugin, spec.sha256.as_deref()).await.map_err(blame)?,
+    };
     let step = new_step(address.name(), Code::File(address.to_string().into(), wasm.into()), spec, place)?;
     if !is_pinned {
         reporter.warn(format!("{address} is not pinned, so whoever can push there decides what runs; give its step this line:\n  sha256: {}", step.sha256));

@@ -67,7 +67,7 @@ async fn transform(
         tracking.push(take_tracking(&mut value));
         objects.push(Object::from_origin(value, Origin::described(&origin))?);
     }
-    let mut rendered = pipeline.shape(objects, options, reporter).await?;
+    let mut rendered = pipeline.shape(objects, None, options, reporter).await?;
     pipeline.finish(&mut rendered, options, reporter).await?;
 
     // The entries are the objects in their order, followed by those that were added.

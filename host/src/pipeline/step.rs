@@ -53,9 +53,11 @@ pub struct Step {
     pub select: Option<Select>,
     pub sha256: String,
     pub config: Value,
-    allow: Allow,
+    pub(super) allow: Allow,
     limits: Limits,
     place: Place,
+    /// For a package's step, the components whose objects it sees.
+    scope: Option<Vec<Arc<str>>>,
     /// It has no pipeline to go by, and gets whatever it asks for.
     pub is_unrestricted: bool,
     /// Known once the plugin has been asked, even if it then refuses its config.
@@ -165,6 +167,7 @@ impl Step {
             allow,
             limits,
             place,
+            scope: None,
             is_unrestricted: false,
             description: OnceCell::new(),
             ready: OnceCell::new(),
@@ -175,6 +178,10 @@ impl Step {
     pub fn alone(&self, select: Option<Select>) -> Self {
         let phase = if self.phase == Phase::Final { Phase::Final } else { Phase::Ordinary };
         Self { phase, select, ready: OnceCell::new(), ..self.clone() }
+    }
+
+    pub fn within(self, components: Vec<Arc<str>>) -> Self {
+        Self { scope: Some(components), ..self }
     }
 
     /// Whether it runs only because every pipeline has it.
@@ -254,6 +261,37 @@ impl Step {
 
     /// Runs on the selected entries, or on `only` that one, and returns those that it changed.
     pub async fn run(
+        &self,
+        runtime: &Runtime,
+        set: &mut Set,
+        only: Option<usize>,
+        facts: &Facts,
+        reporter: &Reporter,
+    ) -> Result<BTreeSet<usize>> {
+        let Some(scope) = &self.scope else { return self.run_on(runtime, set, only, facts, reporter).await };
+        let in_scope = |index: &usize| {
+            set.entries[*index].object.component.as_ref().is_some_and(|component| scope.contains(component))
+        };
+        let mut places: Vec<usize> = (0..set.entries.len()).filter(in_scope).collect();
+        let mut part = Set {
+            entries: places.iter().map(|index| set.entries[*index].clone()).collect(),
+            scopes: set.scopes.clone(),
+        };
+        let touched = self.run_on(runtime, &mut part, None, facts, reporter).await?;
+        for (position, mut entry) in part.entries.into_iter().enumerate() {
+            if let Some(index) = places.get(position) {
+                set.entries[*index] = entry;
+                continue;
+            }
+            let component = &mut Arc::make_mut(&mut entry).object.component;
+            *component = component.take().or(scope.first().cloned());
+            places.push(set.entries.len());
+            set.entries.push(entry);
+        }
+        Ok(touched.into_iter().map(|position| places[position]).collect())
+    }
+
+    async fn run_on(
         &self,
         runtime: &Runtime,
         set: &mut Set,

@@ -121,7 +121,7 @@ impl manifests::Host for Sandbox {
     }
 
     fn add(&mut self, value: String) -> Answer<Resource<Handle>> {
-        let result = self.gate.add(&value);
+        let result = self.gate.add(&value, self.current);
         Ok(match self.edited(result)? {
             Ok(index) => Ok(self.table.push(Handle(index))?),
             Err(error) => Err(error),

@@ -125,7 +125,9 @@ fn take_items(mut items: Vec<Value>, gate: &mut Gate) -> Result<()> {
             Some(index) => {
                 gate.reconcile(index, item).with_context(|| format!("at {id} ({})", gate.object(index).origin))?
             }
-            None => _ = gate.add(&item.to_string()).with_context(|| format!("its output has the new object {id}"))?,
+            None => {
+                _ = gate.add(&item.to_string(), None).with_context(|| format!("its output has the new object {id}"))?
+            }
         }
     }
     Ok(())

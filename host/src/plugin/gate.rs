@@ -115,7 +115,8 @@ impl Gate {
         Ok(())
     }
 
-    pub(super) fn add(&mut self, json: &str) -> Result<usize, Refusal> {
+    /// The object joins the component of the entry that it is `beside`.
+    pub(super) fn add(&mut self, json: &str, beside: Option<usize>) -> Result<usize, Refusal> {
         require(self.grants.add, "add", || "add an object".into())?;
         if self.set.entries.len() >= MAX_OBJECTS {
             return Err(Refusal::Invalid(limits::too_many_objects()));
@@ -124,7 +125,8 @@ impl Gate {
         let id = identify(&value)?;
         self.reporter.learn_secrets(&value);
         self.spent += limits::weight(&value) + size_of::<Entry>();
-        let mut object = Object { id, value, origin: Origin::described(&format!("step `{}`", self.step)) };
+        let component = beside.and_then(|index| self.object(index).component.clone());
+        let mut object = Object { id, value, origin: Origin::described(&format!("step `{}`", self.step)), component };
         self.set.scopes.learn(&object);
         self.set.scopes.place(&mut object, self.namespace.as_deref());
         let (added_by, is_vouched_for) = (Some(self.step.clone()), self.grants.trust == Trust::BuiltIn);

@@ -46,6 +46,11 @@ pub struct Allow {
 }
 
 impl Allow {
+    /// Takes away the grants that reach beyond the step's own objects, and returns whether it had any.
+    pub fn confine(&mut self) -> bool {
+        self.read.take().is_some_and(|kinds| !kinds.is_empty()) | (self.secrets.take() == Some(true))
+    }
+
     /// All that a plugin asks for.
     pub fn matching(needs: &Needs) -> Self {
         let Needs { add, discard, rename, recreate, secrets, .. } = *needs;

@@ -44,6 +44,8 @@ pub struct Change {
     pub(crate) id: ObjectId,
     pub(crate) api_version: String,
     pub(crate) action: Action,
+    /// The part of a package that it belongs to.
+    pub(crate) component: Option<Arc<str>>,
     /// Why it is blocked, retained or recreated.
     pub(crate) reason: Option<String>,
     pub(crate) fields: Vec<Field>,
@@ -85,6 +87,7 @@ impl Change {
             id: id.clone(),
             api_version,
             action,
+            component: None,
             reason: None,
             fields: Vec::new(),
             notes: Vec::new(),

@@ -42,6 +42,11 @@ pub struct Write {
 }
 
 impl Write {
+    /// What has to be written, or deleted, before the server will take it.
+    pub fn prerequisites(&self) -> &[ObjectId] {
+        if let Check::After(needed) = &self.check { needed } else { &[] }
+    }
+
     /// Whether it is a Job that is cleaned up once it has finished.
     pub fn is_fleeting(&self) -> bool {
         self.change.id.kind.is("Job.batch") && self.draft.base["spec"]["ttlSecondsAfterFinished"].is_number()
@@ -62,7 +67,8 @@ pub enum Check {
 impl Planner<'_> {
     pub async fn decide(&self, mut draft: Draft, hook: Option<Hook>) -> Result<Write> {
         for conflicts in 0..MAX_CONFLICTS {
-            let change = Change::new(draft.id(), draft.object().version(), Action::Unchanged);
+            let component = draft.object().component.clone();
+            let change = Change { component, ..Change::new(draft.id(), draft.object().version(), Action::Unchanged) };
             let normalised =
                 self.record.members.get(draft.id()).map(|member| member.normalised.clone()).unwrap_or_default();
             let mut write = Write {

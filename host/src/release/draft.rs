@@ -128,10 +128,10 @@ impl Draft {
             live = Cow::Owned(cluster.patch(&resource, &live, json!({"metadata": {"managedFields": managed}})).await?);
         }
         if let Some(field) = obstacle {
-            let cleared = cluster.patch(&resource, &live, obstacle::patch(field, &body)).await?;
-            let managed = managed_fields::without_wefts_patches(&cleared);
-            live =
-                Cow::Owned(cluster.patch(&resource, &cleared, json!({"metadata": {"managedFields": managed}})).await?);
+            live = Cow::Owned(cluster.patch(&resource, &live, obstacle::patch(field, &body)).await?);
+        }
+        if let Some(managed) = managed_fields::without_wefts_patches(&live) {
+            live = Cow::Owned(cluster.patch(&resource, &live, json!({"metadata": {"managedFields": managed}})).await?);
         }
         expect(&mut body, &live);
         cluster.apply(&resource, &body, ApplyParams::forced(false)).await

@@ -46,7 +46,8 @@ impl Planner<'_> {
             let path = FieldPath(["metadata", "labels", key].map(|key| Segment::Key(key.into())).into());
             managed_fields::owners(live, &path) != [manager.as_str()]
         };
-        let mut change = Change::new(id, "v1", Action::Unchanged);
+        let component = entry.and_then(|entry| entry.object.component.clone());
+        let mut change = Change { component, ..Change::new(id, "v1", Action::Unchanged) };
         let (mut labels, mut after) = (Map::new(), live.clone());
         for (key, value) in entry.iter().flat_map(|entry| entry.object.value["metadata"]["labels"].entries()) {
             match live.label(key) {

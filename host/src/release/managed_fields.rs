@@ -88,11 +88,13 @@ pub fn taken_over(live: &Value, body: &Value) -> Option<Value> {
 }
 
 /// `managedFields` without the entry that a patch leaves, which would keep its fields after the manifest drops them.
-pub fn without_wefts_patches(live: &Value) -> Value {
-    let all = live["metadata"]["managedFields"].items().iter();
-    let kept: Vec<Value> = all.filter(|entry| entry["manager"] != FIELD_MANAGER || is_wefts(entry)).cloned().collect();
+/// `None` if there is none.
+pub fn without_wefts_patches(live: &Value) -> Option<Value> {
+    let all = live["metadata"]["managedFields"].items();
+    let kept: Vec<Value> =
+        all.iter().filter(|entry| entry["manager"] != FIELD_MANAGER || is_wefts(entry)).cloned().collect();
     // The server takes an empty list for no change.
-    if kept.is_empty() { json!([{}]) } else { kept.into() }
+    (kept.len() < all.len()).then(|| if kept.is_empty() { json!([{}]) } else { kept.into() })
 }
 
 fn unite(into: &mut Value, more: &Value) {

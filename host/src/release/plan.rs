@@ -16,6 +16,7 @@ use super::target::{Intent, Target};
 use super::{Release, Stale, hash, managed_fields};
 use crate::manifest::fields::Fields;
 use crate::manifest::{FieldChange, FieldPath, ObjectId, secret};
+use crate::package::{Installed, ValueChange};
 use crate::pipeline::StepReport;
 
 const SHOWN_BLOCKS: usize = 5;
@@ -69,6 +70,16 @@ impl Plan {
 
     pub(crate) fn is_approximate(&self) -> bool {
         self.target.options.no_dry_run
+    }
+
+    pub(crate) fn package(&self) -> Option<&Installed> {
+        self.target.recipe.package.as_ref()
+    }
+
+    /// The package's values that differ from the last revision's.
+    pub(crate) fn value_changes(&self) -> Vec<ValueChange> {
+        let last = self.stored.record.latest().and_then(|latest| latest.recipe.package.as_ref());
+        self.package().map(|package| package.changes_since(last, &self.release.reporter)).unwrap_or_default()
     }
 
     pub(crate) fn is_orphaning(&self) -> bool {
@@ -139,7 +150,10 @@ impl Plan {
             .chain(self.labellings.iter().map(labelling))
             .chain(self.removals.iter().map(removal));
         let stored_hooks = self.target.shaped.set.objects().filter(|object| object.is_hook()).map(hook);
-        let mut parts: Vec<String> = parts.chain(stored_hooks).map(|part| hash::of(&part)).collect();
+        let package = self
+            .package()
+            .map(|package| json!([package.name, package.version, package.components, self.value_changes()]));
+        let mut parts: Vec<String> = parts.chain(stored_hooks).chain(package).map(|part| hash::of(&part)).collect();
         parts.sort_unstable();
         let latest = self.stored.record.latest().map(|latest| (latest.number, latest.outcome));
         let whole = json!([self.release.cluster.server(), self.release.to_string(), self.operation, latest, parts]);

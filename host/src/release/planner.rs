@@ -283,6 +283,10 @@ impl Planner<'_> {
 
     /// Tells the refusals that this apply will itself cure from those that block it.
     async fn settle_checks(&self, writes: &mut [Write]) {
+        let components: HashMap<ObjectId, Arc<str>> = writes
+            .iter()
+            .filter_map(|write| Some((write.change.id.clone(), write.change.component.clone()?)))
+            .collect();
         let mut prerequisites = Prerequisites::default();
         writes
             .iter()
@@ -304,6 +308,19 @@ impl Planner<'_> {
                 }
             };
             needed.retain(|id| *id != object.id);
+            let comes_later =
+                |id: &&ObjectId| match (&self.target.recipe.package, components.get(*id), &change.component) {
+                    (Some(package), Some(other), Some(own)) => {
+                        package.waits_for(other, own) && !self.release.is_own_namespace(id)
+                    }
+                    _ => false,
+                };
+            if let Some(late) = needed.iter().find(comes_later) {
+                change.block(format!(
+                    "it needs {late}, whose component starts only after its own\n help: turn their `dependsOn` round"
+                ));
+                continue;
+            }
             let names: Vec<String> = needed.iter().map(ObjectId::to_string).collect();
             change.unchecked = Some(match check {
                 Check::Refused(error) if webhook::is_worth_waiting_for(error, object, &self.target.shaped.set) => {

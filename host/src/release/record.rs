@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::manifest::ObjectId;
+use crate::package::Installed;
 use crate::pipeline::{LiveStep, StepReport};
 
 const KEPT_REVISIONS: usize = 10;
@@ -38,6 +40,12 @@ pub struct Member {
     /// A Job that was seen to complete, so that its absence is no reason to run it again.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub completed: bool,
+    /// The part of a package that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub component: Option<Arc<str>>,
+    /// That component's depth. Deeper ones are deleted first.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub depth: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -70,6 +78,12 @@ pub struct Recipe {
     pub uses_plugin_directory: bool,
     /// Whether Weft put the release's Namespace in the set.
     pub adds_namespace: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub package: Option<Installed>,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 /// Compressed JSON, kept in one or more Secrets that are named after its hash.

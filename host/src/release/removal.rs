@@ -23,6 +23,8 @@ pub struct Removal {
     pub live: Arc<Value>,
     /// False once it is someone else's, so that it leaves the inventory.
     pub is_member: bool,
+    /// That of its component.
+    pub depth: u32,
     /// It holds a port or an address that a new Service needs.
     pub goes_first: bool,
 }
@@ -73,6 +75,10 @@ impl Planner<'_> {
         };
         self.release.reporter.learn_secrets(&live);
         let is_member = self.release.owns(self.record, id, &live) && self.release.has_marked(&live);
+        let (component, depth) =
+            self.record.members.get(id).map_or((None, 0), |member| (member.component.clone(), member.depth));
+        let package = self.target.recipe.package.as_ref().zip(component.as_deref());
+        let handed_over = package.and_then(|(package, component)| package.handed_over(component));
         let stays = match self.target.intent {
             _ if !is_member && live.label(marks::PART_OF).is_none() => {
                 Some("it does not bear this release's label".into())
@@ -86,6 +92,9 @@ impl Planner<'_> {
             Intent::Apply | Intent::Rollback(_) if self.release.is_own_namespace(id) => {
                 Some("it holds the release's record".into())
             }
+            _ if handed_over.is_some() => {
+                handed_over.map(|reason| format!("its component is left to someone else: {reason}"))
+            }
             _ if self.target.spared.contains(id) => Some("it existed before the failed revision adopted it".into()),
             _ => match marks::keep_marker(&live) {
                 Some(marker) => Some(format!("`{marker}` says to keep it")),
@@ -98,11 +107,11 @@ impl Planner<'_> {
                 }),
             },
         };
-        let mut change = Change::new(id, &resource.version, Action::Delete);
+        let mut change = Change { component, ..Change::new(id, &resource.version, Action::Delete) };
         if let Some(reason) = stays {
             change.settle_on(Action::Retain, reason);
         }
-        Ok(Some(Removal { change, resource, live, is_member, goes_first: false }))
+        Ok(Some(Removal { change, resource, live, is_member, depth, goes_first: false }))
     }
 
     /// An object of the target that needs this Namespace or CRD, whether or not it exists yet.
@@ -149,7 +158,7 @@ impl Planner<'_> {
                     old.goes_first = true;
                     old.change.notes.push(format!("it goes first, to hand its {shared} to {}", new.change.id));
                     new.change.unchecked = Some(format!("until {} is deleted", old.change.id));
-                    new.check = Check::After(vec![old.change.id.clone()]);
+                    new.check = Check::After([new.prerequisites(), std::slice::from_ref(&old.change.id)].concat());
                 } else {
                     let (new_id, old_id) = (new.change.id.clone(), &old.change.id);
                     new.change.block(format!("{new_id} needs the {shared}, which {old_id} still has\n help: pass `--recreate` to delete that one first"));

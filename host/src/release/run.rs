@@ -2,24 +2,26 @@
 
 mod hook;
 mod prune;
+mod roll_out;
 mod write;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
+use self::roll_out::Part;
 use super::change::Action;
 use super::decide::{Mode, Write};
-use super::hooks::Moment;
 use super::order::Stage;
 use super::record::{Operation, Outcome, Recipe, Record, Revision};
 use super::target::Intent;
-use super::tracker::{Aim, Goal, Tracker};
-use super::{ApplyOptions, Plan, Release, concurrently, marks};
+use super::tracker::{Goal, Tracker};
+use super::{ApplyOptions, Plan, Release, concurrently};
 use crate::manifest::ObjectId;
-use crate::manifest::fields::Fields;
 
 pub struct Run<'a> {
     pub plan: &'a Plan,
@@ -27,6 +29,8 @@ pub struct Run<'a> {
     options: &'a ApplyOptions,
     tracker: &'a Tracker,
     progress: Mutex<Progress>,
+    /// Rung whenever an object has been written, or a component has become ready.
+    moved: watch::Sender<()>,
 }
 
 #[derive(Default)]
@@ -38,7 +42,10 @@ struct Progress {
     done: HashSet<ObjectId>,
     /// The writes that were unchecked in the plan, and have had their dry run since.
     checked: HashSet<ObjectId>,
-    goals: Vec<Goal>,
+    /// Each with its component.
+    goals: Vec<(Option<Arc<str>>, Goal)>,
+    /// The components that are ready.
+    ready: HashSet<Arc<str>>,
     /// The hooks that have run and have not been deleted.
     hooks: Vec<Goal>,
     /// The UIDs of those that have.
@@ -50,7 +57,14 @@ struct Progress {
 impl<'a> Run<'a> {
     pub fn new(plan: &'a Plan, options: &'a ApplyOptions, tracker: &'a Tracker) -> Self {
         let progress = Progress { record: plan.stored.record.clone(), ..Progress::default() };
-        Self { plan, release: &plan.release, options, tracker, progress: Mutex::new(progress) }
+        Self {
+            plan,
+            release: &plan.release,
+            options,
+            tracker,
+            progress: Mutex::new(progress),
+            moved: watch::Sender::new(()),
+        }
     }
 
     /// Whether the record may have a new revision in it.
@@ -63,7 +77,7 @@ impl<'a> Run<'a> {
         self.plan.labellings.iter().for_each(|labelling| self.release.reporter.done(&labelling.change.id, "unchanged"));
         self.plan.writes.iter().for_each(|write| self.leave(write));
         self.report_retained();
-        self.wait_until_ready().await
+        self.wait_until_ready(Part::All).await
     }
 
     /// Creates the release's own Namespace: the one write that comes before the record.
@@ -87,18 +101,9 @@ impl<'a> Run<'a> {
             Operation::Rollback(_) => Outcome::RolledBack,
         };
         self.label_namespaces().await?;
-        for stage in Stage::ALL {
-            self.write_stage(stage).await?;
-            if stage == Stage::Foundations {
-                self.check_what_can_be().await?;
-                self.run_hooks(Moment::Before).await?;
-            }
-        }
-        self.wait_until_ready().await?;
-        self.run_hooks(Moment::After).await?;
-        for stage in Stage::ALL.into_iter().rev() {
-            self.prune(stage).await?;
-        }
+        self.roll_out().await?;
+        self.prune_all_but_foundations().await?;
+        self.prune(Stage::Foundations, None).await?;
         self.report_retained();
         stored.record = self.ended(outcome, None);
         self.release.commit(&mut stored).await?;
@@ -140,6 +145,11 @@ impl<'a> Run<'a> {
             member.version = write.draft.object().version().into();
             (member.pending, member.completed) = (!progress.done.contains(&write.change.id), false);
         }
+        for write in &plan.writes {
+            if let Some(member) = record.members.get_mut(&write.change.id) {
+                (member.component, member.depth) = (write.change.component.clone(), self.depth_of(write));
+            }
+        }
         let labelled = plan.labellings.iter().filter(|labelling| labelling.needs_write);
         record.labelled_namespaces.extend(labelled.map(|labelling| labelling.change.id.name.clone()));
         record.begin(Revision {
@@ -170,6 +180,15 @@ impl<'a> Run<'a> {
         record
     }
 
+    fn depth_of(&self, write: &Write) -> u32 {
+        let component = self
+            .plan
+            .package()
+            .zip(write.change.component.as_ref())
+            .and_then(|(package, name)| package.component(name));
+        component.map_or(0, |component| component.depth)
+    }
+
     fn ordinary(&self) -> impl Iterator<Item = &'a Write> + use<'a> {
         self.plan.writes.iter().filter(|write| write.hook.is_none())
     }
@@ -188,35 +207,6 @@ impl<'a> Run<'a> {
                 .done(id, if labelling.change.action == Action::Update { "updated" } else { "unchanged" });
         }
         Ok(())
-    }
-
-    async fn write_stage(&self, stage: Stage) -> Result<()> {
-        if stage == Stage::Workloads {
-            self.make_way().await?;
-        }
-        let is_due = |write: &&Write| {
-            let is_founded = self.release.is_own_namespace(&write.change.id) && write.mode == Mode::Create;
-            Stage::of(&write.change.id, &write.draft.base) == stage && !is_founded
-        };
-        // A second wave takes those that depend on others of this stage.
-        let (first, second): (Vec<&Write>, Vec<&Write>) =
-            self.ordinary().filter(is_due).partition(|write| self.has_its_prerequisites(write));
-        for wave in [first, second] {
-            self.check_what_can_be().await?;
-            concurrently(wave.into_iter().map(|write| self.write(write))).await?;
-            // The server answers 404 for a new kind until its CRD is established.
-            let crds = self.progress.lock().goals.extract_if(.., |goal| goal.id.kind.is_crd()).collect();
-            self.tracker.until(crds).await?;
-        }
-        Ok(())
-    }
-
-    async fn wait_until_ready(&self) -> Result<()> {
-        let mut goals = std::mem::take(&mut self.progress.lock().goals);
-        goals.retain(|goal| {
-            !self.options.no_wait && goal.aim == Aim::Ready && goal.object.annotation(marks::WAIT) != Some("false")
-        });
-        self.tracker.until(goals).await
     }
 
     fn report_retained(&self) {

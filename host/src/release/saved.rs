@@ -1,6 +1,5 @@
 //! A plan in a file. docs/formats.md describes it.
 
-use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,6 +10,7 @@ use serde_json::Value;
 use super::record::Recipe;
 use super::target::{Intent, PlanOptions, Target};
 use super::{Plan, Release, hash};
+use crate::files;
 use crate::manifest::fields::Fields;
 use crate::manifest::{ObjectId, from_json_slice};
 use crate::plugin::{Forbidden, LiveState};
@@ -109,15 +109,8 @@ impl Plan {
         };
         let mut whole = serde_json::to_value(saved)?;
         whole["checksum"] = hash::of(&whole).into();
-        let write = || {
-            ensure!(!path.exists() || path.is_file(), "it is not a regular file");
-            let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(format!("{whole:#}\n").as_bytes())?;
-            file.persist(path)?;
-            anyhow::Ok(())
-        };
-        write().with_context(|| format!("cannot write the plan to {}", path.display()))
+        let written = files::replace(path, format!("{whole:#}\n").as_bytes(), files::PRIVATE);
+        written.with_context(|| format!("cannot write the plan to {}", path.display()))
     }
 }
 

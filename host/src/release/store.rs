@@ -85,10 +85,15 @@ impl Release {
                 true => Some(serde_json::from_slice(&data(&head, "overflow")?)?),
                 false => None,
             };
-            let record = match &overflow {
+            let record: Record = match &overflow {
                 Some(blob) => self.read_blob(blob).await?,
                 None => unpack(&data(&head, "record")?)?,
             };
+            record
+                .revisions
+                .iter()
+                .flat_map(|revision| &revision.recipe.package)
+                .for_each(|package| package.learn_secrets(&self.reporter));
             Ok(Stored { record, head: Some(head), overflow })
         };
         read.await

@@ -13,6 +13,7 @@ use super::record::{Operation, Recipe, Record, Revision};
 use super::{Plan, Release, hash, marks};
 use crate::cluster::View;
 use crate::manifest::{Object, ObjectId, Origin};
+use crate::package::Installed;
 use crate::pipeline::{Live, Pipeline, Rendered, RunOptions};
 use crate::plugin::{Entry, Forbidden, LiveState, Set};
 
@@ -39,6 +40,9 @@ pub struct PlanOptions {
     /// Works out changes without the server, which needs only read rights and is approximate.
     #[serde(skip)]
     pub no_dry_run: bool,
+    /// The package that the objects came from.
+    #[serde(skip)]
+    pub(crate) package: Option<Installed>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,7 +76,12 @@ impl Target {
         options: &PlanOptions,
     ) -> Result<Self> {
         objects.iter().for_each(|object| release.reporter.learn_secrets(object));
-        let entry = |value| Ok(Arc::new(Entry::new(Object::from_origin(value, Origin::described(origin))?)));
+        recipe.package.iter().for_each(|package| package.learn_secrets(&release.reporter));
+        let mut components = recipe.package.iter().flat_map(Installed::placed).collect::<Vec<_>>().into_iter();
+        let entry = |value| {
+            let object = Object::from_origin(value, Origin::described(origin))?;
+            Ok(Arc::new(Entry::new(Object { component: components.next().flatten(), ..object })))
+        };
         let mut set = Set { entries: objects.into_iter().map(entry).collect::<Result<_>>()?, ..Set::default() };
         for entry in &set.entries {
             set.scopes.insert(entry.object.id.kind.clone(), entry.object.id.namespace.is_some());
@@ -90,8 +99,8 @@ impl Target {
     pub fn content(&self) -> String {
         let mut objects: Vec<String> = self.values().into_iter().map(hash::short).collect();
         objects.sort_unstable();
-        let Recipe { version, live_steps, uses_plugin_directory, adds_namespace, steps: _ } = &self.recipe;
-        hash::short(&json!([objects, version, live_steps, uses_plugin_directory, adds_namespace]))
+        let Recipe { version, live_steps, uses_plugin_directory, adds_namespace, package, steps: _ } = &self.recipe;
+        hash::short(&json!([objects, version, live_steps, uses_plugin_directory, adds_namespace, package]))
     }
 }
 
@@ -119,6 +128,12 @@ impl Release {
                 "the last revision of {self} was made with a plugin directory, and this would undo what its plugins did\n help: pass `--plugins DIR`, or `--no-plugins` if you mean it"
             );
         }
+        // The package was resolved against a record that another writer may have moved on since.
+        if let Some((last, new)) = last.and_then(|last| last.package.as_ref()).zip(options.package.as_ref())
+            && let Some(objection) = new.settings.iter().find_map(|(key, setting)| last.objection(key, setting))
+        {
+            bail!("{objection}");
+        }
         let is_asked_for = options.create_namespace || last.is_some_and(|last| last.adds_namespace);
         let adds_namespace = (is_asked_for || last.is_none())
             && !objects.iter().any(|object| self.is_own_namespace(&object.id))
@@ -127,14 +142,23 @@ impl Release {
             let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}});
             objects.insert(0, Object::from_origin(namespace, Origin::described("`--create-namespace`"))?);
         }
-        let shaped =
-            pipeline.shape(objects, &self.run_options(options.version.as_deref(), &view), &self.reporter).await?;
+        let shaped = pipeline
+            .shape(
+                objects,
+                adds_namespace.then_some(0),
+                &self.run_options(options.version.as_deref(), &view),
+                &self.reporter,
+            )
+            .await?;
         let is_input = |object: &Object| !(object.is_hook() || adds_namespace && self.is_own_namespace(&object.id));
         ensure!(
             shaped.set.objects().any(is_input),
             "nothing but hooks is left after the pipeline, so applying would delete everything{help}"
         );
+        let mut package = options.package.clone();
+        package.iter_mut().for_each(|package| package.note_placement(shaped.set.objects()));
         let recipe = Recipe {
+            package,
             version: options.version.clone(),
             steps: Vec::new(),
             live_steps: pipeline.live_steps(),

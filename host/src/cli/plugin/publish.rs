@@ -1,17 +1,16 @@
 //! `weft plugin push` and `weft plugin pull`
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
-use crate::authoring;
 use crate::cli::Console;
 use crate::cli::flags::Globals;
 use crate::cli::show::printable;
 use crate::plugin::Runtime;
-use crate::registry::{Address, World};
+use crate::registry::{Address, Artifact, World};
+use crate::{authoring, files};
 
 /// Prints the step that uses it. Only what loads as a plugin is pushed.
 pub async fn push(path: &Path, address: &str, globals: &Globals, console: &Console) -> Result<()> {
@@ -30,17 +29,8 @@ pub async fn push(path: &Path, address: &str, globals: &Globals, console: &Conso
 
 pub async fn pull(address: &str, out: Option<PathBuf>, globals: &Globals, console: &Console) -> Result<()> {
     let address = Address::parse(address)?;
-    let wasm = globals.loading().registry().pull(&address, None).await?;
-    let name = format!("{}.wasm", address.name());
-    let path = out.map_or_else(|| name.clone().into(), |out| if out.is_dir() { out.join(&name) } else { out });
-    let write = || {
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644));
-        let mut file = builder.tempfile_in(std::path::absolute(&path)?.parent().unwrap_or(Path::new("/")))?;
-        file.write_all(&wasm)?;
-        anyhow::Ok(file.persist(&path)?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))?;
+    let wasm = globals.loading().registry().pull(&address, Artifact::Plugin, None).await?;
+    let path = files::destination(out, &format!("{}.wasm", address.name()));
+    files::replace(&path, &wasm, files::SHARED).with_context(|| format!("cannot write {}", path.display()))?;
     console.print(&format!("{}  {}\n", hex::encode(Sha256::digest(&wasm)), printable(&path.display().to_string())))
 }

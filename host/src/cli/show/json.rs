@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::diff;
+use crate::package::Installed;
 use crate::release::{Change, Field, Plan, Release, Revision};
 
 pub fn document(value: &Value) -> String {
@@ -18,6 +19,8 @@ pub fn plan(plan: &Plan) -> Value {
         "release": release.name,
         "namespace": release.namespace,
         "approximate": plan.is_approximate(),
+        "package": plan.package().map(package),
+        "values": plan.value_changes(),
         "steps": plan.steps,
         "changes": plan.changes().map(change).collect::<Value>(),
         "images": plan.images(),
@@ -27,7 +30,7 @@ pub fn plan(plan: &Plan) -> Value {
 /// What names a changed object, followed by `more`.
 pub fn object(change: &Change, more: Value) -> Value {
     let id = &change.id;
-    let mut object = json!({"apiVersion": change.api_version, "kind": id.kind().kind(), "namespace": id.namespace(), "name": id.name()});
+    let mut object = json!({"apiVersion": change.api_version, "kind": id.kind().kind(), "namespace": id.namespace(), "name": id.name(), "component": change.component});
     if let (Some(object), Value::Object(more)) = (object.as_object_mut(), more) {
         object.extend(more);
     }
@@ -68,6 +71,11 @@ pub fn revision(release: &Release, revision: &Revision) -> Value {
         "time": revision.time,
         "version": revision.recipe.version,
         "message": revision.message,
+        "package": revision.recipe.package.as_ref().map(package),
         "steps": revision.recipe.steps,
     })
+}
+
+fn package(package: &Installed) -> Value {
+    json!({"name": package.name, "version": package.version, "profile": package.profile})
 }

@@ -1,6 +1,6 @@
 //! A plan as a pull-request comment.
 
-use super::text::{APPROXIMATE, facts, remarks, sorted, totals, version_line};
+use super::text::{APPROXIMATE, facts, remarks, sorted, totals, value_lines, version_line};
 use super::{count, diff, printable};
 use crate::release::{Action, Change, Plan};
 
@@ -17,6 +17,8 @@ const MAX_DIFF_BYTES: usize = 8000;
 pub fn plan(plan: &Plan) -> String {
     let mut head = format!("### Weft plan: {}\n\n", totals(plan));
     head.extend(facts(plan).iter().map(|(name, value)| format!("- {name}: {}\n", code(value))));
+    let values = value_lines(plan).join(", ");
+    head.extend((!values.is_empty()).then(|| format!("- Values: {}\n", code(&values))));
     head.push_str(&format!("- Digest: {}\n\n", code(plan.digest())));
     if plan.is_approximate() {
         head.push_str(&format!("{APPROXIMATE}\n\n"));
@@ -61,7 +63,8 @@ fn entry(change: &Change) -> String {
     let remarks: String = remarks(change)
         .map(|(kind, text)| format!("- {}\n", code(&format!("{kind}{}", text.replace('\n', " ")))))
         .collect();
-    format!("**{}** {}\n{remarks}\n", change.action, code(&change.id.to_string()))
+    let component = change.component.as_ref().map(|name| format!(" in {}", code(name))).unwrap_or_default();
+    format!("**{}** {}{component}\n{remarks}\n", change.action, code(&change.id.to_string()))
 }
 
 /// A code span, in which nothing is markup.

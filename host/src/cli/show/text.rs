@@ -1,10 +1,12 @@
 //! A plan for a person at a terminal, and the wording that its other forms share.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use anstyle::Style;
 
 use super::{BOLD, DIM, GREEN, RED, YELLOW, count, diff, paint, printable};
+use crate::package::{Installed, ValueChange};
 use crate::release::{Action, Change, Plan};
 
 pub const APPROXIMATE: &str = "This plan is approximate: the server has not checked it, or filled in its defaults.";
@@ -15,14 +17,31 @@ pub fn plan(plan: &Plan, summary: bool) -> String {
     for (name, value) in facts(plan) {
         _ = writeln!(out, "{} {}", paint(BOLD, &format!("{:10}", format!("{name}:"))), printable(&value));
     }
+    for (number, change) in value_lines(plan).iter().enumerate() {
+        _ = writeln!(
+            out,
+            "{} {}",
+            paint(BOLD, &format!("{:10}", if number == 0 { "Values:" } else { "" })),
+            paint(YELLOW, change)
+        );
+    }
     if plan.is_approximate() {
         _ = writeln!(out, "{}", paint(YELLOW, APPROXIMATE));
     }
     let (folded, mut shown) = sorted(plan);
     // What matters most comes last, next to the question.
     shown.sort_by_key(|change| std::cmp::Reverse(change.action));
-    let mut is_spaced = true;
+    shown.sort_by_key(|change| component_rank(plan.package(), change));
+    let (mut is_spaced, mut group) = (true, &None);
     for change in shown {
+        if change.component != *group {
+            (is_spaced, group) = (true, &change.component);
+            _ = writeln!(
+                out,
+                "\n{}",
+                paint(BOLD.underline(), &format!("Component {}", group.as_deref().unwrap_or_default()))
+            );
+        }
         let details = details(change, summary);
         let (sign, style) = look(change.action);
         let gap = if is_spaced || !details.is_empty() { "\n" } else { "" };
@@ -97,9 +116,31 @@ pub fn facts(plan: &Plan) -> Vec<(&'static str, String)> {
         ("Server", release.cluster.server().into()),
         ("Release", format!("{} ({what})", release.name)),
         ("Namespace", release.namespace.clone()),
+        ("Package", plan.package().map(describe_package).unwrap_or_default()),
         ("Steps", steps.join(", ")),
     ];
     facts.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+}
+
+pub fn describe_package(package: &Installed) -> String {
+    let profile = package.profile.as_ref().map(|profile| format!(" (profile {profile})")).unwrap_or_default();
+    format!("{} {}{profile}", package.name, package.version)
+}
+
+pub fn value_lines(plan: &Plan) -> Vec<String> {
+    let line = |ValueChange { name, old, new }| match (old, new) {
+        (Some(old), Some(new)) => format!("{name}: {old} -> {new}"),
+        (None, Some(new)) => format!("{name}: {new}"),
+        (_, None) => format!("{name} is gone"),
+    };
+    plan.value_changes().into_iter().map(line).collect()
+}
+
+/// Objects of no component come first, and those of one that the package no longer has come last.
+pub fn component_rank(package: Option<&Installed>, change: &Change) -> Option<(usize, Arc<str>)> {
+    let name = change.component.clone()?;
+    let position = package.and_then(|package| package.components.iter().position(|component| component.name == name));
+    Some((position.unwrap_or(usize::MAX), name))
 }
 
 /// The updates that are only a new version label, and the other changes that have something to say, gravest first.

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 
-use super::Run;
 use super::prune::Deletion;
+use super::{Part, Run};
 use crate::manifest::fields::Fields;
 use crate::release::decide::{Mode, Write};
 use crate::release::holdings::Holdings;
@@ -12,14 +12,20 @@ use crate::release::order::Stage;
 use crate::release::tracker::{Aim, Goal};
 
 impl Run<'_> {
-    pub(super) async fn run_hooks(&self, moment: Moment) -> Result<()> {
-        let hooks = self.plan.writes.iter().filter_map(|write| Some((write, write.hook.as_ref()?)));
+    pub(super) async fn run_hooks(&self, moment: Moment, part: Part<'_>) -> Result<()> {
+        let hooks = self
+            .plan
+            .writes
+            .iter()
+            .filter(|write| part.has(write.change.component.as_ref()))
+            .filter_map(|write| Some((write, write.hook.as_ref()?)));
         let mut hooks: Vec<(&Write, &Hook)> = hooks.filter(|(_, hook)| hook.runs(moment, self.plan.occasion)).collect();
         hooks.sort_by_key(|(write, hook)| {
             (hook.weight, Stage::of(&write.change.id, &write.draft.base), write.change.id.name())
         });
         let (mut spent, mut result) = (Vec::new(), Ok(()));
         for (write, hook) in hooks {
+            self.until_others_have_written(&[write], part).await?;
             result =
                 self.run_hook(write).await.with_context(|| format!("the hook {} did not succeed", write.change.id));
             let is_spent = if result.is_ok() { hook.delete_on_success } else { hook.delete_on_failure };

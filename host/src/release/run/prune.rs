@@ -1,15 +1,16 @@
 //! Deletes members, by UID, and only while they are still this release's to delete.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::Run;
+use super::{Part, Run};
 use crate::cluster::Resource;
 use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
+use crate::release::decide::Write;
 use crate::release::holdings::Holdings;
 use crate::release::hooks::Moment;
 use crate::release::order::Stage;
@@ -28,15 +29,11 @@ pub enum Deletion {
 impl Run<'_> {
     /// Deletes the whole release. Its own Namespace goes last, and takes the record with it.
     pub(super) async fn take_down(&self, stored: &mut Stored) -> Result<()> {
-        self.run_hooks(Moment::Before).await?;
-        for stage in Stage::ALL.into_iter().rev() {
-            // Hooks need their namespace.
-            if stage == Stage::Foundations {
-                self.run_hooks(Moment::After).await?;
-                self.clear_hooks().await?;
-            }
-            self.prune(stage).await?;
-        }
+        self.run_hooks(Moment::Before, Part::All).await?;
+        self.prune_all_but_foundations().await?;
+        self.run_hooks(Moment::After, Part::All).await?;
+        self.clear_hooks().await?;
+        self.prune(Stage::Foundations, None).await?;
         self.label_namespaces().await?;
         self.report_retained();
         let own = self.deletions().find(|removal| self.release.is_own_namespace(&removal.change.id));
@@ -56,20 +53,35 @@ impl Run<'_> {
         self.see_go(going.into_iter().collect(), !self.options.no_wait).await
     }
 
-    pub(super) async fn prune(&self, stage: Stage) -> Result<()> {
+    /// A component goes before those that it depends on. CRDs and Namespaces may hold any component's objects.
+    pub(super) async fn prune_all_but_foundations(&self) -> Result<()> {
+        let depths: BTreeSet<u32> = self.deletions().map(|removal| removal.depth).collect();
+        for depth in depths.into_iter().rev() {
+            for stage in Stage::ALL[1..].iter().rev() {
+                self.prune(*stage, Some(depth)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn prune(&self, stage: Stage, depth: Option<u32>) -> Result<()> {
         let is_due = |removal: &&Removal| {
             let id = &removal.change.id;
-            Stage::of(id, &removal.live) == stage && !removal.goes_first && !self.release.is_own_namespace(id)
+            Stage::of(id, &removal.live) == stage
+                && depth.is_none_or(|depth| depth == removal.depth)
+                && !removal.goes_first
+                && !self.release.is_own_namespace(id)
         };
         let going = concurrently(self.deletions().filter(is_due).map(|removal| self.remove(removal))).await?;
         self.see_go(going.into_iter().flatten().collect(), !self.options.no_wait).await
     }
 
-    /// Deletes the Services whose ports or addresses new ones need.
-    pub(super) async fn make_way(&self) -> Result<()> {
-        let going =
-            concurrently(self.deletions().filter(|removal| removal.goes_first).map(|removal| self.remove(removal)))
-                .await?;
+    /// Deletes the Services whose ports or addresses these need.
+    pub(super) async fn make_way(&self, writes: &[&Write]) -> Result<()> {
+        let is_in_the_way = |removal: &&Removal| {
+            removal.goes_first && writes.iter().any(|write| write.prerequisites().contains(&removal.change.id))
+        };
+        let going = concurrently(self.deletions().filter(is_in_the_way).map(|removal| self.remove(removal))).await?;
         self.see_go(going.into_iter().flatten().collect(), true).await
     }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use tokio::time::sleep;
 
-use super::Run;
+use super::{Part, Run};
 use crate::cluster::Applied;
 use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
@@ -29,12 +29,8 @@ impl Run<'_> {
         let mut progress = self.progress.lock();
         let has_completed = progress.record.members.get(id).is_some_and(|member| member.completed);
         if let (Some(live), Some(resource), false) = (&draft.live, &draft.resource, has_completed) {
-            progress.goals.push(Goal {
-                id: id.clone(),
-                resource: resource.clone(),
-                object: live.clone(),
-                aim: Aim::Ready,
-            });
+            let goal = Goal { id: id.clone(), resource: resource.clone(), object: live.clone(), aim: Aim::Ready };
+            progress.goals.push((write.change.component.clone(), goal));
         }
         self.release.reporter.done(id, "unchanged");
     }
@@ -52,7 +48,7 @@ impl Run<'_> {
             _ => write.draft.clone(),
         };
         let goal = self.put(write, draft, Aim::Ready).await?;
-        self.progress.lock().goals.push(goal);
+        self.progress.lock().goals.push((write.change.component.clone(), goal));
         let outcome = match write.change.action {
             Action::Create => "created",
             Action::Recreate => "recreated",
@@ -78,30 +74,31 @@ impl Run<'_> {
             version: draft.object().version().into(),
             uid: object.uid().into(),
             pending: false,
+            component: write.change.component.clone(),
+            depth: self.depth_of(write),
             applied: draft.fingerprint.clone(),
             normalised: draft.normalised(&object),
             completed: write.is_fleeting() && readiness::completion(&id.kind, &object) == Verdict::Ready,
         };
         let resource = draft.served(self.release).await?;
-        let mut progress = self.progress.lock();
-        progress.record.members.insert(id.clone(), member);
-        progress.done.insert(id.clone());
+        self.progress.lock().record.members.insert(id.clone(), member);
+        self.progress.lock().done.insert(id.clone());
+        self.moved.send_replace(());
         Ok(Goal { id: id.clone(), resource, object: Arc::new(object), aim })
     }
 
     pub(super) fn has_its_prerequisites(&self, write: &Write) -> bool {
-        let Check::After(needed) = &write.check else { return true };
         let progress = self.progress.lock();
-        needed.iter().all(|id| progress.done.contains(id))
+        write.prerequisites().iter().all(|id| progress.done.contains(id))
     }
 
     /// Dry-runs each unchecked object whose prerequisites have now been written.
-    pub(super) async fn check_what_can_be(&self) -> Result<()> {
+    pub(super) async fn check_what_can_be(&self, part: Part<'_>) -> Result<()> {
         let is_due = |write: &&Write| {
             let is_unchecked = matches!(write.check, Check::After(_))
                 && write.mode != Mode::Recreate
                 && write.draft.resource.is_some();
-            is_unchecked && self.has_its_prerequisites(write) && {
+            is_unchecked && part.has(write.change.component.as_ref()) && self.has_its_prerequisites(write) && {
                 let mut progress = self.progress.lock();
                 !progress.done.contains(&write.change.id) && progress.checked.insert(write.change.id.clone())
             }

@@ -1,0 +1,2 @@
+namespace: search
+image: getmeili/meilisearch:v1.15

@@ -1,0 +1,103 @@
+//! A package as a `.tgz`: the same bytes each time that it is packed, and bounded when it is unpacked.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use tar::{Archive, Builder, EntryType, Header};
+use tempfile::TempDir;
+use walkdir::{DirEntry, WalkDir};
+
+const MAX_BYTES: u64 = 512 << 20;
+const MAX_ENTRIES: usize = 20_000;
+
+/// The files that belong to a package's folder, by their paths within it. A link that leads outside it is an error.
+pub fn files_of(folder: &Path) -> Result<Vec<PathBuf>> {
+    let root = folder.canonicalize()?;
+    let belongs = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        let is_built = name == "node_modules" || name == "__pycache__" || entry.path().join("CACHEDIR.TAG").exists();
+        entry.depth() == 0 || (!name.starts_with('.') || name == ".helmignore") && !is_built
+    };
+    let mut files = Vec::new();
+    for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(belongs) {
+        let entry = entry?;
+        let is_inside = !entry.path_is_symlink() || entry.path().canonicalize()?.starts_with(&root);
+        ensure!(
+            is_inside,
+            "{} is a link to a place outside its package\n help: copy the file in",
+            entry.path().display()
+        );
+        if entry.file_type().is_file() {
+            files.push(entry.path().strip_prefix(folder)?.into());
+        }
+        ensure!(
+            files.len() <= MAX_ENTRIES,
+            "{} has more than {MAX_ENTRIES} files, the limit for a package",
+            folder.display()
+        );
+    }
+    Ok(files)
+}
+
+pub fn pack(files: &BTreeMap<PathBuf, Vec<u8>>) -> Result<Vec<u8>> {
+    // Each entry has a header, maybe a long name, and padding.
+    let size: usize = files.values().map(|bytes| bytes.len() + 2048).sum();
+    ensure!(size as u64 <= MAX_BYTES && files.len() <= MAX_ENTRIES, too_large());
+    let mut archive = Builder::new(GzEncoder::new(Vec::new(), Compression::new(6)));
+    for (path, bytes) in files {
+        let mut header = Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        header.set_mode(0o644);
+        header.set_uid(0);
+        header.set_gid(0);
+        header.set_mtime(0);
+        archive.append_data(&mut header, path, bytes.as_slice())?;
+    }
+    Ok(archive.into_inner()?.finish()?)
+}
+
+pub fn unpack(packed: impl Read) -> Result<TempDir> {
+    let folder = tempfile::Builder::new().prefix("weft-package-").tempdir()?;
+    let mut archive = Archive::new(GzDecoder::new(packed).take(MAX_BYTES));
+    let damaged = "it is not a gzipped tar archive, or is cut short";
+    let mut total = 0;
+    for (number, entry) in archive.entries().context(damaged)?.enumerate() {
+        let mut entry = entry.context(damaged)?;
+        let path = entry.path()?.into_owned();
+        total = entry.size().saturating_add(total);
+        ensure!(total <= MAX_BYTES && number < MAX_ENTRIES, too_large());
+        ensure!(
+            path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)),
+            "its entry {} lies outside it",
+            path.display()
+        );
+        match entry.header().entry_type() {
+            EntryType::Regular => {
+                let target = folder.path().join(&path);
+                target.parent().map_or(Ok(()), fs::create_dir_all)?;
+                let copied = std::io::copy(&mut entry, &mut fs::File::create(target)?).context(damaged)?;
+                ensure!(copied == entry.size(), damaged);
+            }
+            EntryType::Directory | EntryType::XGlobalHeader => {}
+            _ => bail!(
+                "its entry {} is a link or a device\n help: make the archive with `weft package pack`",
+                path.display()
+            ),
+        }
+    }
+    // Reading to the end is what checks gzip's checksum.
+    let mut rest = archive.into_inner();
+    std::io::copy(&mut rest, &mut std::io::sink()).context(damaged)?;
+    ensure!(rest.limit() > 0, too_large());
+    Ok(folder)
+}
+
+fn too_large() -> String {
+    format!("it holds more than {} MiB or {MAX_ENTRIES} files, the limit for a package", MAX_BYTES >> 20)
+}

@@ -1,0 +1,120 @@
+//! Evaluates templates and expressions, strictly and within a budget.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment, ErrorKind, OutputSpanKind, UndefinedBehavior};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::manifest::{Filler, as_text};
+
+/// About a second, and 128 MB.
+const FUEL: u64 = 2_000_000;
+/// Stands for empty output, which would otherwise leave no trace of where it was.
+const EMPTY: &str = "\u{10fff2}";
+
+fn environment() -> Result<Environment<'static>> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_debug(true);
+    environment.set_fuel(Some(FUEL));
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment
+        .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?);
+    environment.add_filter("b64encode", |text: &str| BASE64_STANDARD.encode(text.replace(EMPTY, "")));
+    environment.add_filter("tojson", |value: &minijinja::Value| to_json(value).map(|value| value.to_string()));
+    Ok(environment)
+}
+
+fn to_json(value: &minijinja::Value) -> Result<Value, minijinja::Error> {
+    // Serialising would turn one within a list or a map into a null.
+    fn has_undefined(value: &minijinja::Value) -> bool {
+        let is_map = value.kind() == minijinja::value::ValueKind::Map;
+        let mut children = value.as_object().and_then(|object| object.try_iter()).into_iter().flatten();
+        children.any(|child| {
+            let child = if is_map { value.get_item(&child).unwrap_or_default() } else { child };
+            child.is_undefined() || has_undefined(&child)
+        })
+    }
+    if has_undefined(value) {
+        return Err(minijinja::Error::new(ErrorKind::UndefinedError, "a list or a map holds an undefined name"));
+    }
+    serde_json::to_value(value).map_err(|error| minijinja::Error::new(ErrorKind::BadSerialization, error.to_string()))
+}
+
+fn describe(error: &minijinja::Error) -> String {
+    match (error.kind(), error.detail()) {
+        (ErrorKind::OutOfFuel, _) => "the template does more work than its limit allows".into(),
+        (kind, Some(detail)) => format!("{kind}: {detail}"),
+        (kind, None) => kind.to_string(),
+    }
+}
+
+/// Renders a file. Each `{{ }}` leaves a hole for one value.
+pub fn render(name: String, bytes: &[u8], context: &Value) -> Result<Filler> {
+    let mut filler = Filler::new(name, bytes)?;
+    let emitted: Arc<Mutex<Vec<(String, Value)>>> = Arc::default();
+    let (source, recorder, mut environment) = (filler.template().to_string(), emitted.clone(), environment()?);
+    environment.set_formatter(move |output, _, value| {
+        let value = to_json(value)?;
+        let text = Some(as_text(&value)).filter(|text| !text.is_empty()).unwrap_or_else(|| EMPTY.into());
+        output.write_str(&text)?;
+        recorder.lock().push((text, value));
+        Ok(())
+    });
+    let rendered =
+        environment.template_from_str(&source).and_then(|template| template.render_with_spans(Serde(context)));
+    let (output, spans) = rendered.map_err(|error| filler.error(error.line().unwrap_or(1), &describe(&error)))?;
+    let mut emitted = std::mem::take(&mut *emitted.lock()).into_iter();
+    for span in spans {
+        let text = &output[span.output_range()];
+        if span.kind() == OutputSpanKind::Raw {
+            filler.push_text(text, span.line());
+            continue;
+        }
+        // What a `set` or `filter` block has captured on the way has no span of its own.
+        let value =
+            emitted.find(|(written, _)| written == text).map(|(_, value)| value).filter(|value| !value.is_string());
+        filler.push_value(value.unwrap_or_else(|| text.replace(EMPTY, "").into()), span.line());
+    }
+    Ok(filler)
+}
+
+/// The value of an expression, with or without braces around it.
+pub fn evaluate(expression: &str, context: &Value) -> Result<Value> {
+    let (environment, bare) = (environment()?, sole_expression(expression).unwrap_or(expression));
+    let result = environment.compile_expression(bare).and_then(|compiled| compiled.eval(Serde(context)));
+    let result = result.and_then(|value| match value.is_undefined() {
+        true => Err(ErrorKind::UndefinedError.into()),
+        false => to_json(&value),
+    });
+    result.map_err(|error| anyhow!("in `{expression}`: {}", describe(&error)))
+}
+
+/// Evaluates every string within a value. One that is a single `{{ }}` takes the type of its result.
+pub fn expand(value: &Value, context: &Value) -> Result<Value> {
+    Ok(match value {
+        Value::String(text) if sole_expression(text).is_some() => evaluate(text, context)?,
+        Value::String(text) => {
+            let mut environment = environment()?;
+            environment.set_formatter(|output, _, value| Ok(output.write_str(&as_text(&to_json(value)?))?));
+            environment
+                .render_str(text, Serde(context))
+                .map_err(|error| anyhow!("in `{text}`: {}", describe(&error)))?
+                .into()
+        }
+        Value::Array(items) => items.iter().map(|item| expand(item, context)).collect::<Result<_>>()?,
+        Value::Object(map) => {
+            map.iter().map(|(key, child)| Ok((key.clone(), expand(child, context)?))).collect::<Result<_>>()?
+        }
+        other => other.clone(),
+    })
+}
+
+fn sole_expression(text: &str) -> Option<&str> {
+    text.trim().strip_prefix("{{")?.strip_suffix("}}").filter(|inner| !inner.contains("{{"))
+}
