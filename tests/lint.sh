@@ -36,7 +36,7 @@ cp "$templates"/js/*.js .
 cp "$examples/budgets/plugin.js" budgets.js
 biome check --error-on-warnings --indent-style space --line-width 120 ./*.js
 jco guest-types "$root/wit" --world-name plugin --out-dir types --quiet
-tsc --noEmit --strict --allowJs --checkJs --target es2023 --module preserve ./*.js types/interfaces/*.d.ts
+tsc --noEmit --strict --allowJs --checkJs --target esnext --module preserve ./*.js types/interfaces/*.d.ts
 
 for plugin in "$templates/go" "$examples/policy"; do
   cp "$plugin/main.go" "$plugin/go.mod" "$templates/go/weft.go" .

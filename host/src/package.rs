@@ -68,14 +68,25 @@ impl Sources {
             } else if is_kustomization(path) {
                 inputs.push(tools::kustomize(path, reporter)?);
             } else {
-                inputs.extend(self.files_under(path)?.into_iter().map(Input::File));
+                inputs.extend(self.files_under(path, reporter)?.into_iter().map(Input::File));
             }
         }
         manifest::read_inputs(inputs, reporter)
     }
 
-    fn files_under(&self, path: &Path) -> Result<Vec<PathBuf>> {
+    fn files_under(&self, path: &Path, reporter: &Reporter) -> Result<Vec<PathBuf>> {
         let files = manifest::files_under(path, self.plugins.as_deref())?;
+        let template = walkdir::WalkDir::new(path)
+            .into_iter()
+            .flatten()
+            .map(walkdir::DirEntry::into_path)
+            .find(|file| file.to_string_lossy().ends_with("ml.j2"));
+        let is_misnamed = |file: &&PathBuf| {
+            file.ends_with("package.yml") && std::fs::read_to_string(file).is_ok_and(|text| text.contains("weft.dev/"))
+        };
+        if let Some(file) = files.iter().find(is_misnamed) {
+            bail!("{} would be ignored\n help: rename it to {FILE_NAME}", file.display());
+        }
         let is_marker = |file: &&PathBuf| {
             KUSTOMIZATIONS.iter().chain([&CHART]).any(|name| file.ends_with(name)) || is_package(file)
         };
@@ -84,7 +95,17 @@ impl Sources {
                 "{} is not a manifest\n help: give its folder to `-f` by itself, and that is rendered",
                 marker.display()
             ),
-            None => Ok(files),
+            None => match template {
+                Some(template) if template == path => {
+                    bail!("{} is a template\n help: give `-f` its package", path.display())
+                }
+                template => {
+                    template.iter().for_each(|file| {
+                        reporter.warn(format!("{} is left out: only a package has templates", file.display()))
+                    });
+                    Ok(files)
+                }
+            },
         }
     }
 }

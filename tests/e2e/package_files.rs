@@ -100,6 +100,9 @@ fn nothing_in_a_package_reaches_outside_it() {
     lab.file("a/base/kustomization.yaml", "resources: [c.yaml]\nnamePrefix: my-")
         .file("a/base/c.yaml", config_map("c", ""));
     assert_eq!(names(&lab.render("", "-f a")), ["my-c"]);
+    lab.file("a/base/kustomization.yaml", "configMapGenerator: [{name: c, envs: [.env]}]").file("a/base/.env", "K=v");
+    lab.weft("package pack a").ok();
+    lab.weft("render -f a-1.0.0.tgz").ok().prints(&["K: v"]);
     std::os::unix::fs::symlink("../outside/c.yaml", lab.path("a/link.yaml")).unwrap();
     lab.weft("package pack a").fails(&["link.yaml", "outside its package"]);
 

@@ -136,6 +136,28 @@ fn only_immutable_values_carry_over_unless_all_are_reused() {
 }
 
 #[test]
+fn reused_values_gain_new_defaults_and_an_encoded_secret_stays_masked() {
+    let lab = Lab::new();
+    let version = |default: &str| {
+        package(
+            &lab,
+            "a",
+            &format!(
+                "parameters: {{map: {{type: object, default: {default}}}, token: {{type: string, secret: true}}}}"
+            ),
+        )
+    };
+    let data = "data: {map: '{{ map }}', auth: {{ ('u:' ~ token) | b64encode }}}";
+    lab.file("a/c.yaml.j2", format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: c}}\n{data}"));
+    version("{a: 1, b: 1}");
+    lab.weft("apply r -f a --yes --set map.b=null --set token=canary-one").ok().never_says(&["dTpjYW5hcnk"]);
+    version("{a: 2, b: 2, c: 2}");
+    lab.weft("apply r -f a --yes --reuse-values --set token=canary-two").ok().never_says(&["dTpjYW5hcnk"]);
+    assert_eq!(lab.get("configmap/c")["data"]["map"], r#"{"a":1,"c":2}"#);
+    lab.weft("rollback r --yes").ok().never_says(&["dTpjYW5hcnk"]);
+}
+
+#[test]
 fn what_is_left_to_someone_else_is_retained_and_an_own_api_is_not() {
     let lab = Lab::new();
     package(
@@ -154,6 +176,7 @@ fn what_is_left_to_someone_else_is_retained_and_an_own_api_is_not() {
         ["created ConfigMap/other"]
     );
     lab.weft("apply r -f a --yes --skip api --delete-data").ok().prints(&["/operator retained"]);
+    lab.weft("delete r --yes --delete-data").ok();
     assert_eq!(operator(), Value::from("two"));
 
     package(&lab, "a", "components: [{name: app, path: app.yaml.j2, unlessApi: down.test/v1/Thing}]");

@@ -55,6 +55,8 @@ fn every_problem_with_the_values_is_reported_at_once() {
         .weft("render -f a --values v.yaml")
         .fails(&["v.yaml:"])
         .never_says(&["canary"]);
+    lab.weft("render -f a --set domain=a,owner=b").fails(&["its own `--set`"]);
+    lab.weft("render -f a/t.yaml.j2").fails(&["is a template"]);
     lab.weft("render -f a/t.yaml.j2 --profile full").fails(&["for a package"]);
 }
 
@@ -103,9 +105,20 @@ fn a_value_stays_one_value_wherever_it_is_put() {
 }
 
 #[test]
+fn tags_leave_the_lines_around_them_as_they_are() {
+    let template = "  text: |\n    ssl={% if yes_ %}on{% endif %}\n    {% if yes_ %}port=1{% endif %}\n    {% for i in [1, 2] %} {# each #}\n    n={{ i }}\n    \
+        {% endfor %}\n    {% raw %}\n    {% kept %}\n    {% endraw %}\n    end";
+    for line_break in ["\n", "\r\n"] {
+        let lab = lab_with("parameters: {yes_: {type: boolean, default: true}}", &template.replace('\n', line_break));
+        assert_eq!(spec(&lab, "")["text"], "ssl=on\nport=1\nn=1\nn=2\n{% kept %}\nend\n");
+    }
+}
+
+#[test]
 fn an_error_points_at_the_templates_own_line() {
     let repeated = "  {% for i in range(5) %}\n  k{{ i }}: {{ i }}\n  {% endfor %}\n";
-    let cases: [(&str, &[&str]); 7] = [
+    let cases: [(&str, &[&str]); 8] = [
+        ("  a: {{ 'x=' ~ true }}", &["t.yaml.j2:8", "`True`"]),
         ("  a: {{ absent }}", &["t.yaml.j2:8", "undefined", "| ", "{{ absent }}"]),
         ("  a: {{ [absent] }}", &["t.yaml.j2:8", "undefined"]),
         ("  {% if absent %}{% endif %}", &["t.yaml.j2:8", "undefined"]),
@@ -139,6 +152,10 @@ fn mistakes_in_package_yaml_are_shown_with_their_lines() {
         "mean `two`",
     ];
     lab_with(keys, "  {}").weft("render -f a").fails(&phrases);
+    let lab = lab_with("", "  {}");
+    lab.run("mv a/package.yaml a/package.yml", "").ok();
+    lab.weft("render -f a").fails(&["rename it to package.yaml"]);
+    lab.file("a/package.yaml", "").weft("render -f a").fails(&["package.yaml is empty"]);
     lab_with("components: [{name: c, path: ., when: '1'}]", "  {}")
         .weft("render -f a")
         .fails(&["neither true nor false"]);

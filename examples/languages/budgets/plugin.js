@@ -25,11 +25,11 @@ export const interceptor = plugin({
   needs: () => ({ kinds: ["Deployment.apps", "StatefulSet.apps"], add: true }),
 
   /** @param {{maxUnavailable?: number | string}} config */
-  visit(workload, { maxUnavailable = 1 }) {
+  visit(workload, config) {
     const isReplicated = workload.get("/spec/replicas") > 1;
     if (isReplicated && !inputs("PodDisruptionBudget.policy").some((budget) => covers(budget, workload))) {
       const { name, namespace } = workload.identity;
-      const spec = { maxUnavailable, selector: workload.get("/spec/selector") };
+      const spec = { maxUnavailable: config.maxUnavailable ?? 1, selector: workload.get("/spec/selector") };
       add({ apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata: { name, namespace }, spec });
     }
   },

@@ -19,6 +19,14 @@ pub fn output_of(folder: &Path) -> Result<PathBuf> {
     Ok(folder.join(format!("{}.wasm", whole.file_name().unwrap_or_default().display())))
 }
 
+/// Whether the main source beside a plugin's file was saved after that was built. A checkout writes both at once.
+pub fn is_stale(file: &Path) -> bool {
+    let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+    let source = file.parent().and_then(|folder| modified(&folder.join(Language::of(folder)?.source())));
+    let lead = source.zip(modified(file)).and_then(|(source, built)| source.duration_since(built).ok());
+    lead.is_some_and(|lead| lead.as_secs() >= 1)
+}
+
 /// Returns the plugin's file. A build that fails leaves the earlier one as it was.
 pub fn build(folder: &Path) -> Result<PathBuf> {
     let output = output_of(folder)?;

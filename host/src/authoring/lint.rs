@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::Check;
-use crate::manifest::Reporter;
+use crate::manifest::{Reporter, as_text};
 use crate::package::{self, Choices, Sources, Tree};
 use crate::pipeline::{LoadOptions, RunOptions};
 
-/// It is rendered with its defaults and with each profile, and then with each boolean parameter turned on.
+/// It is rendered with its defaults and with each profile, and then with each other value of a boolean or an `enum`.
 pub async fn lint(source: &Path, sources: &Sources, loading: &LoadOptions, reporter: &Reporter) -> Vec<Check> {
     let label = source.display().to_string();
     let file = if source.is_dir() { source.join(package::FILE_NAME) } else { source.into() };
@@ -17,11 +19,13 @@ pub async fn lint(source: &Path, sources: &Sources, loading: &LoadOptions, repor
     };
     let root = &tree.root().file;
     let profiles = root.profiles.keys().map(|name| (format!("profile {name}"), Some(name.clone()), None));
-    let switches = root
-        .parameters
-        .iter()
-        .filter(|(_, parameter)| parameter.default == Some(false.into()))
-        .map(|(name, _)| format!("{name}=true"));
+    let switches = root.parameters.iter().filter(|(_, parameter)| !parameter.secret).flat_map(|(name, parameter)| {
+        let flipped = parameter.default.as_ref().and_then(Value::as_bool).map(|is_on| Value::from(!is_on));
+        let others =
+            parameter.r#enum.iter().flatten().filter(|value| parameter.default.as_ref() != Some(value)).cloned();
+        others.chain(flipped).map(move |value| format!("{name}={}", as_text(&value)))
+    });
+    let mut unrendered: Vec<&str> = root.components.iter().map(|component| component.name.as_str()).collect();
     let variants = [("defaults".to_string(), None, None)]
         .into_iter()
         .chain(profiles)
@@ -34,6 +38,9 @@ pub async fn lint(source: &Path, sources: &Sources, loading: &LoadOptions, repor
         let render = async {
             let choices = Choices { profile, invents_values: true, ..Choices::default() };
             let loaded = tree.load_with(&sources, &choices, true, loading, &reporter).await?;
+            for component in loaded.objects.iter().flat_map(|object| &object.component) {
+                unrendered.retain(|name| component.split('/').next() != Some(name));
+            }
             let options = RunOptions { namespace: Some(sources.namespace_name().into()), ..RunOptions::default() };
             let objects = loaded.pipeline.run(loaded.objects, &options, &reporter).await?.into_objects();
             let checked = objects.iter().try_for_each(|object| {
@@ -42,6 +49,12 @@ pub async fn lint(source: &Path, sources: &Sources, loading: &LoadOptions, repor
             checked.map_err(|error| reporter.redact_error(error))
         };
         checks.push(Check::new(&label, &name, &file, render.await));
+    }
+    if checks.iter().all(|check| check.failure.is_none()) {
+        unrendered.iter().for_each(|name| {
+            reporter
+                .warn(format!("component `{name}` gave no objects, and so is unchecked; a profile could turn it on"))
+        });
     }
     checks
 }

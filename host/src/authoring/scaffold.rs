@@ -38,6 +38,10 @@ impl Language {
             .find(|language| folder.join(language.marker()).is_file())
     }
 
+    pub(super) fn source(self) -> &'static str {
+        self.own_files()[0].0
+    }
+
     fn marker(self) -> &'static str {
         match self {
             Self::Rust => "Cargo.toml",
@@ -92,7 +96,7 @@ pub fn scaffold(folder: &Path, language: Language) -> Result<()> {
         let scratch = tempfile::tempdir_in(parent)?;
         let draft = scratch.path().join(&*name);
         for (path, text) in language.own_files().iter().chain(COMMON).chain(&[(".gitignore", IGNORED)]) {
-            let text = text.replace("plugin-name", &name).replace("plugin-source", language.own_files()[0].0);
+            let text = text.replace("plugin-name", &name).replace("plugin-source", language.source());
             write(&draft.join(path.trim_end_matches(".in")), &text)?;
         }
         language.supply(&draft)?;

@@ -30,9 +30,9 @@ pub fn check(object: &Object) -> Result<()> {
 
 fn typed<T: DeserializeOwned>(object: &Value, at: &str) -> Result<()> {
     let Some(value) = object.pointer(at).filter(|value| !value.is_null()) else { return Ok(()) };
-    serde_path_to_error::deserialize::<_, T>(as_text_where_either(value.clone()))
-        .map(drop)
-        .map_err(|error| anyhow!("under {at}, `{}` is not valid: {}", error.path(), error.inner()))
+    serde_path_to_error::deserialize::<_, T>(as_text_where_either(value.clone())).map(drop).map_err(|error| {
+        anyhow!("{at}/{} is not valid: {}", error.path().to_string().trim_matches('.').replace('.', "/"), error.inner())
+    })
 }
 
 /// The server also takes a number for a quantity, and a null for anything.

@@ -1,5 +1,6 @@
 //! Runs test cases, and compares what comes out with what they expect.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -25,7 +26,7 @@ pub async fn test(
     reporter: &Reporter,
 ) -> Result<Vec<Check>> {
     let (runtime, subject) = (Runtime::new()?, root.display().to_string());
-    let mut checks = Vec::new();
+    let (mut checks, mut tested_files) = (Vec::new(), BTreeSet::new());
     for folder in case::find(root)? {
         let name = folder
             .strip_prefix(root)
@@ -36,6 +37,11 @@ pub async fn test(
             .to_string();
         if name.contains(filter) {
             let result = run_case(&runtime, &folder, chosen, update, loading, reporter).await;
+            if let Ok(Tested::Plugin(step)) =
+                Case::read(&folder, &reporter.muted()).and_then(|case| case.tested(chosen))
+            {
+                tested_files.extend(step.code.path().map(Path::to_path_buf));
+            }
             let updated = matches!(result, Ok(true));
             let file = [EXPECTED, ERROR]
                 .map(|file| folder.join(file))
@@ -44,6 +50,9 @@ pub async fn test(
                 .unwrap_or_else(|| folder.join(INPUT));
             checks.push(Check { updated, ..Check::new(&subject, &name, &file, result.map(drop)) });
         }
+    }
+    for file in tested_files.iter().filter(|file| super::build::is_stale(file)) {
+        reporter.warn(format!("{} is older than its source; run `weft plugin build`", file.display()));
     }
     if checks.is_empty() {
         let problem = match filter {

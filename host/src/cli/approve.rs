@@ -66,7 +66,11 @@ impl ActFlags {
                 Err(error) if unattended && error.is::<Stale>() => {
                     console.reporter().note("the cluster has changed; planning again")
                 }
-                report => return console.print(&format!("{}\n", paint(BOLD, &ending(&plan, report?.revision)))),
+                report => {
+                    // The process is about to end, which frees a large plan much sooner than dropping it does.
+                    let plan = std::mem::ManuallyDrop::new(plan);
+                    return console.print(&format!("{}\n", paint(BOLD, &ending(&plan, report?.revision))));
+                }
             }
         }
     }

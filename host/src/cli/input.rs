@@ -8,6 +8,7 @@ use clap::Args;
 use super::flags::{Globals, READ_TIMEOUT};
 use crate::Reporter;
 use crate::cluster::Cluster;
+use crate::manifest::GroupKind;
 use crate::package::{Choices, Loaded, Sources, Tree, is_package};
 use crate::pipeline::{Live, Pipeline, Rendered, RunOptions};
 use crate::release::{self, Release};
@@ -62,6 +63,9 @@ impl InputFlags {
             namespace: Some(release.namespace.clone()),
             ..self.sources()
         };
+        // Connecting and discovering take as long as reading does. A failure there is met again later.
+        let cluster = release.cluster.clone();
+        tokio::spawn(async move { cluster.resolve(&GroupKind::named("Namespace"), None).await });
         self.load(sources, Destination::Release(release), globals, reporter).await
     }
 

@@ -93,7 +93,8 @@ impl Cluster {
         let request = Request::new(Method::PATCH, path_of(resource, body))
             .param("fieldManager", params.manager)
             .param("force", if params.force { "true" } else { "" })
-            .param("fieldValidation", "Strict")
+            // Anything else makes the server parse the body twice, and the dry run has had it do that.
+            .param("fieldValidation", if params.dry_run { "Strict" } else { "Ignore" })
             .dry_run(params.dry_run)
             .body("application/apply-patch+yaml", body);
         self.send(request).await.map(|response| Applied { object: response.body, warnings: response.warnings })

@@ -100,7 +100,13 @@ impl<'a> Builder<'a> {
     /// Names the usual cause of a syntax error, if the line shows one.
     fn hint(&self, line: usize) -> &'static str {
         let text = self.chunk.text().lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        // A key that lacks its space is only noticed on the next line.
+        let before = line.checked_sub(2).and_then(|index| self.chunk.text().lines().nth(index)).unwrap_or_default();
         match text {
+            _ if text.starts_with("```") => "\n help: this is a Markdown fence; remove it",
+            _ if before.contains(":\u{a0}") => {
+                "\n help: the line before has a no-break space; replace it with a plain one"
+            }
             _ if text.trim_start_matches(' ').starts_with('\t') => "\n help: indent with spaces, not tabs",
             _ if text.contains('\u{a0}') => "\n help: this line has a no-break space; replace it with a plain one",
             _ if text.contains("{{") => "\n help: this looks like a template; render it first",

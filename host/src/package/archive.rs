@@ -13,6 +13,8 @@ use tar::{Archive, Builder, EntryType, Header};
 use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
 
+use super::{is_chart, is_kustomization};
+
 const MAX_BYTES: u64 = 512 << 20;
 const MAX_ENTRIES: usize = 20_000;
 
@@ -22,7 +24,10 @@ pub fn files_of(folder: &Path) -> Result<Vec<PathBuf>> {
     let belongs = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         let is_built = name == "node_modules" || name == "__pycache__" || entry.path().join("CACHEDIR.TAG").exists();
-        entry.depth() == 0 || (!name.starts_with('.') || name == ".helmignore") && !is_built
+        // A chart or a kustomization can read hidden files, such as `.env`.
+        let mut parents = entry.path().ancestors().skip(1).take(entry.depth());
+        let is_read = entry.file_type().is_file() && parents.any(|parent| is_chart(parent) || is_kustomization(parent));
+        entry.depth() == 0 || (!name.starts_with('.') || is_read) && !is_built
     };
     let mut files = Vec::new();
     for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(belongs) {

@@ -19,15 +19,16 @@ pub fn render(
     name: &str,
     context: &Value,
     sources: &Sources,
-    reporter: &Reporter,
+    secrets: &template::Secrets,
 ) -> Result<Vec<Object>> {
+    let reporter = &secrets.reporter;
     let place = package.inside(
         spec.path.as_ref().or(spec.chart.as_ref()).or(spec.kustomization.as_ref()).context("it has no source")?,
     )?;
     let inputs = if spec.chart.is_some() || is_chart(&place) {
         let mut values = tempfile::NamedTempFile::new()?;
         let given = Value::Object(spec.values.clone().unwrap_or_default());
-        values.write_all(manifest::yaml_document(&template::expand(&given, context)?).as_bytes())?;
+        values.write_all(manifest::yaml_document(&template::expand(&given, context, secrets)?).as_bytes())?;
         // Two releases of the package must not give the chart's objects the same names.
         let release = Some(format!("{}-{}", sources.release_name(), name.replace('/', "-")));
         vec![tools::helm(
@@ -43,7 +44,7 @@ pub fn render(
             let (name, bytes) =
                 (package.label.join(file.strip_prefix(&package.folder)?).display().to_string(), fs::read(&file)?);
             match name.ends_with(".j2") {
-                true => template::render(name, &bytes, context).map(Input::Filled),
+                true => template::render(name, &bytes, context, secrets).map(Input::Filled),
                 false => Ok(Input::Bytes { name, bytes }),
             }
         };

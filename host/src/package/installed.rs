@@ -16,6 +16,8 @@ pub struct Installed {
     pub profile: Option<String>,
     /// By parameter; a dependency's are under `NAME/PARAMETER`.
     pub settings: BTreeMap<String, Setting>,
+    /// What templates made of secret values by encoding them.
+    pub encoded_secrets: Vec<String>,
     /// Each after those that it depends on.
     pub components: Vec<Component>,
     /// The component of each of the revision's objects, as runs of so many objects.
@@ -28,7 +30,8 @@ pub struct Setting {
     pub value: Value,
     pub immutable: bool,
     pub secret: bool,
-    pub is_default: bool,
+    /// The parameter's default at the time.
+    pub default: Option<Value>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -100,6 +103,7 @@ impl Installed {
     }
 
     pub fn learn_secrets(&self, reporter: &Reporter) {
+        reporter.learn_secret_value(&self.encoded_secrets.as_slice().into());
         self.settings
             .values()
             .filter(|setting| setting.secret)

@@ -51,6 +51,7 @@ struct Resolver<'a> {
     sources: &'a Sources,
     choices: &'a Choices,
     reporter: &'a Reporter,
+    secrets: template::Secrets,
     installed: Installed,
     instances: HashMap<usize, Instance>,
     /// The components that have objects: each with its package, its place there, and what its templates see.
@@ -82,6 +83,7 @@ impl Tree {
             sources,
             choices,
             reporter,
+            secrets: template::Secrets { reporter: reporter.clone(), encoded: Arc::default() },
             installed,
             instances: HashMap::new(),
             to_render: HashMap::new(),
@@ -183,7 +185,7 @@ impl<'a> Resolver<'a> {
         let spec = &package.file.components[index];
         let mut own = node(&format!("{prefix}{}", spec.name));
         own.depends_on = spec.depends_on.iter().map(|other| format!("{prefix}{other}").into()).collect();
-        let is_on = is_on(spec, context)?;
+        let is_on = is_on(spec, context, &self.secrets)?;
         own.handed_over = match &spec.unless_api {
             _ if self.choices.skip.iter().any(|skipped| **skipped == *own.name) => Some("`--skip` names it".into()),
             Some(api) if is_on && self.choices.served_by_others.contains(api) => {
@@ -201,7 +203,7 @@ impl<'a> Resolver<'a> {
                 self.choices.previous.iter().for_each(|previous| values.carry_over(previous, false, self.reporter));
                 values.apply(
                     &format!("component `{}`", own.name),
-                    template::expand(&spec.values.clone().into(), context)?.entries(),
+                    template::expand(&spec.values.clone().into(), context, &self.secrets)?.entries(),
                 );
                 added = self.add_package(*place, &own.name, values);
                 let inner = self.installed.components.iter_mut().filter(|component| added.contains(&component.name));
@@ -237,7 +239,7 @@ impl<'a> Resolver<'a> {
                 name,
                 context,
                 self.sources,
-                self.reporter,
+                &self.secrets,
             ) {
                 Ok(rendered) => objects
                     .extend(rendered.into_iter().map(|object| Object { component: Some(name.clone()), ..object })),
@@ -245,6 +247,7 @@ impl<'a> Resolver<'a> {
             }
         }
         report_all(problems)?;
+        self.installed.encoded_secrets = self.secrets.encoded.lock().iter().cloned().collect();
         let mut scopes: Vec<_> =
             self.instances.into_iter().map(|(place, instance)| (place, instance.components)).collect();
         scopes.sort();
@@ -252,13 +255,13 @@ impl<'a> Resolver<'a> {
     }
 }
 
-fn is_on(spec: &ComponentSpec, context: &Value) -> Result<bool> {
+fn is_on(spec: &ComponentSpec, context: &Value, secrets: &template::Secrets) -> Result<bool> {
     match &spec.when {
         None => Ok(true),
         Some(Condition::Fixed(is_on)) => Ok(*is_on),
-        Some(Condition::Expression(expression)) => template::evaluate(expression, context)?
+        Some(Condition::Expression(expression)) => template::evaluate(expression, context, secrets)?
             .as_bool()
-            .ok_or_else(|| anyhow!("`when: {expression}` is neither true nor false")),
+            .ok_or_else(|| anyhow!("`when: {expression}` is neither true nor false\n help: name a boolean, or compare, as in `size == 'large'`")),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Evaluates templates and expressions, strictly and within a budget.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
@@ -10,22 +12,36 @@ use minijinja::{AutoEscape, Environment, ErrorKind, OutputSpanKind, UndefinedBeh
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::manifest::{Filler, as_text};
+use crate::manifest::{Filler, Reporter, as_text};
 
 /// About a second, and 128 MB.
 const FUEL: u64 = 2_000_000;
 /// Stands for empty output, which would otherwise leave no trace of where it was.
 const EMPTY: &str = "\u{10fff2}";
 
-fn environment() -> Result<Environment<'static>> {
+/// Knows the secret values, and keeps what templates make of them.
+#[derive(Clone)]
+pub struct Secrets {
+    pub reporter: Reporter,
+    pub encoded: Arc<Mutex<BTreeSet<String>>>,
+}
+
+fn environment(secrets: &Secrets) -> Result<Environment<'static>> {
+    let secrets = secrets.clone();
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_debug(true);
     environment.set_fuel(Some(FUEL));
     environment.set_auto_escape_callback(|_| AutoEscape::None);
-    environment
-        .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?);
-    environment.add_filter("b64encode", |text: &str| BASE64_STANDARD.encode(text.replace(EMPTY, "")));
+    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
+    environment.add_filter("b64encode", move |text: &str| {
+        let encoded = BASE64_STANDARD.encode(text.replace(EMPTY, ""));
+        if secrets.reporter.redact(text) != text {
+            secrets.reporter.learn_secret_value(&encoded.as_str().into());
+            secrets.encoded.lock().insert(encoded.clone());
+        }
+        encoded
+    });
     environment.add_filter("tojson", |value: &minijinja::Value| to_json(value).map(|value| value.to_string()));
     Ok(environment)
 }
@@ -55,10 +71,10 @@ fn describe(error: &minijinja::Error) -> String {
 }
 
 /// Renders a file. Each `{{ }}` leaves a hole for one value.
-pub fn render(name: String, bytes: &[u8], context: &Value) -> Result<Filler> {
+pub fn render(name: String, bytes: &[u8], context: &Value, secrets: &Secrets) -> Result<Filler> {
     let mut filler = Filler::new(name, bytes)?;
     let emitted: Arc<Mutex<Vec<(String, Value)>>> = Arc::default();
-    let (source, recorder, mut environment) = (filler.template().to_string(), emitted.clone(), environment()?);
+    let (source, recorder, mut environment) = (filler.template().to_string(), emitted.clone(), environment(secrets)?);
     environment.set_formatter(move |output, _, value| {
         let value = to_json(value)?;
         let text = Some(as_text(&value)).filter(|text| !text.is_empty()).unwrap_or_else(|| EMPTY.into());
@@ -70,12 +86,18 @@ pub fn render(name: String, bytes: &[u8], context: &Value) -> Result<Filler> {
         environment.template_from_str(&source).and_then(|template| template.render_with_spans(Serde(context)));
     let (output, spans) = rendered.map_err(|error| filler.error(error.line().unwrap_or(1), &describe(&error)))?;
     let mut emitted = std::mem::take(&mut *emitted.lock()).into_iter();
+    let known = format!("{source}{context}");
     for span in spans {
         let text = &output[span.output_range()];
         if span.kind() == OutputSpanKind::Raw {
-            filler.push_text(text, span.line());
+            let kept = without_tag_lines(&source, span.source_range());
+            filler.push_text(
+                &source[kept.clone()],
+                span.line() + source[span.source_range().start..kept.start].matches('\n').count(),
+            );
             continue;
         }
+        check_spelling(text, &known).map_err(|error| filler.error(span.line(), &error.to_string()))?;
         // What a `set` or `filter` block has captured on the way has no span of its own.
         let value =
             emitted.find(|(written, _)| written == text).map(|(_, value)| value).filter(|value| !value.is_string());
@@ -84,9 +106,47 @@ pub fn render(name: String, bytes: &[u8], context: &Value) -> Result<Filler> {
     Ok(filler)
 }
 
+/// Leaves out of a stretch of text the indentation and line break of a line that has nothing but tags.
+fn without_tag_lines(source: &str, Range { mut start, mut end }: Range<usize>) -> Range<usize> {
+    let line_around = |at: usize| {
+        source[..at].rfind('\n').map_or(0, |before| before + 1)
+            ..source[at..].find('\n').map_or(source.len(), |after| at + after + 1)
+    };
+    let is_only_tags = |line: &Range<usize>| {
+        let mut rest = source[line.clone()].trim();
+        let has_tag = !rest.is_empty();
+        while let Some(close) =
+            [("{%", "%}"), ("{#", "#}")].iter().find(|(open, _)| rest.starts_with(open)).map(|(_, close)| close)
+        {
+            rest = rest.split_once(close).map_or("", |(_, after)| after.trim_start());
+        }
+        has_tag && rest.is_empty()
+    };
+    let (first, last) = (line_around(start), line_around(end));
+    if end < last.end && source[last.start..end].trim().is_empty() && is_only_tags(&last) {
+        end = last.start.max(start);
+    }
+    if start > first.start && is_only_tags(&first) {
+        start = first.end.min(end);
+    }
+    start..end
+}
+
+/// Joining writes a boolean or a null as Python does, which no Kubernetes user means.
+fn check_spelling(text: &str, known: &str) -> Result<()> {
+    let is_made =
+        |word: &&str| text.split(|c: char| !c.is_alphanumeric()).any(|part| part == *word) && !known.contains(word);
+    match ["True", "False", "None"].into_iter().find(is_made) {
+        Some(word) => Err(anyhow!(
+            "`~`, `join` or `string` has made the text `{word}`\n help: write `flag={{{{ value }}}}`, or use `value | tojson`"
+        )),
+        None => Ok(()),
+    }
+}
+
 /// The value of an expression, with or without braces around it.
-pub fn evaluate(expression: &str, context: &Value) -> Result<Value> {
-    let (environment, bare) = (environment()?, sole_expression(expression).unwrap_or(expression));
+pub fn evaluate(expression: &str, context: &Value, secrets: &Secrets) -> Result<Value> {
+    let (environment, bare) = (environment(secrets)?, sole_expression(expression).unwrap_or(expression));
     let result = environment.compile_expression(bare).and_then(|compiled| compiled.eval(Serde(context)));
     let result = result.and_then(|value| match value.is_undefined() {
         true => Err(ErrorKind::UndefinedError.into()),
@@ -96,23 +156,27 @@ pub fn evaluate(expression: &str, context: &Value) -> Result<Value> {
 }
 
 /// Evaluates every string within a value. One that is a single `{{ }}` takes the type of its result.
-pub fn expand(value: &Value, context: &Value) -> Result<Value> {
-    Ok(match value {
-        Value::String(text) if sole_expression(text).is_some() => evaluate(text, context)?,
+pub fn expand(value: &Value, context: &Value, secrets: &Secrets) -> Result<Value> {
+    let expanded = match value {
+        Value::String(text) if sole_expression(text).is_some() => evaluate(text, context, secrets)?,
         Value::String(text) => {
-            let mut environment = environment()?;
+            let mut environment = environment(secrets)?;
             environment.set_formatter(|output, _, value| Ok(output.write_str(&as_text(&to_json(value)?))?));
             environment
                 .render_str(text, Serde(context))
                 .map_err(|error| anyhow!("in `{text}`: {}", describe(&error)))?
                 .into()
         }
-        Value::Array(items) => items.iter().map(|item| expand(item, context)).collect::<Result<_>>()?,
+        Value::Array(items) => items.iter().map(|item| expand(item, context, secrets)).collect::<Result<_>>()?,
         Value::Object(map) => {
-            map.iter().map(|(key, child)| Ok((key.clone(), expand(child, context)?))).collect::<Result<_>>()?
+            map.iter().map(|(key, child)| Ok((key.clone(), expand(child, context, secrets)?))).collect::<Result<_>>()?
         }
         other => other.clone(),
-    })
+    };
+    if let (Value::String(template), Value::String(text)) = (value, &expanded) {
+        check_spelling(text, &format!("{template}{context}"))?;
+    }
+    Ok(expanded)
 }
 
 fn sole_expression(text: &str) -> Option<&str> {

@@ -52,7 +52,8 @@ pub struct Tree(pub Vec<Package>);
 pub fn is_package(path: &Path) -> bool {
     let (name, file) = (path.to_string_lossy(), if path.is_dir() { path.join(FILE_NAME) } else { path.into() });
     // Other tools also have files of this name.
-    let is_wefts = || fs::read(&file).is_ok_and(|bytes| encoding_rs::UTF_8.decode(&bytes).0.contains("weft.dev/"));
+    let is_another_tools = |text: &str| text.contains("apiVersion") && !text.contains("weft.dev/");
+    let is_wefts = || fs::read(&file).is_ok_and(|bytes| !is_another_tools(&encoding_rs::UTF_8.decode(&bytes).0));
     name.starts_with(SCHEME)
         || name.ends_with(".tgz")
         || name.ends_with(".tar.gz")

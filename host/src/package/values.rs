@@ -19,6 +19,9 @@ pub struct Values<'a> {
     problems: Vec<String>,
 }
 
+/// The values, and each as it is recorded.
+type Finished = (Map<String, Value>, Vec<(String, Setting)>);
+
 pub fn find<'a>(package: &'a PackageFile, name: &str) -> Result<&'a Parameter, String> {
     let known = package.parameters.keys().map(String::as_str);
     package
@@ -29,7 +32,10 @@ pub fn find<'a>(package: &'a PackageFile, name: &str) -> Result<&'a Parameter, S
 
 pub fn check(name: &str, parameter: &Parameter, value: &Value) -> Result<(), String> {
     let (fits, wanted) = match parameter.r#type {
-        Type::String => (value.is_string(), "a string; put it in quotes"),
+        Type::String => (
+            value.is_string(),
+            if value.is_number() || value.is_boolean() { "a string; put it in quotes" } else { "a string" },
+        ),
         Type::Integer => (value.is_i64() || value.is_u64(), "an integer"),
         Type::Number => (value.is_number(), "a number"),
         Type::Boolean => (value.is_boolean(), "true or false"),
@@ -70,13 +76,20 @@ impl<'a> Values<'a> {
             else {
                 continue;
             };
-            if parameter.immutable && last.is_default && parameter.default.as_ref() != Some(&last.value) {
+            if parameter.immutable
+                && last.default.as_ref() == Some(&last.value)
+                && parameter.default.as_ref() != Some(&last.value)
+            {
                 reporter.note(format!(
                     "`{}{name}` has a new default, but it is immutable and keeps its first value",
                     self.prefix
                 ));
             }
-            self.values.insert(name.clone(), last.value.clone());
+            let mut value = last.value.clone();
+            if let (Some(default), false) = (&parameter.default, parameter.immutable) {
+                add_new_keys(&mut value, last.default.as_ref().unwrap_or(&Value::Null), default);
+            }
+            self.values.insert(name.clone(), value);
         }
     }
 
@@ -106,6 +119,17 @@ impl<'a> Values<'a> {
         let Some((path, text)) = setting.split_once('=') else {
             return self.problems.push("`--set` takes NAME=VALUE, and one has no `=`".into());
         };
+        let starts_another = |piece: &str| {
+            piece
+                .split_once('=')
+                .and_then(|(path, _)| path.split('.').next())
+                .is_some_and(|name| self.package.parameters.contains_key(name))
+        };
+        if path.contains('[') || text.split(',').skip(1).any(starts_another) {
+            return self.problems.push(format!(
+                "`--set {path}=...`: give each value its own `--set`, and a list whole, as in `list=[a,b]`"
+            ));
+        }
         let mut keys: Vec<String> = path.replace("\\.", "\0").split('.').map(|key| key.replace('\0', ".")).collect();
         let name = keys.remove(0);
         let so_far = keys.iter().fold(self.values.get(&name).unwrap_or(&Value::Null), |parent, key| &parent[key]);
@@ -141,12 +165,8 @@ impl<'a> Values<'a> {
         }
     }
 
-    /// The values, and each as it is recorded; or else every problem.
-    pub fn finish(
-        mut self,
-        previous: Option<&Installed>,
-        reporter: &Reporter,
-    ) -> Result<(Map<String, Value>, Vec<(String, Setting)>), Vec<String>> {
+    /// The error has every problem.
+    pub fn finish(mut self, previous: Option<&Installed>, reporter: &Reporter) -> Result<Finished, Vec<String>> {
         let mut settings = Vec::new();
         for (name, parameter) in &self.package.parameters {
             let key = format!("{}{name}", self.prefix);
@@ -163,9 +183,9 @@ impl<'a> Values<'a> {
             if parameter.secret {
                 reporter.learn_secret_value(value);
             }
-            let is_default = parameter.default.as_ref() == Some(value);
+            let default = parameter.default.clone();
             let setting =
-                Setting { value: value.clone(), immutable: parameter.immutable, secret: parameter.secret, is_default };
+                Setting { value: value.clone(), immutable: parameter.immutable, secret: parameter.secret, default };
             self.problems.extend(check(&key, parameter, value).err().or_else(|| previous?.objection(&key, &setting)));
             settings.push((key, setting));
         }
@@ -176,6 +196,18 @@ impl<'a> Values<'a> {
 /// `enum` waits for the final value, since a later layer may replace this one.
 fn check_type(name: &str, parameter: &Parameter, value: &Value) -> Result<(), String> {
     check(name, &Parameter { r#enum: None, default: None, description: None, ..*parameter }, value)
+}
+
+/// Adds the keys that a default has gained. One that the user removed stays out.
+fn add_new_keys(value: &mut Value, old_default: &Value, new_default: &Value) {
+    let Value::Object(map) = value else { return };
+    for (key, child) in new_default.entries() {
+        match map.get_mut(key) {
+            Some(kept) => add_new_keys(kept, &old_default[key], child),
+            None if old_default.get(key).is_none() => _ = map.insert(key.clone(), child.clone()),
+            None => {}
+        }
+    }
 }
 
 /// Within a map, a null removes a key.

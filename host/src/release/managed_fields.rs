@@ -187,7 +187,7 @@ impl Walk {
                 None => self.at(Segment::Key(key.clone()), |walk| walk.differ(None, Some(value))),
             }
         }
-        for (key, held) in live.iter().filter(|(key, _)| !wanted.contains_key(*key)) {
+        for (key, held) in live.iter().filter(|(key, _)| !owners.mine.is_empty() && !wanted.contains_key(*key)) {
             self.at(Segment::Key(key.clone()), |walk| walk.let_go(held, &owners.key(key)));
         }
     }

@@ -15,7 +15,7 @@ impl Release {
     /// The last revision's package, and which of the kinds that `unlessApi` names are someone else's.
     pub(crate) async fn complete(&self, choices: Choices, tree: &Tree) -> Result<Choices> {
         let record = self.load().await?.record;
-        let previous = record.latest().and_then(|latest| latest.recipe.package.clone());
+        let previous = record.revisions.iter().rev().find_map(|revision| revision.recipe.package.clone());
         Ok(Choices { previous, served_by_others: served_by_others(&self.cluster, tree, &record).await?, ..choices })
     }
 }

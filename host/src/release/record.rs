@@ -43,7 +43,10 @@ pub struct Member {
     /// The part of a package that it belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub component: Option<Arc<str>>,
-    /// That component's depth. Deeper ones are deleted first.
+    /// Its component has been left to someone else, so it is never deleted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub handed_over: bool,
+    /// Its component's depth. Deeper ones are deleted first.
     #[serde(skip_serializing_if = "is_zero")]
     pub depth: u32,
 }

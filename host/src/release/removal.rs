@@ -23,6 +23,7 @@ pub struct Removal {
     pub live: Arc<Value>,
     /// False once it is someone else's, so that it leaves the inventory.
     pub is_member: bool,
+    pub is_handed_over: bool,
     /// That of its component.
     pub depth: u32,
     /// It holds a port or an address that a new Service needs.
@@ -78,7 +79,9 @@ impl Planner<'_> {
         let (component, depth) =
             self.record.members.get(id).map_or((None, 0), |member| (member.component.clone(), member.depth));
         let package = self.target.recipe.package.as_ref().zip(component.as_deref());
-        let handed_over = package.and_then(|(package, component)| package.handed_over(component));
+        let earlier =
+            self.record.members.get(id).filter(|member| member.handed_over).map(|_| "an earlier revision left it out");
+        let handed_over = package.and_then(|(package, component)| package.handed_over(component)).or(earlier);
         let stays = match self.target.intent {
             _ if !is_member && live.label(marks::PART_OF).is_none() => {
                 Some("it does not bear this release's label".into())
@@ -111,7 +114,15 @@ impl Planner<'_> {
         if let Some(reason) = stays {
             change.settle_on(Action::Retain, reason);
         }
-        Ok(Some(Removal { change, resource, live, is_member, depth, goes_first: false }))
+        Ok(Some(Removal {
+            change,
+            resource,
+            live,
+            is_member,
+            is_handed_over: handed_over.is_some(),
+            depth,
+            goes_first: false,
+        }))
     }
 
     /// An object of the target that needs this Namespace or CRD, whether or not it exists yet.

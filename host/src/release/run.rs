@@ -148,7 +148,11 @@ impl<'a> Run<'a> {
         for write in &plan.writes {
             if let Some(member) = record.members.get_mut(&write.change.id) {
                 (member.component, member.depth) = (write.change.component.clone(), self.depth_of(write));
+                member.handed_over = false;
             }
+        }
+        for removal in plan.removals.iter().filter(|removal| removal.is_handed_over) {
+            record.members.entry(removal.change.id.clone()).and_modify(|member| member.handed_over = true);
         }
         let labelled = plan.labellings.iter().filter(|labelling| labelling.needs_write);
         record.labelled_namespaces.extend(labelled.map(|labelling| labelling.change.id.name.clone()));

@@ -15,7 +15,8 @@ export const interceptor = plugin({
   needs: () => ({ write: ["/metadata/labels"] }),
 
   /** @param {Config} config */
-  visit(object, { key = "team", value = "platform" }) {
+  visit(object, config) {
+    const { key = "team", value = "platform" } = config;
     if (object.label(key) === undefined) {
       object.setLabel(key, value);
     }

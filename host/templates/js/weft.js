@@ -123,7 +123,7 @@ export class Manifest extends Snapshot {
   containers() {
     const fields = ["initContainers", "containers", "ephemeralContainers"];
     const lists = this.podSpecs().flatMap((spec) => fields.map((field) => `${spec}/${field}`));
-    return lists.flatMap((at) => Object.entries(this.get(at) ?? []).map(([index, item]) => pair(`${at}/${index}`, item)));
+    return lists.flatMap((at) => [...(this.get(at) ?? [])].map((item, index) => pair(`${at}/${index}`, item)));
   }
 
   /** The same object in the cluster; undefined if it does not exist yet, or the run is offline. */

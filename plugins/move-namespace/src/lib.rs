@@ -51,6 +51,9 @@ impl Plugin for MoveNamespace {
         if moved.0.is_empty() && !objects.iter().any(has_arrived) {
             context::warn(format!("no object is in `{}`; for those that name no namespace, pass `-n`", self.from));
         }
+        if objects.iter().any(|object| object.identity().is("Secret")) {
+            context::warn(format!("the values of Secrets are not searched for mentions of `{}`", self.from));
+        }
         visit_each(objects, |object| {
             self.move_object(object, &moved)?;
             self.follow_subjects(object, &moved)?;

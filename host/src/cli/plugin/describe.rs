@@ -37,7 +37,12 @@ pub async fn list(directory: Option<&Path>, output: Format, loading: &LoadOption
 pub async fn inspect(path: &Path, output: Format, loading: &LoadOptions, console: &Console) -> Result<()> {
     let reporter = console.reporter();
     let described = match authoring::plugin_file(path)? {
-        Some(file) => describe(&authoring::unrestricted_step(&file)?, &Runtime::new()?, &reporter).await?,
+        Some(file) => {
+            let (mut step, runtime) = (authoring::unrestricted_step(&file)?, Runtime::new()?);
+            // A command asks for nothing, so it is shown with what it gets by default.
+            step.is_unrestricted = step.load(&runtime, &reporter).await?.world().is_some();
+            describe(&step, &runtime, &reporter).await?
+        }
         None => of_directory(Some(path), loading, &reporter).await?.into(),
     };
     match output {

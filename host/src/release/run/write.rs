@@ -74,6 +74,7 @@ impl Run<'_> {
             version: draft.object().version().into(),
             uid: object.uid().into(),
             pending: false,
+            handed_over: false,
             component: write.change.component.clone(),
             depth: self.depth_of(write),
             applied: draft.fingerprint.clone(),
