@@ -11,7 +11,7 @@ use serde_json::json;
 
 const TIME_TO_START: Duration = Duration::from_secs(120);
 /// Runs a program until standard input closes, which it does however this process ends.
-const WATCHDOG: &str = r#"trap "" INT; "$@" & read -r _; kill -9 $!; wait; rm -rf "$0""#;
+const WATCHDOG: &str = r#"trap "" HUP INT TERM; "$@" & read -r _; kill -9 $!; wait; rm -rf "$0""#;
 
 pub struct ControlPlane {
     folder: PathBuf,

@@ -2,7 +2,7 @@
 
 use crate::lab::{Lab, Ran, eventually, signal};
 use crate::objects::{config_map, config_maps, deployment};
-use crate::proxy::{Proxy, is_write};
+use crate::proxy::{Fault, Proxy, is_write};
 
 /// Starts an upgrade that waits for ever, and would then prune `old`.
 fn start_waiting(lab: &Lab) -> std::process::Child {
@@ -24,6 +24,21 @@ fn applies_at_once_never_interleave() {
     let winner = lab.get("configmap/c00")["data"]["k"].as_str().unwrap().to_string();
     assert_eq!(lab.config_maps().len(), 21);
     lab.plan(&(config_maps(0..20, &winner) + &config_map(&winner, "")), "--exit-code").ok();
+}
+
+#[test]
+fn a_plan_is_not_blocked_by_what_another_writer_makes_meanwhile() {
+    let lab = std::sync::Arc::new(Lab::new());
+    let (proxy, mut other) = (Proxy::start(&lab), Some(lab.clone()));
+    proxy.script(move |request| {
+        other
+            .take_if(|_| request.contains("/configmaps"))
+            .iter()
+            .for_each(|lab| _ = lab.apply(&config_map("c", "k: a"), "").ok());
+        Fault::None
+    });
+    lab.apply(&config_map("c", "k: b"), "--kubeconfig proxied").ok();
+    assert_eq!(lab.outcomes(), ["installed", "upgraded"]);
 }
 
 #[test]

@@ -90,6 +90,14 @@ fn what_one_component_needs_of_another_is_written_first() {
         .file("a/base.yaml", gadget_crd("") + &namespace("$NS-new"));
     package(&lab, "a", "components: [{name: use, path: use.yaml}, {name: base, path: base.yaml, dependsOn: [use]}]");
     lab.weft("apply r -f a --yes").fails(&["blocked", "starts only after"]);
+    package(
+        &lab,
+        "a",
+        "components: [{name: base, path: base.yaml}, {name: use, path: use.yaml, dependsOn: [base]}, {name: bad, path: bad.yaml, dependsOn: [use]}]",
+    );
+    lab.file("a/bad.yaml", deployment("bad, namespace: $NS-new", "app:1", "replicas: -1"));
+    lab.weft("apply r -f a --yes").fails(&["spec.replicas"]).never_says(&["/g created"]);
+    lab.weft("delete r --yes --delete-data").ok();
     package(&lab, "a", "components: [{name: use, path: use.yaml}, {name: base, path: base.yaml}]");
     lab.weft("apply r -f a --yes").ok();
 }

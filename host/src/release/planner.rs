@@ -45,6 +45,25 @@ impl Release {
         view: Arc<View>,
         reporter: &Reporter,
     ) -> Result<Plan> {
+        let mut plan = self.plan_against(target.clone(), stored, view, reporter).await?;
+        // What another writer made after the record was read looks like nobody's, and would block the plan.
+        while plan.check_unblocked().is_err() {
+            let stored = self.load().await?;
+            if stored.resource_version() == plan.stored.resource_version() {
+                break;
+            }
+            plan = self.plan_against(target.clone(), stored, self.view(), &reporter.muted()).await?;
+        }
+        Ok(plan)
+    }
+
+    async fn plan_against(
+        &self,
+        target: Arc<Target>,
+        stored: Stored,
+        view: Arc<View>,
+        reporter: &Reporter,
+    ) -> Result<Plan> {
         let wanted = target.shaped.set.objects().map(|object| (object.id.clone(), object.version().to_string()));
         view.prefetch(wanted.collect()).await?;
         let mut finished = target.shaped.clone();

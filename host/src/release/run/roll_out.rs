@@ -32,6 +32,7 @@ impl Part<'_> {
 
 impl Run<'_> {
     pub(super) async fn roll_out(&self) -> Result<()> {
+        self.check_what_can_be().await?;
         let mut parts = vec![self.roll_out_part(None, &[])];
         for component in self.plan.package().into_iter().flat_map(|package| &package.components) {
             parts.push(self.roll_out_part(Some(&component.name), &component.depends_on));
@@ -71,12 +72,12 @@ impl Run<'_> {
             due.into_iter().partition(|write| self.has_its_prerequisites(write));
         for wave in [first, second] {
             self.until_others_have_written(&wave, part).await?;
-            self.check_what_can_be(part).await?;
+            self.check_what_can_be().await?;
             concurrently(wave.into_iter().map(|write| self.write(write))).await?;
             // The server answers 404 for a new kind until its CRD is established.
             self.tracker.until(self.take_goals(part, |goal| goal.id.kind.is_crd())).await?;
         }
-        self.check_what_can_be(part).await
+        self.check_what_can_be().await
     }
 
     /// Waits for what these objects need from other components, whether or not `dependsOn` says so.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use tokio::time::sleep;
 
-use super::{Part, Run};
+use super::Run;
 use crate::cluster::Applied;
 use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
@@ -94,12 +94,12 @@ impl Run<'_> {
     }
 
     /// Dry-runs each unchecked object whose prerequisites have now been written.
-    pub(super) async fn check_what_can_be(&self, part: Part<'_>) -> Result<()> {
+    pub(super) async fn check_what_can_be(&self) -> Result<()> {
         let is_due = |write: &&Write| {
             let is_unchecked = matches!(write.check, Check::After(_))
                 && write.mode != Mode::Recreate
                 && write.draft.resource.is_some();
-            is_unchecked && part.has(write.change.component.as_ref()) && self.has_its_prerequisites(write) && {
+            is_unchecked && self.has_its_prerequisites(write) && {
                 let mut progress = self.progress.lock();
                 !progress.done.contains(&write.change.id) && progress.checked.insert(write.change.id.clone())
             }
