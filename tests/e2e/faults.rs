@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 
 use crate::lab::{Lab, Ran, signal};
-use crate::objects::{config_map, config_maps, job, secret, service};
+use crate::objects::{config_map, config_maps, gadget, gadget_crd, job, secret, service};
 use crate::proxy::{Fault, Proxy, is_write};
 
 type Injection = fn() -> Fault;
@@ -88,6 +88,19 @@ fn runs_converge_through_throttling_errors_resets_and_hangs() {
         assert!(lab.config_maps().is_empty() && !lab.exists("secrets,services,jobs"));
     };
     std::thread::scope(|scope| (0..4).for_each(|seed| _ = scope.spawn(move || converges(seed))));
+}
+
+#[test]
+fn a_lost_answer_is_no_obstacle_for_a_kind_that_the_apply_installs() {
+    let lab = Lab::new();
+    let (proxy, mut is_first) = (Proxy::start(&lab), true);
+    proxy.script(move |request| {
+        match is_write(request) && request.contains("/gadgets/") && std::mem::take(&mut is_first) {
+            true => Fault::LoseAnswer,
+            false => Fault::None,
+        }
+    });
+    lab.apply(&(gadget_crd("") + &gadget("g", "")), "--kubeconfig proxied --timeout 30s").ok();
 }
 
 #[test]

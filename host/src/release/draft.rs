@@ -76,6 +76,10 @@ impl Draft {
 
     /// Reads the live object again, and reruns the live steps on it.
     pub async fn refresh(&mut self, release: &Release, target: &Target) -> Result<()> {
+        // A kind that this apply has installed is still remembered as unknown, and its objects would look absent.
+        if release.cluster.resolve(&self.id().kind, Some(self.object().version())).await?.is_none() {
+            release.cluster.forget_kinds().await;
+        }
         let view = release.view();
         let options = release.run_options(target.recipe.version.as_deref(), &view);
         let entry = target.pipeline.refresh(&target.shaped, self.index, &options, &release.reporter).await?;
