@@ -2,11 +2,13 @@
 
 mod discovery;
 mod error;
+pub(crate) mod lease;
 mod objects;
 mod request;
 mod transport;
 mod view;
 mod watch;
+pub(crate) mod webhook;
 
 use std::path::PathBuf;
 use std::sync::Arc;

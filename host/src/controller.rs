@@ -1,15 +1,15 @@
 //! The controller: it keeps each `Release` resource true, with the same engine as the command line.
 
 pub mod approval;
-mod desk;
 mod follow;
 mod inputs;
 pub mod install;
-mod journal;
-mod pass;
+mod reconciler;
+mod scheduler;
 mod source;
 mod spec;
 mod status;
+mod status_writer;
 mod telemetry;
 mod wording;
 
@@ -29,13 +29,13 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use self::desk::{Desk, Key};
+use self::scheduler::{Desk, Key};
 use self::telemetry::Telemetry;
+use crate::cluster::lease::{Lease, Lock};
 use crate::cluster::{Cluster, Query, Resource};
-use crate::manifest::LabelSelector;
+use crate::manifest::{LabelSelector, hash};
 use crate::pipeline::LoadOptions;
 use crate::plugin::Runtime;
-use crate::release::{Lease, Lock, hash};
 
 pub use telemetry::Log;
 
@@ -105,7 +105,7 @@ fn shard_name(selector: &LabelSelector) -> String {
 }
 
 impl Controller {
-    async fn lead(self: &Arc<Self>, wakes: desk::Wakes) -> Result<()> {
+    async fn lead(self: &Arc<Self>, wakes: scheduler::Wakes) -> Result<()> {
         let Some(lease) = self.shutdown.run_until_cancelled(self.elect()).await.transpose()? else { return Ok(()) };
         self.telemetry.leader.set(1);
         self.log.info("became the leader", Value::Null);
@@ -158,7 +158,7 @@ impl Controller {
     }
 
     /// Ends once the controller is shutting down and every pass has ended.
-    async fn reconcile_all(self: &Arc<Self>, wakes: desk::Wakes) {
+    async fn reconcile_all(self: &Arc<Self>, wakes: scheduler::Wakes) {
         let served = Resource::releases().for_kube();
         let writer: Writer<DynamicObject> = Writer::new(served.clone());
         let (store, known) = (writer.as_reader(), writer.as_reader());
@@ -173,7 +173,7 @@ impl Controller {
             |key: Key| Ok::<_, watcher::Error>(ObjectRef::new_with(&key.name, served.clone()).within(&key.namespace));
         let queue = stream::select(due, wakes).map(reference).take_until(self.shutdown.cancelled());
         let reconcile = |object: Arc<DynamicObject>, controller: Arc<Self>| {
-            tokio::spawn(pass::reconcile(controller, Key::of(&object)))
+            tokio::spawn(reconciler::reconcile(controller, Key::of(&object)))
         };
         let after_a_crash = |object: Arc<DynamicObject>, error: &tokio::task::JoinError, _| {
             self.log.error(

@@ -24,12 +24,13 @@ mod files;
 #[cfg(test)]
 #[path = "../../tests/fuzz/parsers.rs"]
 mod fuzz;
+mod input;
 pub mod manifest;
-mod package;
 pub mod pipeline;
 mod plugin;
 mod registry;
 pub mod release;
+mod report;
 mod show;
 
-pub use manifest::report::{Event, Reporter};
+pub use report::{Event, Reporter};

@@ -16,9 +16,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::future::join_all;
 
-use crate::manifest::{self, Object, Reporter, check_dns_label, check_metadata, check_unique, drop_server_fields};
+use crate::manifest::{self, Object, check_dns_label, check_metadata, check_unique, drop_server_fields};
 use crate::plugin::{Entry, Facts, LiveFiles, LiveState, Set, cache_directory};
 use crate::registry::{Registry, Tenant};
+use crate::report::Reporter;
 
 pub(crate) use config::{problems, suggest};
 pub(crate) use directory::{FILE_NAME, lone_step, package_steps, plugins_in, steps, vendored_name};

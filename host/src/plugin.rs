@@ -1,28 +1,21 @@
 //! Loads plugins and runs them in a sandbox. This is the only user of wasmtime.
 
+mod access;
 mod bindings;
 pub mod builtin;
-mod cache;
-mod command;
-mod gate;
-mod grants;
+mod krm;
 mod language;
-mod limits;
 mod live;
-mod output;
-mod reads;
-mod reconcile;
 mod runtime;
 mod sandbox;
 mod set;
-mod write_pattern;
 
-pub use cache::cache_directory;
-pub use gate::Gate;
-pub use grants::{Allow, Grants, Needs, Trust};
+pub use access::gate::Gate;
+pub use access::grants::{Allow, Grants, Needs, Trust};
 pub use language::{Language, not_built};
-pub use limits::Limits;
 pub use live::{Forbidden, LiveFiles, LiveState};
+pub use runtime::cache::cache_directory;
+pub use runtime::limits::Limits;
 pub use runtime::{Plugin, Runtime};
 pub use sandbox::{Description, Facts, Outcome, Rejected};
 pub use set::{Edit, Entry, Set};

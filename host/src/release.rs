@@ -18,38 +18,15 @@
 //! ```
 
 mod apply;
-mod body;
-mod change;
 mod control;
-mod crd;
-mod decide;
-mod diagnose;
-mod draft;
-mod foreign;
-pub(crate) mod hash;
-mod holdings;
-mod hooks;
-mod lease;
-mod managed_fields;
-mod marks;
-mod obstacle;
-mod order;
+mod ownership;
 mod package;
 mod pending;
 mod plan;
-mod planner;
-mod readiness;
-mod record;
-mod removal;
-mod rights;
-mod run;
 mod saved;
 mod status;
 mod store;
-mod survey;
-mod target;
-mod tracker;
-mod webhook;
+mod wait;
 
 use std::fmt;
 
@@ -58,24 +35,26 @@ use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use self::record::{Control, Record};
+use self::ownership::marks;
+use self::store::record::{Control, Record};
+use crate::cluster::lease::Lock;
 use crate::cluster::{CONCURRENCY, Cluster};
 use crate::manifest::fields::Fields;
-use crate::manifest::{ObjectId, Reporter, check_dns_label};
+use crate::manifest::{ObjectId, check_dns_label};
+use crate::report::Reporter;
 
 pub use apply::{ApplyOptions, Report, Stale};
-pub(crate) use change::Field;
-pub use change::{Action, Change};
 pub(crate) use control::Standing;
-pub(crate) use lease::{Lease, Lock};
 pub(crate) use package::served;
 pub(crate) use pending::{Pending, Shelf};
 pub use plan::Plan;
-pub(crate) use record::{Operation, Revision};
+pub(crate) use plan::change::Field;
+pub use plan::change::{Action, Change};
+pub(crate) use plan::prefetch::Survey;
+pub use plan::target::PlanOptions;
 pub(crate) use saved::SavedPlan;
 pub(crate) use status::{ObjectStatus, Status, list};
-pub(crate) use survey::Survey;
-pub use target::PlanOptions;
+pub(crate) use store::record::{Operation, Revision};
 
 /// The same as Helm's, so that any of its releases can be adopted under its own name.
 const MAX_NAME_LENGTH: usize = 53;

@@ -1,6 +1,6 @@
 //! Fuzzes the stored formats, through the commands that read them. tests/fuzz has the other parsers.
 
-#[path = "../../host/src/release/hash.rs"]
+#[path = "../../host/src/manifest/hash.rs"]
 #[allow(dead_code, reason = "only a plan's checksum is needed")]
 mod hash;
 #[path = "../fuzz/mutate.rs"]

@@ -9,8 +9,9 @@ mod reference;
 
 use serde_json::json;
 
-use crate::manifest::{self, LabelSelector, Pointer, Reporter, limits};
-use crate::package::{Choices, Sources, Tree};
+use crate::Reporter;
+use crate::input::package::{Choices, Sources, Tree};
+use crate::manifest::{self, LabelSelector, Pointer, limits};
 use crate::pipeline::LoadOptions;
 use crate::registry::Address;
 

@@ -8,9 +8,10 @@ use anyhow::{Result, anyhow};
 use serde_json::Value;
 
 use super::shape;
-use crate::manifest::{self, FieldChange, FieldPath, Object, Reporter, diff, secret};
+use crate::manifest::{self, FieldChange, FieldPath, Object, diff, secret};
 use crate::pipeline::{Live, RunOptions, Step, Trial};
 use crate::plugin::LiveFiles;
+use crate::report::Reporter;
 
 /// Every field of a date and a time differs after this.
 const LATER: Duration = Duration::from_secs(((400 * 24 + 7) * 60 + 11) * 60 + 13);

@@ -10,9 +10,10 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::plugin_file;
-use crate::manifest::{self, ConfigFile, Object, Reporter};
+use crate::manifest::{self, ConfigFile, Object};
 use crate::pipeline::{self, Live, Place, RunOptions, Select, Step, StepSpec, byte_count, duration};
 use crate::plugin::Allow;
+use crate::report::Reporter;
 
 pub const INPUT: &str = "input.yaml";
 pub const EXPECTED: &str = "expected.yaml";

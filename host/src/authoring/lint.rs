@@ -5,9 +5,10 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::Check;
-use crate::manifest::{Reporter, as_text};
-use crate::package::{self, Choices, Sources, Tree};
+use crate::input::package::{self, Choices, Sources, Tree};
+use crate::manifest::as_text;
 use crate::pipeline::{LoadOptions, RunOptions};
+use crate::report::Reporter;
 
 /// It is rendered with its defaults and with each profile, and then with each other value of a boolean or an `enum`.
 pub async fn lint(source: &Path, sources: &Sources, loading: &LoadOptions, reporter: &Reporter) -> Vec<Check> {

@@ -4,8 +4,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::behaviour::Inputs;
-use crate::manifest::{self, GroupKind, Object, Origin, Reporter};
+use crate::manifest::{self, GroupKind, Object, Origin};
 use crate::pipeline::RunOptions;
+use crate::report::Reporter;
 
 const SAMPLES: &str = include_str!("samples.yaml");
 

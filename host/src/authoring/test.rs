@@ -11,10 +11,10 @@ use similar::TextDiff;
 
 use super::Check;
 use super::case::{self, Case, ERROR, EXPECTED, INPUT, Tested, WARNINGS};
-use crate::Event;
-use crate::manifest::{self, Object, Reporter};
+use crate::manifest::{self, Object};
 use crate::pipeline::{LoadOptions, Pipeline};
 use crate::plugin::Runtime;
+use crate::report::{Event, Reporter};
 
 /// Runs the cases under `root` whose path there has `filter` in it. With `update`, it rewrites what they expect.
 pub async fn test(

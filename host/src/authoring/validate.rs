@@ -7,9 +7,10 @@ use anyhow::{Result, ensure};
 use super::behaviour::{self, Inputs};
 use super::case::{self, Case, ERROR, Tested};
 use super::{Check, plugin_file, samples, unrestricted_step};
-use crate::manifest::{Object, Reporter};
+use crate::manifest::Object;
 use crate::pipeline::{self, LoadOptions, Pipeline, RunOptions, Select, Step};
 use crate::plugin::{Description, Plugin};
+use crate::report::Reporter;
 
 /// A step, with the inputs of the cases that configure it so.
 struct Subject {

@@ -13,8 +13,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
 use crate::manifest::ObjectId;
+use crate::report::{Event, Reporter};
 use crate::show::{self, DIM, RED, YELLOW, paint, printable};
-use crate::{Event, Reporter};
 
 const SHOWN_WAITS: usize = 10;
 

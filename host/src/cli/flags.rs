@@ -7,11 +7,11 @@ use anyhow::{Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 
 use super::input::InputFlags;
-use crate::Reporter;
 use crate::cluster::{Cluster, ConnectOptions};
-use crate::package::Loaded;
+use crate::input::package::Loaded;
 use crate::pipeline::LoadOptions;
 use crate::release::{PlanOptions, Release};
+use crate::report::Reporter;
 
 /// The time limit of the commands that only read.
 pub const READ_TIMEOUT: Duration = Duration::from_secs(300);

@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::flags::{Globals, READ_TIMEOUT, hiding};
-use crate::Reporter;
 use crate::cluster::Cluster;
-use crate::package::{Choices, Loaded, Sources, Tree, is_package};
+use crate::input::package::{Choices, Loaded, Sources, Tree, is_package};
 use crate::pipeline::{Live, Pipeline, Rendered, RunOptions};
 use crate::release::{self, Release, Survey};
+use crate::report::Reporter;
 
 const SURVEY_STAYS_FRESH: Duration = Duration::from_secs(1);
 

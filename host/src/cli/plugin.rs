@@ -11,7 +11,7 @@ use clap::Subcommand;
 use super::flags::{Format, Globals};
 use super::{Answer, Console};
 use crate::authoring::{self, Check};
-use crate::package::Sources;
+use crate::input::package::Sources;
 use crate::plugin::Language;
 use crate::show::checks::{self, Output};
 use crate::show::printable;

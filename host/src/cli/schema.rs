@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 
 use super::Console;
 use crate::authoring::CaseFile;
-use crate::package::PackageFile;
+use crate::input::package::PackageFile;
 use crate::pipeline::PipelineFile;
 use crate::show::json;
 

@@ -8,9 +8,10 @@ use tokio::time::{Instant, sleep};
 
 use super::status::{Stage, Status, Summary};
 use crate::cluster::{Cluster, Resource};
+use crate::manifest::check_dns_label;
 use crate::manifest::fields::Fields;
-use crate::manifest::{Reporter, check_dns_label};
 use crate::release::Shelf;
+use crate::report::Reporter;
 
 /// How long the controller may take to plan a Release that has just been changed.
 const TIME_TO_PLAN: Duration = Duration::from_secs(30);

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use super::spec::Holder;
 use crate::cluster::{Cluster, Query, Sighting};
-use crate::manifest::Reporter;
 use crate::manifest::fields::Fields;
-use crate::release::hash;
+use crate::manifest::hash;
+use crate::report::Reporter;
 
 pub type Files = BTreeMap<String, Vec<u8>>;
 

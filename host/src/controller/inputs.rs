@@ -8,12 +8,13 @@ use super::follow::{Files, Reader};
 use super::source::{self, Content, Fetched};
 use super::spec::{Holder, REPLAN, Spec, ValuesFrom};
 use super::status::{Failure, Stage};
+use crate::input::package::{Choices, Installed, Layer, Sources};
 use crate::manifest::fields::Fields;
-use crate::manifest::{self, ConfigFile, Input, Object, Reporter};
-use crate::package::{Choices, Installed, Layer, Sources};
+use crate::manifest::{self, ConfigFile, Input, Object, hash};
 use crate::pipeline::{self, LoadOptions, Phase, Pipeline, Step};
 use crate::registry::Tenant;
-use crate::release::{Plan, PlanOptions, Release, hash};
+use crate::release::{Plan, PlanOptions, Release};
+use crate::report::Reporter;
 
 const DEFAULT_KEY: &str = "values.yaml";
 

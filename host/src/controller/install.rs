@@ -6,8 +6,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::shard_name;
-use crate::manifest::{self, LabelSelector, Object, Reporter};
+use crate::manifest::{self, LabelSelector, Object};
 use crate::pipeline::LoadOptions;
+use crate::report::Reporter;
 
 const NAME: &str = "weft-controller";
 const RBAC: &str = "rbac.authorization.k8s.io";

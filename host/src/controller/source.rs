@@ -12,12 +12,12 @@ use tempfile::TempDir;
 
 use super::follow::{Files, Reader};
 use super::spec::{Holder, Source};
+use crate::input::package::{self, Tree};
 use crate::manifest::fields::Fields;
-use crate::manifest::{Reporter, is_manifest};
-use crate::package::{self, Tree};
+use crate::manifest::{hash, is_manifest};
 use crate::pipeline::{self, LoadOptions};
 use crate::registry::Address;
-use crate::release::hash;
+use crate::report::Reporter;
 
 const DOCKER_CONFIG: &str = ".dockerconfigjson";
 

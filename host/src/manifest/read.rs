@@ -12,12 +12,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::Filler;
-use super::Reporter;
 use super::fields::Fields;
 use super::limits::{self, MAX_INPUT_BYTES, MAX_OBJECTS};
 use super::source::{Chunk, Document, Source};
-use super::{Object, Origin, check_metadata, is_local, json, pointer, yaml};
+use super::{Filler, Object, Origin, check_metadata, is_local, json, pointer, yaml};
+use crate::report::Reporter;
 
 const STDIN: &str = "-";
 

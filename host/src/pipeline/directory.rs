@@ -12,9 +12,10 @@ use super::LoadOptions;
 use super::config::suggest;
 use super::file::{PipelineFile, StepSpec};
 use super::step::{Code, LiveStep, Phase, Place, Step};
-use crate::manifest::{ConfigFile, Reporter};
+use crate::manifest::ConfigFile;
 use crate::plugin::{Language, builtin, not_built};
 use crate::registry::{Address, Artifact, SCHEME};
+use crate::report::Reporter;
 
 pub const FILE_NAME: &str = "pipeline.yaml";
 /// These run after the pipeline's own steps, unless it names them.

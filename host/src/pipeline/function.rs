@@ -7,9 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::{LoadOptions, Pipeline, RunOptions, directory};
 use crate::manifest::fields::Fields;
-use crate::manifest::report::{Finding, Severity};
-use crate::manifest::{self, ConfigFile, Object, Origin, Reporter};
+use crate::manifest::{self, ConfigFile, Object, Origin};
 use crate::plugin::Rejected;
+use crate::report::{Finding, Reporter, Severity};
 
 const PATH: &str = "internal.config.kubernetes.io/path";
 /// With those under `internal.config.kubernetes.io/`, the annotations by which an orchestrator tracks its items.

@@ -6,8 +6,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::StepReport;
-use crate::manifest::{Object, ObjectId, Reporter};
+use crate::manifest::{Object, ObjectId};
 use crate::plugin::{Entry, Set};
+use crate::report::Reporter;
 
 /// The objects that came out of a pipeline.
 #[derive(Clone)]

@@ -16,8 +16,9 @@ use tokio::sync::OnceCell;
 use super::config;
 use super::file::StepSpec;
 use super::select::Select;
-use crate::manifest::{Origin, Reporter};
+use crate::manifest::Origin;
 use crate::plugin::{Allow, Description, Facts, Gate, Grants, Limits, Needs, Outcome, Plugin, Runtime, Set, Trust};
+use crate::report::Reporter;
 
 const DEFAULT_LIMITS: Limits = Limits { timeout: Duration::from_secs(30), memory: 256 << 20 };
 const MAX_PLUGIN_BYTES: u64 = 256 << 20;

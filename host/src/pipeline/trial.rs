@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Rendered, RunOptions, Step, settle};
-use crate::manifest::{Object, Reporter, check_unique};
+use crate::manifest::{Object, check_unique};
 use crate::plugin::{Entry, Facts, Rejected, Set};
+use crate::report::Reporter;
 
 pub enum Trial {
     /// It ran to its end, whatever it may have reported.

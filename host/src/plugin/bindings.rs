@@ -6,18 +6,18 @@ use serde_json::Value;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use self::weft::plugin::types::Identity;
-use self::weft::plugin::{cluster, context, manifests, types};
+use self::weft::plugin::types::{self, Identity};
+use self::weft::plugin::{cluster, context, manifests};
 use super::FIELD_MANAGER;
-use super::gate::{Operation, Refusal};
-use super::limits::Stop;
-use super::reads::{Found, ReadError};
+use super::access::gate::{Operation, Refusal};
+use super::access::reads::{Found, ReadError};
+use super::runtime::limits::Stop;
 use super::sandbox::Sandbox;
 use crate::manifest::fields::Fields;
-use crate::manifest::report::{self, Finding, Subject};
 use crate::manifest::{pod_spec, split_api_version};
+use crate::report::{self, Finding, Subject};
 
-pub use self::weft::plugin::types::{Error, Severity};
+pub use weft::plugin::types::{Error, Severity};
 
 wasmtime::component::bindgen!({
     world: "plugin",

@@ -1,5 +1,9 @@
 //! Compiles components and command modules, and checks that they are Weft plugins.
 
+pub mod cache;
+pub mod limits;
+pub mod output;
+
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -10,9 +14,9 @@ use tokio::sync::OnceCell;
 use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine, InstancePre, Module, WasmBacktraceDetails};
 
+use self::cache::{Cache, Compiled};
 use super::bindings::{self, PluginPre};
-use super::cache::{Cache, Compiled};
-use super::command::Process;
+use super::krm::Process;
 use super::sandbox::Sandbox;
 
 /// How often a running guest yields, so that its time limit and Ctrl-C are noticed.

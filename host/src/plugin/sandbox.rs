@@ -13,12 +13,12 @@ use wasmtime::Store;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
+use super::access::gate::MAX_VALUE_BYTES;
 use super::bindings::{self, PluginPre};
-use super::gate::MAX_VALUE_BYTES;
-use super::limits::{self, Budget, Limits, Stop, explain, within_deadline};
-use super::output::Output;
-use super::{Gate, LiveState, Plugin, command};
-use crate::manifest::Reporter;
+use super::runtime::limits::{self, Budget, Limits, Stop, explain, within_deadline};
+use super::runtime::output::Output;
+use super::{Gate, LiveState, Plugin, krm};
+use crate::report::Reporter;
 
 /// What a plugin can learn about the run.
 #[derive(Clone, Default)]
@@ -143,7 +143,7 @@ impl Plugin {
         let pre = match self {
             Self::Component(pre, _) => pre,
             Self::Command(pre) => {
-                let result = command::run(pre, config, &mut gate, &facts, limits).await;
+                let result = krm::run(pre, config, &mut gate, &facts, limits).await;
                 return Outcome { gate, result };
             }
         };

@@ -1,5 +1,7 @@
 //! Applies a plan: under the Lease, within the time limit, and leaving a true record however it ends.
 
+pub mod execution;
+
 use std::collections::HashSet;
 use std::fmt;
 use std::pin::{Pin, pin};
@@ -9,13 +11,13 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::decide::Mode;
-use super::lease::{self, Lease};
-use super::record::{Operation, Outcome};
-use super::run::Run;
-use super::target::{Intent, PlanOptions};
-use super::tracker::Tracker;
+use self::execution::Run;
+use super::plan::decide::Mode;
+use super::plan::target::{Intent, PlanOptions};
+use super::store::record::{Operation, Outcome};
+use super::wait::tracker::Tracker;
 use super::{Plan, Release};
+use crate::cluster::lease::{self, Lease};
 use crate::manifest::ObjectId;
 
 /// A plan that is older than this is made again before it is applied.

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
-use super::change::Action;
-use super::decide::Mode;
-use super::record::{Control, Operation, Revision};
-use super::target::{Course, PlanOptions, Target};
-use super::{Plan, Release, hash};
+use super::plan::change::Action;
+use super::plan::decide::Mode;
+use super::plan::target::{Course, PlanOptions, Target};
+use super::store::record::{Control, Operation, Revision};
+use super::{Plan, Release};
 use crate::cluster::{Cluster, Resource};
 use crate::manifest::fields::Fields;
+use crate::manifest::hash;
 
 /// What the record says of a release.
 #[derive(Default)]

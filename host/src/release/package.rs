@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
-use super::order::API_SERVICE;
-use super::record::Record;
-use super::{Release, crd};
+use super::Release;
+use super::plan::crd;
+use super::plan::order::API_SERVICE;
+use super::store::record::Record;
 use crate::cluster::Cluster;
+use crate::input::package::{Choices, Tree, split_api};
 use crate::manifest::ObjectId;
-use crate::package::{Choices, Tree, split_api};
 
 impl Release {
     /// The last revision's package, and which of the kinds that `unlessApi` names are someone else's.

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::saved::Planned;
 use super::store::{self, PART_BYTES};
-use super::{Plan, Release, hash};
+use super::{Plan, Release};
 use crate::cluster::{ApplyParams, Cluster, Query};
 use crate::manifest::fields::Fields;
+use crate::manifest::hash;
 
 const FORMAT: &str = "1";
 const SECRET_TYPE: &str = "weft.dev/pending-plan";

@@ -1,5 +1,22 @@
 //! What an apply would do, and the digest by which it is approved.
 
+pub mod body;
+pub mod change;
+pub mod crd;
+pub mod decide;
+pub mod deletion_guard;
+pub mod desired;
+pub mod hooks;
+pub mod namespace_labels;
+pub mod order;
+pub mod planner;
+pub mod pre_patch;
+pub mod prefetch;
+pub mod removal;
+pub mod rights;
+pub mod target;
+pub mod webhook;
+
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
@@ -7,17 +24,18 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::change::{Action, Change};
-use super::decide::{Mode, Write};
-use super::foreign::Labelling;
-use super::record::Operation;
-use super::removal::Removal;
+use self::change::{Action, Change};
+use self::decide::{Mode, Write};
+use self::namespace_labels::Labelling;
+use self::removal::Removal;
+use self::target::{Course, Intent, Target};
+use super::ownership::managed_fields;
 use super::store::Stored;
-use super::target::{Course, Intent, Target};
-use super::{Release, Stale, hash, managed_fields};
+use super::store::record::Operation;
+use super::{Release, Stale};
+use crate::input::package::{Installed, ValueChange};
 use crate::manifest::fields::Fields;
-use crate::manifest::{FieldChange, FieldPath, ObjectId, secret};
-use crate::package::{Installed, ValueChange};
+use crate::manifest::{FieldChange, FieldPath, ObjectId, hash, secret};
 use crate::pipeline::StepReport;
 
 const SHOWN_BLOCKS: usize = 5;
@@ -25,26 +43,26 @@ const SHOWN_BLOCKS: usize = 5;
 /// What an apply would do: an action for each object.
 pub struct Plan {
     pub(crate) release: Release,
-    pub(super) target: Arc<Target>,
-    pub(super) stored: Stored,
+    pub(in crate::release) target: Arc<Target>,
+    pub(in crate::release) stored: Stored,
     pub(crate) operation: Operation,
     /// The operation, by the name that hooks know it by.
-    pub(super) occasion: &'static str,
+    pub(in crate::release) occasion: &'static str,
     pub(crate) steps: Vec<StepReport>,
-    pub(super) writes: Vec<Write>,
-    pub(super) labellings: Vec<Labelling>,
-    pub(super) removals: Vec<Removal>,
+    pub(in crate::release) writes: Vec<Write>,
+    pub(in crate::release) labellings: Vec<Labelling>,
+    pub(in crate::release) removals: Vec<Removal>,
     /// Inventory entries whose objects are gone, or are someone else's.
-    pub(super) void: HashSet<ObjectId>,
+    pub(in crate::release) void: HashSet<ObjectId>,
     /// The drift that a repair has to leave.
     pub(crate) beyond_repair: Vec<Change>,
-    pub(super) images: Vec<String>,
-    pub(super) content: String,
-    pub(super) needs_write: bool,
-    pub(super) digest: String,
+    pub(in crate::release) images: Vec<String>,
+    pub(in crate::release) content: String,
+    pub(in crate::release) needs_write: bool,
+    pub(in crate::release) digest: String,
     /// A hash of the live Secret values that it replaces. It is never shown.
-    pub(super) secrets_digest: String,
-    pub(super) made_at: Instant,
+    pub(in crate::release) secrets_digest: String,
+    pub(in crate::release) made_at: Instant,
 }
 
 impl Plan {
@@ -120,7 +138,7 @@ impl Plan {
         }
     }
 
-    pub(super) fn check_secrets(&self, approved: &str) -> Result<()> {
+    pub(in crate::release) fn check_secrets(&self, approved: &str) -> Result<()> {
         if self.secrets_digest == approved {
             Ok(())
         } else {
@@ -129,7 +147,7 @@ impl Plan {
     }
 
     /// Makes the plan again from the cluster as it is now, and refuses it if it has come out differently.
-    pub(super) async fn renewed(&self) -> Result<Self> {
+    pub(in crate::release) async fn renewed(&self) -> Result<Self> {
         let release = &self.release;
         let plan = release
             .make_plan(self.target.clone(), release.load().await?, release.view(), &release.reporter.muted())
@@ -141,7 +159,7 @@ impl Plan {
     }
 
     /// Masks what is shown, and computes the digest.
-    pub(super) fn seal(&mut self) {
+    pub(in crate::release) fn seal(&mut self) {
         let writes = self.writes.iter_mut().map(|write| &mut write.change).chain(&mut self.beyond_repair);
         let changes = writes.chain(self.labellings.iter_mut().map(|labelling| &mut labelling.change));
         changes

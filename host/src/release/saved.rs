@@ -7,12 +7,12 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::record::Recipe;
-use super::target::{Intent, PlanOptions, Target};
-use super::{Plan, Release, hash};
+use super::plan::target::{Intent, PlanOptions, Target};
+use super::store::record::Recipe;
+use super::{Plan, Release};
 use crate::files;
 use crate::manifest::fields::Fields;
-use crate::manifest::{ObjectId, from_json_slice};
+use crate::manifest::{ObjectId, from_json_slice, hash};
 use crate::plugin::{Forbidden, LiveState};
 
 const FORMAT: u64 = 1;

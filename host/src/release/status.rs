@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::change::{Action, Change};
-use super::decide::Write;
-use super::readiness::{self, Verdict};
-use super::record::{Outcome, Record, Revision};
-use super::target::PlanOptions;
-use super::{Plan, Release, concurrently, diagnose, lease, marks, store};
-use crate::cluster::Cluster;
-use crate::manifest::Reporter;
+use super::ownership::marks;
+use super::plan::change::{Action, Change};
+use super::plan::decide::Write;
+use super::plan::target::PlanOptions;
+use super::store::record::{Outcome, Record, Revision};
+use super::wait::diagnose;
+use super::wait::readiness::{self, Verdict};
+use super::{Plan, Release, concurrently, store};
+use crate::cluster::{Cluster, lease};
 use crate::manifest::fields::Fields;
+use crate::report::Reporter;
 
 pub struct Status {
     pub revision: Revision,

@@ -3,6 +3,8 @@
 //! One head Secret holds the record, and replacing it is the only commit. What does not fit there,
 //! and each revision's objects, go first into immutable parts that are named after their content.
 
+pub mod record;
+
 use std::collections::{BTreeSet, HashSet};
 use std::io::{Read, Write};
 
@@ -15,8 +17,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::record::{Blob, Record, Revision};
-use super::{Release, marks, webhook};
+use self::record::{Blob, Record, Revision};
+use super::Release;
+use super::ownership::marks;
 use crate::cluster::{Cluster, Query, Resource};
 use crate::manifest::fields::Fields;
 use crate::manifest::from_json_slice;
@@ -69,7 +72,7 @@ pub async fn release_names(cluster: &Cluster, namespace: Option<&str>) -> Result
 }
 
 impl Release {
-    pub(super) async fn load(&self) -> Result<Stored> {
+    pub(in crate::release) async fn load(&self) -> Result<Stored> {
         let name = self.record_name();
         let read = async {
             let Some(head) = self.cluster.get(&secrets(), Some(&self.namespace), &name).await? else {
@@ -103,7 +106,7 @@ impl Release {
     }
 
     /// Like `load`, for commands that make no sense without a record.
-    pub(super) async fn load_existing(&self) -> Result<Stored> {
+    pub(in crate::release) async fn load_existing(&self) -> Result<Stored> {
         let stored = self.load().await?;
         ensure!(
             stored.exists(),
@@ -115,7 +118,7 @@ impl Release {
     }
 
     /// Writes `stored.record`, unless someone else has written the head since it was read.
-    pub(super) async fn commit(&self, stored: &mut Stored) -> Result<()> {
+    pub(in crate::release) async fn commit(&self, stored: &mut Stored) -> Result<()> {
         let packed = pack(&stored.record)?;
         let overflow = if packed.len() > PART_BYTES { Some(self.write_parts(&packed).await?) } else { None };
         let mut head = self.secret(&self.record_name(), "head", "format", FORMAT.as_bytes());
@@ -142,18 +145,20 @@ impl Release {
                 }
             }
             Err(error) => {
-                return Err(webhook::explain(&self.cluster, error).await.context("cannot write the release's record"));
+                return Err(crate::cluster::webhook::explain(&self.cluster, error)
+                    .await
+                    .context("cannot write the release's record"));
             }
         });
         stored.overflow = overflow;
         Ok(())
     }
 
-    pub(super) async fn write_blob(&self, content: &impl Serialize) -> Result<Blob> {
+    pub(in crate::release) async fn write_blob(&self, content: &impl Serialize) -> Result<Blob> {
         self.write_parts(&pack(content)?).await
     }
 
-    pub(super) async fn read_blob<T: DeserializeOwned>(&self, blob: &Blob) -> Result<T> {
+    pub(in crate::release) async fn read_blob<T: DeserializeOwned>(&self, blob: &Blob) -> Result<T> {
         let mut packed = Vec::new();
         for name in self.part_names(blob) {
             let part = self.cluster.get(&secrets(), Some(&self.namespace), &name).await?;
@@ -164,7 +169,7 @@ impl Release {
     }
 
     /// Deletes the parts that the record no longer refers to.
-    pub(super) async fn sweep(&self, stored: &Stored) -> Result<()> {
+    pub(in crate::release) async fn sweep(&self, stored: &Stored) -> Result<()> {
         let blobs = stored.record.revisions.iter().map(|revision| &revision.objects).chain(&stored.overflow);
         let in_use: HashSet<String> = blobs.flat_map(|blob| self.part_names(blob)).collect();
         let labels = format!("{ROLE}=part,{}={}", marks::RELEASE, self.name);
@@ -180,7 +185,7 @@ impl Release {
     }
 
     /// Deletes the whole record. The head goes last and stays readable, so that a kill leaves a release to delete again.
-    pub(super) async fn erase(&self, stored: &mut Stored) -> Result<()> {
+    pub(in crate::release) async fn erase(&self, stored: &mut Stored) -> Result<()> {
         stored.record = Record::default();
         self.commit(stored).await?;
         self.sweep(stored).await?;
@@ -197,7 +202,7 @@ impl Release {
             part["immutable"] = true.into();
             match self.cluster.create(&secrets(), &part, false).await {
                 Err(error) if !error.is_conflict() => {
-                    return Err(webhook::explain(&self.cluster, error)
+                    return Err(crate::cluster::webhook::explain(&self.cluster, error)
                         .await
                         .context("cannot write the release's record"));
                 }

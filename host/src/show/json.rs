@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::diff;
-use crate::package::Installed;
+use crate::input::package::Installed;
 use crate::release::{Change, Field, Plan, Release, Revision};
 
 pub fn document(value: &Value) -> String {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anstyle::Style;
 
 use super::{BOLD, DIM, GREEN, RED, YELLOW, count, diff, paint, printable};
-use crate::package::{Installed, ValueChange};
+use crate::input::package::{Installed, ValueChange};
 use crate::release::{Action, Change, Plan};
 
 pub const APPROXIMATE: &str = "This plan is approximate: the server has not checked it, or filled in its defaults.";

@@ -6,12 +6,14 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use crate::authoring;
 use crate::cli::Console;
 use crate::cli::flags::Format;
 use crate::manifest::fields::Fields;
 use crate::pipeline::{LoadOptions, Pipeline, Step};
-use crate::show::{self, BOLD, json::document, paint, printable};
-use crate::{Reporter, authoring};
+use crate::report::Reporter;
+use crate::show::json::document;
+use crate::show::{self, BOLD, paint, printable};
 
 pub async fn list(directory: Option<&Path>, output: Format, loading: &LoadOptions, console: &Console) -> Result<()> {
     let steps = of_directory(directory, loading, &console.reporter()).await?;

@@ -1,0 +1,3 @@
+//! Turns what the user names into objects.
+
+pub mod package;

@@ -1,0 +1,97 @@
+//! The objects of one component: from its files and templates, its chart or its kustomization.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::file::ComponentSpec;
+use super::tree::Package;
+use super::{KUSTOMIZATIONS, Sources, is_chart, is_kustomization, template, tools};
+use crate::manifest::fields::Fields;
+use crate::manifest::{self, ConfigFile, Input, Object};
+use crate::report::Reporter;
+
+pub fn render(
+    package: &Package,
+    spec: &ComponentSpec,
+    name: &str,
+    context: &Value,
+    sources: &Sources,
+    secrets: &template::Secrets,
+) -> Result<Vec<Object>> {
+    let reporter = &secrets.reporter;
+    let place = package.inside(
+        spec.path.as_ref().or(spec.chart.as_ref()).or(spec.kustomization.as_ref()).context("it has no source")?,
+    )?;
+    let inputs = if spec.chart.is_some() || is_chart(&place) {
+        let mut values = tempfile::NamedTempFile::new()?;
+        let given = Value::Object(spec.values.clone().unwrap_or_default());
+        values.write_all(manifest::yaml_document(&template::expand(&given, context, secrets)?).as_bytes())?;
+        // Two releases of the package must not give the chart's objects the same names.
+        let release = Some(format!("{}-{}", sources.release_name(), name.replace('/', "-")));
+        vec![tools::helm(
+            &place,
+            &Sources { release, values: vec![values.path().into()], sets: Vec::new(), ..sources.clone() },
+            reporter,
+        )?]
+    } else if spec.kustomization.is_some() || is_kustomization(&place) {
+        check_bases(package, &place, &mut Vec::new(), reporter)?;
+        vec![tools::kustomize(&place, reporter)?]
+    } else {
+        let read = |file: PathBuf| {
+            let (name, bytes) =
+                (package.label.join(file.strip_prefix(&package.folder)?).display().to_string(), fs::read(&file)?);
+            match name.ends_with(".j2") {
+                true => template::render(name, &bytes, context, secrets).map(Input::Filled),
+                false => Ok(Input::Bytes { name, bytes }),
+            }
+        };
+        manifests_in(package, &place, reporter)?.into_iter().map(read).collect::<Result<_>>()?
+    };
+    manifest::read_inputs(inputs, reporter)
+}
+
+fn manifests_in(package: &Package, place: &Path, reporter: &Reporter) -> Result<Vec<PathBuf>> {
+    if place.is_file() {
+        return Ok(vec![place.into()]);
+    }
+    let plugins = package
+        .file
+        .plugins
+        .as_ref()
+        .map(|directory| package.inside(directory))
+        .transpose()?
+        .filter(|plugins| !place.starts_with(plugins));
+    let is_own =
+        |file: &PathBuf| file.starts_with(place) && !plugins.as_ref().is_some_and(|plugins| file.starts_with(plugins));
+    let own = package.files.iter().map(|file| package.folder.join(file)).filter(is_own);
+    let (files, others): (Vec<PathBuf>, Vec<PathBuf>) =
+        own.partition(|file| crate::input::package::is_manifest_or_template(file));
+    for file in others.iter().filter(|file| file.extension().is_some_and(|ending| ending == "j2")) {
+        let name = package.label.join(file.strip_prefix(&package.folder)?);
+        reporter.warn(format!("{} is left out: a template's name ends in .yaml.j2", name.display()));
+    }
+    ensure!(!files.is_empty(), "its folder holds no .yaml, .yml, .json or .yaml.j2 file");
+    Ok(files)
+}
+
+/// kustomize keeps files within a kustomization, but would take a folder from anywhere, or clone one.
+fn check_bases(package: &Package, folder: &Path, seen: &mut Vec<PathBuf>, reporter: &Reporter) -> Result<()> {
+    let file = KUSTOMIZATIONS.iter().map(|name| folder.join(name)).find(|file| file.is_file());
+    let Some(file) = file.filter(|file| !seen.contains(file)) else { return Ok(()) };
+    let kustomization = ConfigFile::read(&file, reporter)?.value;
+    seen.push(file);
+    for key in ["resources", "components", "bases", "generators", "transformers", "validators"] {
+        // A plugin's config can stand in place of its path.
+        for reference in kustomization[key].items().iter().map(Fields::text).filter(|text| !text.contains('\n')) {
+            let place = package.inside(folder.join(reference)).with_context(|| {
+                format!("its kustomization may use only the package's own files, and names `{reference}`")
+            })?;
+            check_bases(package, &place, seen, reporter)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! What a revision remembers of its package. Release records and saved plans hold these.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::manifest::{Object, secret};
+use crate::report::Reporter;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Installed {
+    pub name: String,
+    pub version: String,
+    pub profile: Option<String>,
+    /// By parameter; a dependency's are under `NAME/PARAMETER`.
+    pub settings: BTreeMap<String, Setting>,
+    /// What templates made of secret values by encoding or respelling them.
+    pub encoded_secrets: Vec<String>,
+    /// Each after those that it depends on.
+    pub components: Vec<Component>,
+    /// The component of each of the revision's objects, as runs of so many objects.
+    pub placement: Vec<(Option<Arc<str>>, usize)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Setting {
+    pub value: Value,
+    pub immutable: bool,
+    pub secret: bool,
+    /// The parameter's default at the time.
+    pub default: Option<Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Component {
+    /// One of a dependency is `COMPONENT/NAME`.
+    pub name: Arc<str>,
+    pub depends_on: Vec<Arc<str>>,
+    /// The length of the longest chain of components that it depends on.
+    pub depth: u32,
+    /// Why it has been left to someone else, so that its objects are retained.
+    pub handed_over: Option<String>,
+}
+
+/// A parameter whose value differs from the last revision's. A secret one's values are masked.
+#[derive(Serialize)]
+pub struct ValueChange {
+    pub name: String,
+    pub old: Option<Value>,
+    pub new: Option<Value>,
+}
+
+impl Setting {
+    pub fn shown(&self) -> Value {
+        if self.secret { secret::MASK.into() } else { self.value.clone() }
+    }
+}
+
+impl Installed {
+    /// Why a parameter that this revision had cannot take a new setting.
+    pub fn objection(&self, key: &str, new: &Setting) -> Option<String> {
+        let pinned = self.settings.get(key).filter(|last| new.immutable && last.value != new.value)?;
+        let (old, new) = if new.secret { (secret::MASK.into(), new.shown()) } else { (pinned.shown(), new.shown()) };
+        Some(format!("`{key}` is immutable: it is {old}, and cannot become {new}"))
+    }
+
+    pub fn component(&self, name: &str) -> Option<&Component> {
+        self.components.iter().find(|component| *component.name == *name)
+    }
+
+    /// The components that have been left to someone else, each with the reason.
+    pub fn left_out(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.components.iter().filter_map(|component| Some((&*component.name, component.handed_over.as_deref()?)))
+    }
+
+    /// Why a component, or the dependency that it is a part of, has been left to someone else.
+    pub fn handed_over(&self, name: &str) -> Option<&str> {
+        let holds_it = |component: &&Component| {
+            name.strip_prefix(&*component.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        self.components.iter().filter(holds_it).find_map(|component| component.handed_over.as_deref())
+    }
+
+    /// Whether one component starts only when another is ready.
+    pub fn waits_for(&self, name: &str, other: &str) -> bool {
+        let mut behind = vec![other];
+        for component in &self.components {
+            behind.extend(
+                component.depends_on.iter().any(|needed| behind.contains(&&**needed)).then_some(&*component.name),
+            );
+        }
+        behind[1..].contains(&name)
+    }
+
+    pub fn note_placement<'a>(&mut self, objects: impl Iterator<Item = &'a Object>) {
+        let components: Vec<&Option<Arc<str>>> = objects.map(|object| &object.component).collect();
+        self.placement =
+            components.chunk_by(|one, other| one == other).map(|run| (run[0].clone(), run.len())).collect();
+    }
+
+    pub fn placed_count(&self) -> usize {
+        self.placement.iter().fold(0, |total, (_, count)| total.saturating_add(*count))
+    }
+
+    /// The component of each object in turn.
+    pub fn placed(&self) -> impl Iterator<Item = Option<Arc<str>>> {
+        self.placement.iter().flat_map(|(component, count)| std::iter::repeat_n(component.clone(), *count))
+    }
+
+    pub fn learn_secrets(&self, reporter: &Reporter) {
+        reporter.learn_secret_value(&self.encoded_secrets.as_slice().into());
+        self.settings
+            .values()
+            .filter(|setting| setting.secret)
+            .for_each(|setting| reporter.learn_secret_value(&setting.value));
+    }
+
+    pub fn changes_since(&self, last: Option<&Self>, reporter: &Reporter) -> Vec<ValueChange> {
+        let old = |name: &str| last.and_then(|last| last.settings.get(name));
+        let dropped =
+            last.into_iter().flat_map(|last| last.settings.keys()).filter(|name| !self.settings.contains_key(*name));
+        let change = |name: &String| {
+            let sides = [old(name), self.settings.get(name)];
+            let is_secret = sides.iter().flatten().any(|setting| setting.secret);
+            let [old, new] = sides.map(|side| {
+                let mut value =
+                    side.map(|setting| if is_secret { secret::MASK.into() } else { setting.value.clone() })?;
+                reporter.redact_value(&mut value);
+                Some(value)
+            });
+            let [before, after] = sides.map(|side| side.map(|setting| &setting.value));
+            (before != after).then(|| ValueChange { name: name.clone(), old, new })
+        };
+        self.settings.keys().chain(dropped).filter_map(change).collect()
+    }
+}

@@ -1,0 +1,303 @@
+//! Resolves a package in full: its values, which of its components are on, their order, and their objects.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use serde_json::{Map, Value, json};
+
+use super::file::{self, ComponentSpec, Condition};
+use super::installed::{Component, Installed};
+use super::tree::{Package, Tree};
+use super::values::{Layer, Values};
+use super::{Sources, component, kube_version, report_all, template};
+use crate::manifest::fields::Fields;
+use crate::manifest::{ConfigFile, Object};
+use crate::pipeline::suggest;
+use crate::report::Reporter;
+
+/// The user's choices for a package, besides `--values` and `--set`.
+#[derive(Clone, Default)]
+pub struct Choices {
+    pub profile: Option<String>,
+    /// They come after the profile, and before any files and flags.
+    pub layers: Vec<Layer>,
+    pub skip: Vec<String>,
+    pub reuse_values: bool,
+    /// The last revision's package.
+    pub previous: Option<Installed>,
+    /// Of the kinds that `unlessApi` names, those that someone else serves.
+    pub served_by_others: BTreeSet<String>,
+    /// Makes up the values that are missing, for a check.
+    pub invents_values: bool,
+}
+
+pub struct Resolved {
+    pub objects: Vec<Object>,
+    pub installed: Installed,
+    /// Each package that is on, by its place in the tree, with its own and its dependencies' components.
+    pub scopes: Vec<(usize, Vec<Arc<str>>)>,
+}
+
+/// A package that is on.
+struct Instance {
+    /// The component that first needed it; empty for the root.
+    first_user: String,
+    values: Map<String, Value>,
+    /// Its own components, and those of its dependencies.
+    components: Vec<Arc<str>>,
+}
+
+struct Resolver<'a> {
+    tree: &'a Tree,
+    sources: &'a Sources,
+    choices: &'a Choices,
+    reporter: &'a Reporter,
+    secrets: template::Secrets,
+    installed: Installed,
+    instances: HashMap<usize, Instance>,
+    /// The components that have objects: each with its package, its place there, and what its templates see.
+    to_render: HashMap<Arc<str>, (&'a Package, usize, Value)>,
+    problems: Vec<String>,
+}
+
+impl Tree {
+    pub fn unless_apis(&self) -> BTreeSet<&str> {
+        self.0
+            .iter()
+            .flat_map(|package| &package.file.components)
+            .filter_map(|component| component.unless_api.as_deref())
+            .collect()
+    }
+
+    /// This blocks while a tool runs.
+    pub fn resolve(&self, sources: &Sources, choices: &Choices, reporter: &Reporter) -> Result<Resolved> {
+        let root = &self.root().file;
+        let profile = choices.profile.clone().or(choices
+            .previous
+            .as_ref()
+            .filter(|_| choices.reuse_values)
+            .and_then(|last| last.profile.clone()));
+        let installed =
+            Installed { name: root.name.clone(), version: root.version.clone(), profile, ..Installed::default() };
+        let mut resolver = Resolver {
+            tree: self,
+            sources,
+            choices,
+            reporter,
+            secrets: template::Secrets { reporter: reporter.clone(), encoded: Arc::default() },
+            installed,
+            instances: HashMap::new(),
+            to_render: HashMap::new(),
+            problems: Vec::new(),
+        };
+        let values = resolver.root_values(&sources.values)?;
+        resolver.add_package(self.0.len() - 1, "", values);
+        if resolver.instances.is_empty() {
+            // Nothing else can be told without the values.
+            resolver.installed.components.extend(root.components.iter().map(|spec| node(&spec.name)));
+        }
+        resolver.check_skips();
+        report_all(std::mem::take(&mut resolver.problems))?;
+        resolver.finish()
+    }
+}
+
+fn node(name: &str) -> Component {
+    Component { name: name.into(), depends_on: Vec::new(), depth: 0, handed_over: None }
+}
+
+impl<'a> Resolver<'a> {
+    fn root_values(&self, files: &[PathBuf]) -> Result<Values<'a>> {
+        let mut values = Values::new(&self.tree.root().file, true);
+        self.choices
+            .previous
+            .iter()
+            .for_each(|previous| values.carry_over(previous, self.choices.reuse_values, self.reporter));
+        self.choices.profile.iter().for_each(|profile| values.apply_profile(profile));
+        self.choices.layers.iter().for_each(|layer| values.apply_layer(layer, self.reporter));
+        for path in files {
+            let Some(file) = ConfigFile::read_private(path, self.reporter)? else { continue };
+            ensure!(file.is_object(), "{} must be a map of parameters to values", path.display());
+            values.apply(&path.display().to_string(), file.entries());
+        }
+        self.sources.sets.iter().for_each(|setting| values.set(setting, self.reporter));
+        if self.choices.invents_values {
+            values.invent_missing();
+        }
+        Ok(values)
+    }
+
+    /// Returns the package's components, with those of its dependencies.
+    fn add_package(&mut self, place: usize, user: &str, values: Values<'a>) -> Vec<Arc<str>> {
+        let package = &self.tree.0[place];
+        let name = &package.file.name;
+        if let Some((range, server)) = package
+            .file
+            .kube_version
+            .as_ref()
+            .zip(self.sources.kube_version.as_ref())
+            .filter(|_| !self.instances.contains_key(&place))
+        {
+            let is_refused = kube_version::allows(range, server).map(|is_allowed| {
+                (!is_allowed).then(|| format!("package `{name}` needs Kubernetes {range}, and this is {server}"))
+            });
+            self.problems.extend(is_refused.unwrap_or_else(Some));
+        }
+        let (values, settings) = match values.finish(self.choices.previous.as_ref(), self.reporter) {
+            Ok(finished) => finished,
+            Err(problems) => {
+                self.problems.extend(problems);
+                return Vec::new();
+            }
+        };
+        if let Some(first) = self.instances.get(&place) {
+            let differing = values.iter().filter(|(key, value)| first.values.get(*key) != Some(value));
+            self.problems.extend(differing.map(|(key, _)| {
+                format!(
+                    "components `{}` and `{user}` both need package `{name}`, with different values for `{key}`",
+                    first.first_user
+                )
+            }));
+            return first.components.clone();
+        }
+        self.installed.settings.extend(settings);
+        let mut context = Value::Object(values.clone());
+        context["package"] = json!({"name": name, "version": package.file.version});
+        context["release"] = json!({"name": self.sources.release_name(), "namespace": self.sources.namespace_name()});
+        let prefix = if user.is_empty() { String::new() } else { format!("{user}/") };
+        let mut components = Vec::new();
+        for (index, spec) in package.file.components.iter().enumerate() {
+            match self.add_component(package, index, &prefix, &context) {
+                Ok(added) => components.extend(added),
+                Err(error) => self.problems.push(file::blame(&package.origin, index, spec, &error).to_string()),
+            }
+        }
+        self.instances.insert(place, Instance { first_user: user.into(), values, components: components.clone() });
+        components
+    }
+
+    /// One that is off stays in the order with no objects, so that what depends on it still waits for the rest.
+    fn add_component(
+        &mut self,
+        package: &'a Package,
+        index: usize,
+        prefix: &str,
+        context: &Value,
+    ) -> Result<Vec<Arc<str>>> {
+        let spec = &package.file.components[index];
+        let mut own = node(&format!("{prefix}{}", spec.name));
+        own.depends_on = spec.depends_on.iter().map(|other| format!("{prefix}{other}").into()).collect();
+        let is_on = is_on(spec, context, &self.secrets)?;
+        own.handed_over = match &spec.unless_api {
+            _ if self.choices.skip.iter().any(|skipped| **skipped == *own.name) => Some("`--skip` names it".into()),
+            Some(api) if is_on && self.choices.served_by_others.contains(api) => {
+                Some(format!("the cluster has {api} already"))
+            }
+            _ => None,
+        };
+        let mut added = Vec::new();
+        match (spec.package.as_ref().and_then(|reference| package.dependencies.get(reference)), &own.handed_over) {
+            (_, Some(reason)) => self.reporter.note(format!("leaving out component `{}`: {reason}", own.name)),
+            _ if !is_on => {}
+            (None, None) => _ = self.to_render.insert(own.name.clone(), (package, index, context.clone())),
+            (Some(place), None) => {
+                let mut values = Values::new(&self.tree.0[*place].file, false);
+                self.choices.previous.iter().for_each(|previous| values.carry_over(previous, false, self.reporter));
+                values.apply(
+                    &format!("component `{}`", own.name),
+                    template::expand(&spec.values.clone().into(), context, &self.secrets)?.entries(),
+                );
+                added = self.add_package(*place, &own.name, values);
+                let inner = self.installed.components.iter_mut().filter(|component| added.contains(&component.name));
+                inner.for_each(|component| component.depends_on.extend(own.depends_on.iter().cloned()));
+                own.depends_on.extend(added.iter().cloned());
+            }
+        }
+        added.push(own.name.clone());
+        self.installed.components.push(own);
+        Ok(added)
+    }
+
+    fn check_skips(&mut self) {
+        let known = || self.installed.components.iter().map(|component| &*component.name);
+        for unknown in self.choices.skip.iter().filter(|skipped| !known().any(|name| name == *skipped)) {
+            self.problems.push(format!("`--skip`: there is no component `{unknown}`{}", suggest(unknown, known())));
+        }
+    }
+
+    fn finish(mut self) -> Result<Resolved> {
+        self.installed.components = in_order(std::mem::take(&mut self.installed.components))?;
+        // A dependency that is off keeps its immutable values, as it may keep its data.
+        let last = self.choices.previous.iter().flat_map(|previous| &previous.settings);
+        for (key, setting) in last.filter(|(key, setting)| setting.immutable && key.contains('/')) {
+            self.installed.settings.entry(key.clone()).or_insert_with(|| setting.clone());
+        }
+        let (mut objects, mut problems) = (Vec::new(), Vec::new());
+        for Component { name, .. } in &self.installed.components {
+            let Some((package, index, context)) = self.to_render.get(name) else { continue };
+            match component::render(
+                package,
+                &package.file.components[*index],
+                name,
+                context,
+                self.sources,
+                &self.secrets,
+            ) {
+                Ok(rendered) => objects
+                    .extend(rendered.into_iter().map(|object| Object { component: Some(name.clone()), ..object })),
+                Err(error) => problems.push(format!("component `{name}`: {error:#}")),
+            }
+        }
+        report_all(problems)?;
+        self.installed.encoded_secrets = self.secrets.encoded.lock().iter().cloned().collect();
+        let mut scopes: Vec<_> =
+            self.instances.into_iter().map(|(place, instance)| (place, instance.components)).collect();
+        scopes.sort();
+        Ok(Resolved { objects, installed: self.installed, scopes })
+    }
+}
+
+fn is_on(spec: &ComponentSpec, context: &Value, secrets: &template::Secrets) -> Result<bool> {
+    match &spec.when {
+        None => Ok(true),
+        Some(Condition::Fixed(is_on)) => Ok(*is_on),
+        Some(Condition::Expression(expression)) => template::evaluate(expression, context, secrets)?
+            .as_bool()
+            .ok_or_else(|| anyhow!("`when: {expression}` is neither true nor false\n help: name a boolean, or compare, as in `size == 'large'`")),
+    }
+}
+
+/// Puts each component after those that it depends on, and otherwise keeps their order.
+fn in_order(mut waiting: Vec<Component>) -> Result<Vec<Component>> {
+    let mut ordered: Vec<Component> = Vec::new();
+    while !waiting.is_empty() {
+        let depth_of =
+            |name: &Arc<str>| ordered.iter().find(|placed| placed.name == *name).map(|placed| placed.depth + 1);
+        let depth = |component: &Component| {
+            component.depends_on.iter().try_fold(0, |deepest, name| Some(depth_of(name)?.max(deepest)))
+        };
+        let Some((position, depth)) =
+            waiting.iter().enumerate().find_map(|(position, component)| Some((position, depth(component)?)))
+        else {
+            bail!("components depend on each other in a cycle: {}", cycle(&waiting).join(" -> "));
+        };
+        ordered.push(Component { depth, ..waiting.remove(position) });
+    }
+    Ok(ordered)
+}
+
+/// Each of these waits for another of them.
+fn cycle(stuck: &[Component]) -> Vec<&str> {
+    let (mut path, mut next): (Vec<&str>, _) = (Vec::new(), stuck.first());
+    while let Some(component) = next {
+        let start = path.iter().position(|name| **name == *component.name);
+        path.push(&component.name);
+        if let Some(start) = start {
+            return path.split_off(start);
+        }
+        next = stuck.iter().find(|other| component.depends_on.contains(&other.name));
+    }
+    path
+}

@@ -1,0 +1,208 @@
+//! Evaluates templates and expressions, strictly and within a budget.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Result, anyhow};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::{Rest, Serde, ValueOrKwargs};
+use minijinja::{AutoEscape, Environment, ErrorKind, OutputSpanKind, UndefinedBehavior};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::manifest::{Filler, as_text};
+use crate::report::Reporter;
+
+/// About a second, and 128 MB.
+const FUEL: u64 = 2_000_000;
+/// Stands for empty output, which would otherwise leave no trace of where it was.
+const EMPTY: &str = "\u{10fff2}";
+/// The filters that spell a text otherwise, so that a secret within it would no longer be known.
+const RESPELLING: [&str; 8] = ["b64encode", "capitalize", "lower", "replace", "reverse", "title", "trim", "upper"];
+
+/// Knows the secret values, and keeps what templates make of them.
+#[derive(Clone)]
+pub struct Secrets {
+    pub reporter: Reporter,
+    pub encoded: Arc<Mutex<BTreeSet<String>>>,
+}
+
+impl Secrets {
+    /// What is made of a secret is one too.
+    fn follow(&self, from: &str, made: &str) {
+        if from != made && self.reporter.redact(from) != from {
+            self.reporter.learn_secret_value(&made.into());
+            self.encoded.lock().insert(made.into());
+        }
+    }
+}
+
+/// Has the filters as they are before they are made to follow secrets.
+static PLAIN: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut plain = Environment::new();
+    plain.set_undefined_behavior(UndefinedBehavior::Strict);
+    plain.set_fuel(Some(FUEL));
+    plain.add_filter("b64encode", |text: &str| BASE64_STANDARD.encode(text.replace(EMPTY, "")));
+    plain
+});
+
+fn environment(secrets: &Secrets) -> Result<Environment<'static>> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_debug(true);
+    environment.set_fuel(Some(FUEL));
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
+    for name in RESPELLING {
+        let secrets = secrets.clone();
+        environment.add_filter(name, move |arguments: Rest<ValueOrKwargs>| {
+            let arguments = arguments.into_values();
+            let made = PLAIN.empty_state().apply_filter(name, &arguments)?;
+            if let Some((from, made)) = arguments.first().and_then(minijinja::Value::as_str).zip(made.as_str()) {
+                secrets.follow(from, made);
+            }
+            Ok::<_, minijinja::Error>(made)
+        });
+    }
+    environment.add_filter("tojson", |value: &minijinja::Value| to_json(value).map(|value| value.to_string()));
+    Ok(environment)
+}
+
+fn to_json(value: &minijinja::Value) -> Result<Value, minijinja::Error> {
+    // Serialising would turn one within a list or a map into a null.
+    fn has_undefined(value: &minijinja::Value) -> bool {
+        let is_map = value.kind() == minijinja::value::ValueKind::Map;
+        let mut children = value.as_object().and_then(|object| object.try_iter()).into_iter().flatten();
+        children.any(|child| {
+            let child = if is_map { value.get_item(&child).unwrap_or_default() } else { child };
+            child.is_undefined() || has_undefined(&child)
+        })
+    }
+    if has_undefined(value) {
+        return Err(minijinja::Error::new(ErrorKind::UndefinedError, "a list or a map holds an undefined name"));
+    }
+    serde_json::to_value(value).map_err(|error| minijinja::Error::new(ErrorKind::BadSerialization, error.to_string()))
+}
+
+fn describe(error: &minijinja::Error) -> String {
+    match (error.kind(), error.detail()) {
+        (ErrorKind::OutOfFuel, _) => "the template does more work than its limit allows".into(),
+        (kind, Some(detail)) => format!("{kind}: {detail}"),
+        (kind, None) => kind.to_string(),
+    }
+}
+
+/// Renders a file. Each `{{ }}` leaves a hole for one value.
+pub fn render(name: String, bytes: &[u8], context: &Value, secrets: &Secrets) -> Result<Filler> {
+    let mut filler = Filler::new(name, bytes)?;
+    let emitted: Arc<Mutex<Vec<(String, Value)>>> = Arc::default();
+    let (source, recorder, mut environment) = (filler.template().to_string(), emitted.clone(), environment(secrets)?);
+    environment.set_formatter(move |output, _, value| {
+        let value = to_json(value)?;
+        let text = Some(as_text(&value)).filter(|text| !text.is_empty()).unwrap_or_else(|| EMPTY.into());
+        output.write_str(&text)?;
+        recorder.lock().push((text, value));
+        Ok(())
+    });
+    let rendered =
+        environment.template_from_str(&source).and_then(|template| template.render_with_spans(Serde(context)));
+    let (output, spans) = rendered.map_err(|error| filler.error(error.line().unwrap_or(1), &describe(&error)))?;
+    let mut emitted = std::mem::take(&mut *emitted.lock()).into_iter();
+    let known = format!("{source}{context}");
+    for span in spans {
+        let text = &output[span.output_range()];
+        if span.kind() == OutputSpanKind::Raw {
+            let kept = without_tag_lines(&source, span.source_range());
+            filler.push_text(
+                &source[kept.clone()],
+                span.line() + source[span.source_range().start..kept.start].matches('\n').count(),
+            );
+            continue;
+        }
+        check_spelling(text, &known).map_err(|error| filler.error(span.line(), &error.to_string()))?;
+        // What a `set` or `filter` block has captured on the way has no span of its own.
+        let value =
+            emitted.find(|(written, _)| written == text).map(|(_, value)| value).filter(|value| !value.is_string());
+        filler.push_value(value.unwrap_or_else(|| text.replace(EMPTY, "").into()), span.line());
+    }
+    Ok(filler)
+}
+
+/// Leaves out of a stretch of text the indentation and line break of a line that has nothing but tags.
+fn without_tag_lines(source: &str, Range { mut start, mut end }: Range<usize>) -> Range<usize> {
+    let line_around = |at: usize| {
+        source[..at].rfind('\n').map_or(0, |before| before + 1)
+            ..source[at..].find('\n').map_or(source.len(), |after| at + after + 1)
+    };
+    let is_only_tags = |line: &Range<usize>| {
+        let mut rest = source[line.clone()].trim();
+        let has_tag = !rest.is_empty();
+        while let Some(close) =
+            [("{%", "%}"), ("{#", "#}")].iter().find(|(open, _)| rest.starts_with(open)).map(|(_, close)| close)
+        {
+            rest = rest.split_once(close).map_or("", |(_, after)| after.trim_start());
+        }
+        has_tag && rest.is_empty()
+    };
+    let (first, last) = (line_around(start), line_around(end));
+    if end < last.end && source[last.start..end].trim().is_empty() && is_only_tags(&last) {
+        end = last.start.max(start);
+    }
+    if start > first.start && is_only_tags(&first) {
+        start = first.end.min(end);
+    }
+    start..end
+}
+
+/// Joining writes a boolean or a null as Python does, which no Kubernetes user means.
+fn check_spelling(text: &str, known: &str) -> Result<()> {
+    let is_made =
+        |word: &&str| text.split(|c: char| !c.is_alphanumeric()).any(|part| part == *word) && !known.contains(word);
+    match ["True", "False", "None"].into_iter().find(is_made) {
+        Some(word) => Err(anyhow!(
+            "`~`, or a filter such as `join`, has made the text `{word}`\n help: write `flag={{{{ value }}}}`, or use `value | tojson`"
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The value of an expression, with or without braces around it.
+pub fn evaluate(expression: &str, context: &Value, secrets: &Secrets) -> Result<Value> {
+    let (environment, bare) = (environment(secrets)?, sole_expression(expression).unwrap_or(expression));
+    let result = environment.compile_expression(bare).and_then(|compiled| compiled.eval(Serde(context)));
+    let result = result.and_then(|value| match value.is_undefined() {
+        true => Err(ErrorKind::UndefinedError.into()),
+        false => to_json(&value),
+    });
+    result.map_err(|error| anyhow!("in `{expression}`: {}", describe(&error)))
+}
+
+/// Evaluates every string within a value. One that is a single `{{ }}` takes the type of its result.
+pub fn expand(value: &Value, context: &Value, secrets: &Secrets) -> Result<Value> {
+    let expanded = match value {
+        Value::String(text) if sole_expression(text).is_some() => evaluate(text, context, secrets)?,
+        Value::String(text) => {
+            let mut environment = environment(secrets)?;
+            environment.set_formatter(|output, _, value| Ok(output.write_str(&as_text(&to_json(value)?))?));
+            environment
+                .render_str(text, Serde(context))
+                .map_err(|error| anyhow!("in `{text}`: {}", describe(&error)))?
+                .into()
+        }
+        Value::Array(items) => items.iter().map(|item| expand(item, context, secrets)).collect::<Result<_>>()?,
+        Value::Object(map) => {
+            map.iter().map(|(key, child)| Ok((key.clone(), expand(child, context, secrets)?))).collect::<Result<_>>()?
+        }
+        other => other.clone(),
+    };
+    if let (Value::String(template), Value::String(text)) = (value, &expanded) {
+        check_spelling(text, &format!("{template}{context}"))?;
+    }
+    Ok(expanded)
+}
+
+fn sole_expression(text: &str) -> Option<&str> {
+    text.trim().strip_prefix("{{")?.strip_suffix("}}").filter(|inner| !inner.contains("{{"))
+}

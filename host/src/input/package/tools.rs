@@ -1,0 +1,63 @@
+//! Runs the user's own `helm` and `kustomize`.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use walkdir::WalkDir;
+
+use super::Sources;
+use crate::manifest::Input;
+use crate::report::Reporter;
+
+pub fn helm(chart: &Path, sources: &Sources, reporter: &Reporter) -> Result<Input> {
+    if uses_lookup(chart) {
+        reporter.warn(format!(
+            "{} uses `lookup`, which finds nothing in `helm template`; what it would keep, such as a generated password, is made anew",
+            chart.display()
+        ));
+    }
+    let mut helm = Command::new("helm");
+    helm.args(["template", "--include-crds"]);
+    // One argument each, so that no value can be taken for a flag.
+    let mut flag = |name: &str, value: &dyn AsRef<std::ffi::OsStr>| {
+        _ = helm.arg(OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_ref()]))
+    };
+    flag("--namespace", &sources.namespace_name());
+    sources.values.iter().for_each(|file| flag("--values", file));
+    sources.sets.iter().for_each(|setting| flag("--set", setting));
+    sources.kube_version.iter().for_each(|version| flag("--kube-version", version));
+    sources.api_versions.iter().for_each(|version| flag("--api-versions", version));
+    helm.arg("--").arg(sources.release_name()).arg(Path::new(".").join(chart));
+    run(helm, chart, "https://helm.sh/docs/intro/install/", reporter)
+}
+
+pub fn kustomize(folder: &Path, reporter: &Reporter) -> Result<Input> {
+    let mut kustomize = Command::new("kustomize");
+    kustomize.arg("build").arg(Path::new(".").join(folder));
+    run(kustomize, folder, "https://kubectl.docs.kubernetes.io/installation/kustomize/", reporter)
+}
+
+fn run(mut command: Command, folder: &Path, home_page: &str, reporter: &Reporter) -> Result<Input> {
+    let (tool, folder) = (command.get_program().display().to_string(), folder.display());
+    let output = match command.stdin(Stdio::null()).output() {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            bail!("{folder} is rendered by `{tool}`, which is not on PATH\n help: install it from {home_page}")
+        }
+        output => output.with_context(|| format!("cannot run `{tool}`"))?,
+    };
+    let said = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "`{tool}` could not render {folder}:\n{}", said.trim());
+    said.lines().filter(|line| !line.trim().is_empty()).for_each(|line| reporter.log(&tool, line));
+    Ok(Input::Bytes { name: format!("<{tool} {folder}>"), bytes: output.stdout })
+}
+
+fn uses_lookup(chart: &Path) -> bool {
+    let files = WalkDir::new(chart)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.path().components().any(|part| part.as_os_str() == "templates"));
+    files.filter_map(|entry| std::fs::read_to_string(entry.path()).ok()).any(|text| text.contains("lookup \""))
+}

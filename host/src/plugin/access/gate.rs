@@ -1,0 +1,324 @@
+//! The one gate between a plugin and the set: every read and edit is checked and journalled here.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::write_pattern::ANY;
+use crate::manifest::fields::{Fields, HOOK, LOCAL_CONFIG};
+use crate::manifest::limits::{self, MAX_DEPTH, MAX_OBJECTS};
+use crate::manifest::{
+    FieldChange, FieldPath, GroupKind, Object, ObjectId, Origin, Pointer, diff, is_local, parse_value, secret,
+};
+use crate::plugin::{Edit, Entry, Grants, Set, Trust};
+use crate::report::Reporter;
+
+pub const MAX_VALUE_BYTES: usize = 4 << 20;
+
+const IDENTITY_FIELDS: [&[&str]; 4] = [&["apiVersion"], &["kind"], &["metadata", "name"], &["metadata", "namespace"]];
+/// Annotations that take an object out of an ordinary apply.
+const DROPPING_ANNOTATIONS: [&str; 2] = [HOOK, LOCAL_CONFIG];
+
+/// Why the gate said no. Nothing has changed.
+#[derive(Debug)]
+pub enum Refusal {
+    Denied(String),
+    Invalid(String),
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self::Denied(text) | Self::Invalid(text)) = self;
+        f.write_str(text)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+#[derive(Clone, Copy)]
+pub enum Operation<'a> {
+    Set(&'a str),
+    Insert(&'a str),
+    Remove,
+}
+
+/// One step's access to the set.
+#[derive(Default)]
+pub struct Gate {
+    pub set: Set,
+    /// The indices of the entries that the step changed, added or discarded.
+    pub touched: BTreeSet<usize>,
+    pub(in crate::plugin) step: Arc<str>,
+    pub(in crate::plugin) selected: Vec<usize>,
+    pub(in crate::plugin) reporter: Reporter,
+    /// The memory that the step's edits take in the host.
+    pub(in crate::plugin) spent: usize,
+    grants: Grants,
+    namespace: Option<String>,
+    /// Entries from here on are the step's own.
+    first_added: usize,
+}
+
+impl Gate {
+    pub fn new(
+        set: Set,
+        selected: Vec<usize>,
+        step: Arc<str>,
+        grants: Grants,
+        namespace: Option<String>,
+        reporter: Reporter,
+    ) -> Self {
+        let first_added = set.entries.len();
+        Self { set, touched: BTreeSet::new(), step, selected, reporter, spent: 0, grants, namespace, first_added }
+    }
+
+    pub(in crate::plugin) fn object(&self, index: usize) -> &Object {
+        &self.set.entries[index].object
+    }
+
+    pub(in crate::plugin) fn get(&self, index: usize, at: &str) -> Result<Option<String>, Refusal> {
+        read(&self.object(index).value, at, self.hides_values_of(index))
+    }
+
+    pub(in crate::plugin) fn get_live(&self, object: &Value, at: &str) -> Result<Option<String>, Refusal> {
+        read(object, at, !self.grants.secrets && secret::is_secret(object))
+    }
+
+    pub(in crate::plugin) fn edit(&mut self, index: usize, at: &str, operation: Operation<'_>) -> Result<(), Refusal> {
+        let at = Pointer::parse(at).map_err(Refusal::Invalid)?;
+        self.check_present(index)?;
+        self.check_write(index, &at, operation)?;
+        let mut value = match operation {
+            Operation::Set(json) | Operation::Insert(json) => Some(parse(json, MAX_DEPTH - at.segments().len())?),
+            Operation::Remove => None,
+        };
+        let before = &self.object(index).value;
+        if self.hides_values_of(index) {
+            value = keep_hidden_fields(before, &at, value)?;
+        }
+        let is_insert = matches!(operation, Operation::Insert(_));
+        let was_secret = secret::is_secret(before);
+        // An edit that may change what the object is goes to a copy, which is judged before it counts.
+        let changes = if is_delicate(&at) {
+            let mut copy = before.clone();
+            let changes = apply(&mut copy, &at, value, is_insert)?;
+            if !changes.is_empty() {
+                self.replace(index, copy)?;
+            }
+            changes
+        } else if !is_insert && at.get(before) == value.as_ref() {
+            Vec::new()
+        } else {
+            apply(&mut self.set.entry_mut(index).object.value, &at, value, is_insert)?
+        };
+        self.journal(index, changes, was_secret);
+        Ok(())
+    }
+
+    /// The object joins the component of the entry that it is `beside`.
+    pub(in crate::plugin) fn add(&mut self, json: &str, beside: Option<usize>) -> Result<usize, Refusal> {
+        require(self.grants.add, "add", || "add an object".into())?;
+        if self.set.entries.len() >= MAX_OBJECTS {
+            return Err(Refusal::Invalid(limits::too_many_objects()));
+        }
+        let value = parse(json, MAX_DEPTH)?;
+        let id = identify(&value)?;
+        self.reporter.learn_secrets(&value);
+        self.spent += limits::weight(&value) + size_of::<Entry>();
+        let component = beside.and_then(|index| self.object(index).component.clone());
+        let mut object = Object { id, value, origin: Origin::described(&format!("step `{}`", self.step)), component };
+        self.set.scopes.learn(&object);
+        self.set.scopes.place(&mut object, self.namespace.as_deref());
+        let (added_by, is_vouched_for) = (Some(self.step.clone()), self.grants.trust == Trust::BuiltIn);
+        self.set.entries.push(Arc::new(Entry { added_by, is_vouched_for, ..Entry::new(object) }));
+        let index = self.set.entries.len() - 1;
+        self.touched.insert(index);
+        Ok(index)
+    }
+
+    pub(in crate::plugin) fn discard(&mut self, index: usize) -> Result<(), Refusal> {
+        require(self.grants.discard || self.is_own(index), "discard", || "discard an object".into())?;
+        self.set.entry_mut(index).discarded_by = Some(self.step.clone());
+        self.touched.insert(index);
+        Ok(())
+    }
+
+    pub(in crate::plugin) fn require_recreate(&mut self, index: usize, reason: String) -> Result<(), Refusal> {
+        require(self.grants.recreate, "recreate", || "ask for a recreate".into())?;
+        self.check_present(index)?;
+        self.spent += reason.len();
+        self.set.entry_mut(index).recreate = Some((self.step.clone(), reason));
+        Ok(())
+    }
+
+    /// Whether the step may see an entry's live twin with no `read` grant.
+    pub(in crate::plugin) fn sees_twin(&self, index: usize) -> bool {
+        self.grants.trust == Trust::BuiltIn || self.set.entries[index].is_vouched_for
+    }
+
+    pub(in crate::plugin) fn check_read(&self, kind: &GroupKind) -> Result<(), Refusal> {
+        match self.grants.read.contains(kind) {
+            true => Ok(()),
+            false => Err(Refusal::Denied(format!(
+                "this step may not read live `{kind}` objects; that needs `allow: {{read: [{kind}]}}`"
+            ))),
+        }
+    }
+
+    /// The namespaces in which the step may read, besides the one that blanks go to.
+    pub(in crate::plugin) fn readable_namespaces(&self) -> BTreeSet<String> {
+        let seen =
+            (0..self.set.entries.len()).filter(|index| self.sees_twin(*index)).map(|index| &self.object(index).id);
+        let homes = seen.filter_map(|id| if id.kind.is("Namespace") { Some(id.name()) } else { id.namespace() });
+        homes.chain(self.namespace.as_deref()).map(Into::into).collect()
+    }
+
+    fn is_own(&self, index: usize) -> bool {
+        index >= self.first_added
+    }
+
+    pub(in crate::plugin) fn hides_values_of(&self, index: usize) -> bool {
+        !self.grants.secrets && !self.is_own(index) && secret::is_secret(&self.object(index).value)
+    }
+
+    fn check_present(&self, index: usize) -> Result<(), Refusal> {
+        match self.set.entries[index].discarded_by {
+            Some(_) => Err(Refusal::Invalid("this object has been discarded".into())),
+            None => Ok(()),
+        }
+    }
+
+    fn check_write(&self, index: usize, at: &Pointer, operation: Operation<'_>) -> Result<(), Refusal> {
+        let object = self.object(index);
+        let shifts_items = match operation {
+            Operation::Set(_) => false,
+            Operation::Insert(_) => true,
+            Operation::Remove => at.ends_in_list(&object.value),
+        };
+        let mut place = at.segments().to_vec();
+        if let Some(last) = place.last_mut().filter(|_| shifts_items) {
+            *last = ANY.into();
+        }
+        let renames = self.grants.rename && IDENTITY_FIELDS.iter().any(|field| at.segments() == *field);
+        if renames || self.is_own(index) || self.grants.write.iter().any(|pattern| pattern.allows(object, &place)) {
+            return Ok(());
+        }
+        let granted: Vec<String> = self.grants.write.iter().map(|pattern| format!("`{pattern}`")).collect();
+        let granted = if granted.is_empty() { "nothing".into() } else { format!("only under {}", granted.join(", ")) };
+        Err(Refusal::Denied(format!(
+            "this step may not write `{at}`: it may write {granted}; the plugin must ask for it, or the step's `allow.write` must name it"
+        )))
+    }
+
+    /// Takes an edited copy in place of the object, if the step may make it what it has become.
+    fn replace(&mut self, index: usize, value: Value) -> Result<(), Refusal> {
+        let (before, id) = (self.object(index), identify(&value)?);
+        let is_renamed = id != before.id;
+        if !self.is_own(index) {
+            require(self.grants.rename || !is_renamed, "rename", || format!("turn {} into {id}", before.id))?;
+            require(!self.hides_values_of(index) || id.kind == before.id.kind, "secrets", || {
+                "change a Secret's kind".into()
+            })?;
+            let dropping =
+                DROPPING_ANNOTATIONS.iter().find(|key| value.annotation(key) != before.value.annotation(key));
+            require(self.grants.discard || dropping.is_none(), "discard", || {
+                format!("change the `{}` annotation", dropping.unwrap_or(&""))
+            })?;
+            require(self.grants.discard || !is_local(&value), "discard", || {
+                format!("turn {} into one of Weft's own files", before.id)
+            })?;
+        }
+        let is_trusted = self.grants.trust == Trust::BuiltIn;
+        let entry = self.set.entry_mut(index);
+        entry.is_vouched_for &= is_trusted || !is_renamed;
+        (entry.object.id, entry.object.value) = (id, value);
+        Ok(())
+    }
+
+    fn journal(&mut self, index: usize, changes: Vec<FieldChange>, was_secret: bool) {
+        if changes.is_empty() {
+            return;
+        }
+        self.touched.insert(index);
+        let entry = self.set.entry_mut(index);
+        self.reporter.learn_secrets(&entry.object.value);
+        for mut change in changes {
+            // Both the journal and the object hold the new value, and the object holds the parents made for it.
+            let values: usize = change.old.iter().chain(&change.new).chain(&change.new).map(limits::weight).sum();
+            self.spent += values + size_of::<Edit>() + 2 * change.path.weight();
+            if was_secret || secret::is_secret(&entry.object.value) {
+                secret::mask(&mut change);
+            }
+            entry.edits.push(Edit { step: self.step.clone(), change });
+        }
+    }
+}
+
+fn require(granted: bool, grant: &str, action: impl FnOnce() -> String) -> Result<(), Refusal> {
+    match granted {
+        true => Ok(()),
+        false => Err(Refusal::Denied(format!("this step may not {}; that needs `allow: {{{grant}: true}}`", action()))),
+    }
+}
+
+fn parse(json: &str, max_depth: usize) -> Result<Value, Refusal> {
+    if json.len() > MAX_VALUE_BYTES {
+        return Err(Refusal::Invalid(format!(
+            "the value is larger than {} MiB, which is the limit",
+            MAX_VALUE_BYTES >> 20
+        )));
+    }
+    parse_value(json, max_depth).map_err(|error| Refusal::Invalid(format!("the value cannot be used: {error}")))
+}
+
+fn identify(value: &Value) -> Result<ObjectId, Refusal> {
+    ObjectId::of(value).map_err(|(_, problem)| Refusal::Invalid(problem))
+}
+
+fn is_delicate(at: &Pointer) -> bool {
+    let overlaps = |field: &[&str]| at.contains(field) || at.is_within(field);
+    IDENTITY_FIELDS.into_iter().any(overlaps)
+        || DROPPING_ANNOTATIONS.iter().any(|key| overlaps(&["metadata", "annotations", key]))
+}
+
+fn read(object: &Value, at: &str, hide_values: bool) -> Result<Option<String>, Refusal> {
+    let at = Pointer::parse(at).map_err(Refusal::Invalid)?;
+    require(!hide_values || !secret::is_hidden(&at), "secrets", || format!("read a Secret's `{at}`"))?;
+    let Some(value) = at.get(object) else { return Ok(None) };
+    if !hide_values {
+        return Ok(Some(value.to_string()));
+    }
+    let mut visible = value.clone();
+    secret::hidden_under(&at).for_each(|field| _ = field.remove(&mut visible));
+    Ok(Some(visible.to_string()))
+}
+
+/// Carries a Secret's hidden fields over into the value that replaces their parent.
+fn keep_hidden_fields(object: &Value, at: &Pointer, mut value: Option<Value>) -> Result<Option<Value>, Refusal> {
+    for field in secret::hidden_under(at) {
+        let is_overwritten = value.as_ref().and_then(|value| field.get(value)).is_some();
+        require(!is_overwritten, "secrets", || format!("replace a Secret's `{at}{field}` by setting its parent"))?;
+        if let Some(hidden) = at.get(object).and_then(|parent| field.get(parent)) {
+            field.set(value.get_or_insert_default(), hidden.clone()).map_err(Refusal::Invalid)?;
+        }
+    }
+    Ok(value)
+}
+
+/// Sets, inserts or, with no value, removes. Returns the fields that changed.
+fn apply(object: &mut Value, at: &Pointer, value: Option<Value>, is_insert: bool) -> Result<Vec<FieldChange>, Refusal> {
+    let mut changes = Vec::new();
+    let Some(value) = value else {
+        if at.segments().is_empty() {
+            return Err(Refusal::Invalid("the whole object cannot be removed; discard it".into()));
+        }
+        let path = FieldPath::resolve(at, object);
+        diff(&path, at.remove(object).as_ref(), None, &mut changes);
+        return Ok(changes);
+    };
+    let old = if is_insert { at.insert(object, value).map(|()| None) } else { at.set(object, value) };
+    let path = FieldPath::resolve(at, object);
+    diff(&path, old.map_err(Refusal::Invalid)?.as_ref(), path.pointer().get(object), &mut changes);
+    Ok(changes)
+}

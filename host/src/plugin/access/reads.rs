@@ -1,0 +1,143 @@
+//! A plugin's reads of live state, within its grants.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::gate::Refusal;
+use crate::manifest::{GroupKind, LabelSelector, ObjectId, is_name, limits};
+use crate::plugin::bindings::Error;
+use crate::plugin::runtime::limits::Stop;
+use crate::plugin::sandbox::Sandbox;
+use crate::plugin::{Forbidden, LiveState};
+
+/// Why a live read gave nothing.
+pub enum ReadError {
+    ForPlugin(Error),
+    Fatal(Stop),
+}
+
+impl From<Refusal> for ReadError {
+    fn from(refusal: Refusal) -> Self {
+        Self::ForPlugin(refusal.into())
+    }
+}
+
+impl From<anyhow::Error> for ReadError {
+    fn from(error: anyhow::Error) -> Self {
+        match error.downcast_ref::<Forbidden>() {
+            Some(forbidden) => Self::ForPlugin(Error::Forbidden(forbidden.to_string())),
+            None => Self::Fatal(Stop::Read(format!("{error:#}"))),
+        }
+    }
+}
+
+pub type Found = Result<Vec<Arc<Value>>, ReadError>;
+
+fn invalid(error: anyhow::Error) -> Refusal {
+    Refusal::Invalid(error.to_string())
+}
+
+impl Sandbox {
+    fn live_state(&self) -> Result<Arc<dyn LiveState>, ReadError> {
+        self.facts.live.clone().ok_or(ReadError::ForPlugin(Error::Offline))
+    }
+
+    /// The identity that an entry has, or would have, in the cluster, and its API version.
+    fn twin_of(&self, index: usize, live: &dyn LiveState) -> (ObjectId, String) {
+        let object = self.gate.object(index);
+        let namespace = object.id.namespace().unwrap_or(live.default_namespace());
+        let scopes = &self.gate.set.scopes;
+        let is_namespaced = scopes
+            .is_namespaced(&object.id.kind)
+            .unwrap_or(object.id.namespace.is_some() || scopes.guess_namespaced(&object.id.kind));
+        (ObjectId { namespace: is_namespaced.then(|| namespace.into()), ..object.id.clone() }, object.version().into())
+    }
+
+    pub async fn read_twin(&mut self, index: usize) -> Found {
+        let live = self.live_state()?;
+        let (id, version) = self.twin_of(index, &*live);
+        if !self.gate.sees_twin(index) {
+            self.check_read(&id.kind, id.namespace(), &*live)?;
+        }
+        // The first twin brings those of all selected objects, and that time is not the plugin's.
+        if !std::mem::replace(&mut self.has_prefetched, true) {
+            let visible = self.gate.selected.iter().filter(|index| self.gate.sees_twin(**index));
+            let wanted = visible.map(|index| self.twin_of(*index, &*live)).collect();
+            let (deadline, stopped) = (self.deadline.send_replace(None), Instant::now());
+            let fetched = live.prefetch(wanted).await;
+            self.deadline.send_replace(deadline.and_then(|deadline| deadline.checked_add(stopped.elapsed())));
+            fetched?;
+        }
+        Ok(live.get(&id, Some(&version)).await?.into_iter().collect())
+    }
+
+    fn readable(&mut self, live: &dyn LiveState) -> &BTreeSet<String> {
+        self.readable_namespaces.get_or_insert_with(|| {
+            let mut namespaces = self.gate.readable_namespaces();
+            namespaces.extend(self.facts.namespace.is_none().then(|| live.default_namespace().into()));
+            namespaces
+        })
+    }
+
+    fn check_read(&mut self, kind: &GroupKind, namespace: Option<&str>, live: &dyn LiveState) -> Result<(), Refusal> {
+        self.gate.check_read(kind)?;
+        match namespace.filter(|namespace| !self.readable(live).contains(*namespace)) {
+            Some(namespace) => Err(Refusal::Denied(format!(
+                "this step may not read in `{namespace}`, a namespace that the manifests do not use"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks a read, and returns the live state and whether the kind has namespaces.
+    async fn start_read(
+        &mut self,
+        kind: &GroupKind,
+        namespace: Option<&str>,
+    ) -> Result<(Arc<dyn LiveState>, bool), ReadError> {
+        self.gate.check_read(kind)?;
+        let live = self.live_state()?;
+        let is_namespaced = live.is_namespaced(kind).await?.unwrap_or(namespace.is_some());
+        self.check_read(kind, namespace.filter(|_| is_namespaced), &*live)?;
+        Ok((live, is_namespaced))
+    }
+
+    pub async fn read_one(&mut self, kind: &str, namespace: Option<String>, name: String) -> Found {
+        let kind: GroupKind = kind.parse().map_err(invalid)?;
+        if !is_name(&name) {
+            return Err(Refusal::Invalid(format!("{name:?} is not an object's name")).into());
+        }
+        let (live, is_namespaced) = self.start_read(&kind, namespace.as_deref()).await?;
+        let namespace = is_namespaced.then(|| namespace.unwrap_or_else(|| live.default_namespace().into()));
+        self.gate.spent += name.len() + size_of::<ObjectId>();
+        let found: Vec<_> = live.get(&ObjectId { kind, namespace, name }, None).await?.into_iter().collect();
+        Ok(self.charge_for(found))
+    }
+
+    pub async fn read_many(&mut self, kind: &str, namespace: Option<String>, labels: &str) -> Found {
+        let kind: GroupKind = kind.parse().map_err(invalid)?;
+        let selector: LabelSelector = labels.parse().map_err(invalid)?;
+        let (live, is_namespaced) = self.start_read(&kind, namespace.as_deref()).await?;
+        let homes: Vec<Option<String>> = match namespace {
+            _ if !is_namespaced => vec![None],
+            Some(namespace) => vec![Some(namespace)],
+            None => self.readable(&*live).iter().cloned().map(Some).collect(),
+        };
+        let mut found = Vec::new();
+        for home in homes {
+            self.gate.spent += labels.len() + size_of::<ObjectId>();
+            found.extend(live.search(&kind, home.as_deref(), &selector).await?);
+        }
+        Ok(self.charge_for(found))
+    }
+
+    /// The host keeps what a plugin has looked up, so each object counts against it once.
+    fn charge_for(&mut self, found: Vec<Arc<Value>>) -> Vec<Arc<Value>> {
+        let new = found.iter().filter(|object| self.charged_reads.insert(Arc::as_ptr(object).addr()));
+        self.gate.spent += new.map(|object| limits::weight(object)).sum::<usize>();
+        found
+    }
+}

@@ -1,0 +1,153 @@
+//! Runs a WASI command as a KRM function: a `ResourceList` goes in, and one comes out.
+
+pub mod reconcile;
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::{Value, json};
+use wasmtime::InstancePre;
+use wasmtime_wasi::I32Exit;
+use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
+
+use super::runtime::limits::{self, Budget, Limits, Stop, explain, within_deadline};
+use super::runtime::output::Output;
+use super::{Facts, Gate, Rejected};
+use crate::manifest::fields::Fields;
+use crate::manifest::{ConfigFile, ObjectId};
+use crate::report::{Finding, Severity, Subject};
+
+/// The annotation by which the KRM convention follows an item through a function.
+const ITEM_ID: &str = "internal.config.kubernetes.io/id";
+/// A parsed value takes about this many times the memory of its text.
+const PARSED_BYTES_PER_BYTE: usize = 8;
+
+pub struct Process {
+    pub wasi: WasiP1Ctx,
+    budget: Budget,
+}
+
+pub async fn run(
+    pre: &InstancePre<Process>,
+    config: &Value,
+    gate: &mut Gate,
+    facts: &Facts,
+    limits: Limits,
+) -> Result<()> {
+    let objects = gate.set.entries.len();
+    let items: Vec<Value> = gate.selected.iter().map(|index| marked(gate.visible(*index), *index)).collect();
+    let input = json!({"apiVersion": "config.kubernetes.io/v1", "kind": "ResourceList", "items": items, "functionConfig": config});
+    let input = input.to_string();
+    // YAML output, indented, can be longer than the JSON that went in.
+    let room = 2 * input.len() + limits.host_bytes(objects) / PARSED_BYTES_PER_BYTE;
+    let (output, stdout) = (limits::output_for(objects), MemoryOutputPipe::new(room));
+    let mut wasi = limits::bare_wasi(&output, facts.clock_shift);
+    wasi.stdin(MemoryInputPipe::new(input)).stdout(stdout.clone()).arg(&*gate.step);
+    let process = Process { wasi: wasi.build_p1(), budget: Budget::new(limits) };
+    let mut store = limits::bounded_store(pre.module().engine(), process, |process| &mut process.budget);
+    let call = async {
+        let start = pre.instantiate_async(&mut store).await?.get_typed_func::<(), ()>(&mut store, "_start")?;
+        start.call_async(&mut store, ()).await
+    };
+    let clock = limits.clock();
+    let status = match within_deadline(call, clock.subscribe(), limits).await {
+        _ if stdout.contents().len() >= room => Err(Stop::HostMemory(limits.memory).to_string()),
+        Ok(()) => Ok(0),
+        Err(error) => error.downcast_ref().map(|I32Exit(status)| *status).ok_or_else(|| explain(&error)),
+    };
+    drop(store);
+    let taken = match status {
+        Ok(status) => take_output(&stdout.contents(), status, gate, &output),
+        Err(cause) => Err(anyhow!("the plugin {cause}")),
+    };
+    let errors = output.deliver(&gate.step, &gate.reporter);
+    taken?;
+    ensure!(gate.spent <= limits.host_bytes(objects), "the plugin {}", Stop::HostMemory(limits.memory));
+    Rejected::check(errors)
+}
+
+fn marked(mut object: Value, index: usize) -> Value {
+    object.map_mut("metadata").map_mut("annotations")[ITEM_ID] = index.to_string().into();
+    object
+}
+
+fn take_output(stdout: &[u8], status: i32, gate: &mut Gate, output: &Output) -> Result<()> {
+    let list = ConfigFile::parse("its output", stdout, &gate.reporter).map(|file| file.value);
+    let results = list.as_ref().map_or(&[][..], |list| list["results"].items());
+    let findings: Vec<Finding> = results.iter().map(|result| finding(result, gate)).collect();
+    let has_explained = findings.iter().any(|finding| finding.severity == Severity::Error);
+    findings.into_iter().try_for_each(|finding| output.find(finding)).map_err(|stop| anyhow!("the plugin {stop}"))?;
+    match status {
+        0 => {}
+        _ if has_explained => return Ok(()),
+        _ => bail!("the plugin exited with status {status}"),
+    }
+    let help = "\n help: a WASI command must print the ResourceList that it was given, and log to standard error";
+    let mut list = list.map_err(|error| anyhow!("{error:#}{help}"))?;
+    ensure!(list["kind"] == "ResourceList", "its output is not a ResourceList{help}");
+    match list.take_key("items") {
+        Some(Value::Array(items)) => take_items(items, gate),
+        Some(Value::Null) => take_items(Vec::new(), gate),
+        _ if has_explained => Ok(()),
+        _ => bail!("its output has no `items`{help}"),
+    }
+}
+
+/// Pairs each item with the object that it was: by its mark and its name, then by either.
+fn take_items(mut items: Vec<Value>, gate: &mut Gate) -> Result<()> {
+    let mut clues = Vec::new();
+    for (number, item) in items.iter_mut().enumerate() {
+        let id = ObjectId::of(item).map_err(|(_, problem)| anyhow!("item {} of its output: {problem}", number + 1))?;
+        let metadata = item.map_mut("metadata");
+        let mark = metadata.get_mut("annotations").and_then(|annotations| annotations.take_key(ITEM_ID));
+        if mark.is_some() && metadata["annotations"].entries().next().is_none() {
+            metadata.take_key("annotations");
+        }
+        clues.push((id, mark.and_then(|mark| mark.text().parse::<usize>().ok())));
+    }
+    let mut unpaired: BTreeSet<usize> = gate.selected.iter().copied().collect();
+    let by_name: HashMap<&ObjectId, usize> = unpaired.iter().map(|index| (&gate.object(*index).id, *index)).collect();
+    let mut pairs: Vec<Option<usize>> = vec![None; items.len()];
+    for round in 0..3 {
+        for ((id, mark), pair) in clues.iter().zip(&mut pairs).filter(|(_, pair)| pair.is_none()) {
+            let candidate = match round {
+                0 => mark.filter(|mark| unpaired.contains(mark) && gate.object(*mark).id == *id),
+                1 => by_name.get(id).copied(),
+                _ => *mark,
+            };
+            *pair = candidate.and_then(|index| unpaired.take(&index));
+        }
+    }
+    for index in unpaired {
+        gate.discard(index).with_context(|| format!("its output lacks {}", gate.object(index).id))?;
+    }
+    for ((item, (id, _)), pair) in items.iter().zip(&clues).zip(pairs) {
+        match pair {
+            Some(index) => {
+                gate.reconcile(index, item).with_context(|| format!("at {id} ({})", gate.object(index).origin))?
+            }
+            None => {
+                _ = gate.add(&item.to_string(), None).with_context(|| format!("its output has the new object {id}"))?
+            }
+        }
+    }
+    Ok(())
+}
+
+fn finding(result: &Value, gate: &Gate) -> Finding {
+    let severity = match result["severity"].text() {
+        "info" => Severity::Info,
+        "warning" => Severity::Warning,
+        _ => Severity::Error,
+    };
+    let named = &result["resourceRef"];
+    let is_it = |id: &ObjectId| {
+        named["name"] == id.name()
+            && named["kind"] == id.kind.kind()
+            && ["", id.namespace().unwrap_or_default()].contains(&named["namespace"].text())
+    };
+    let object = gate.selected.iter().map(|index| gate.object(*index)).find(|object| is_it(&object.id));
+    let about = object.map(|object| Subject::of(object, result["field"]["path"].text().into()));
+    Finding { severity, message: result["message"].text().into(), about }
+}

@@ -1,0 +1,127 @@
+//! What a plugin says: its log, what it prints, and its findings.
+//!
+//! All of it is held until the step ends, when the Secret values that the step made are known and can be masked.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::io::AsyncWrite;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
+
+use super::limits::Stop;
+use crate::report::{Finding, Reporter, Severity};
+
+/// What a line or a finding costs beyond its text, so that empty ones are not free.
+const OVERHEAD: usize = 64;
+const WRITE_PERMIT: usize = 64 << 10;
+/// How much is shown from a step that said too much.
+const SHOWN_OF_A_FLOOD: usize = 10;
+
+#[derive(Clone)]
+pub struct Output(Arc<Mutex<Said>>);
+
+struct Said {
+    log: Vec<u8>,
+    findings: Vec<Finding>,
+    spent: usize,
+    limit: usize,
+}
+
+impl Said {
+    fn spend(&mut self, bytes: usize) -> Result<(), Stop> {
+        self.spent += bytes + OVERHEAD;
+        if self.spent > self.limit { Err(Stop::Output(self.limit)) } else { Ok(()) }
+    }
+}
+
+impl Output {
+    pub fn new(limit: usize) -> Self {
+        Self(Arc::new(Mutex::new(Said { log: Vec::new(), findings: Vec::new(), spent: 0, limit })))
+    }
+
+    pub fn print(&self, bytes: &[u8]) -> Result<(), Stop> {
+        let mut said = self.0.lock();
+        said.spend(bytes.len())?;
+        said.log.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    pub fn find(&self, finding: Finding) -> Result<(), Stop> {
+        let mut said = self.0.lock();
+        said.spend(finding.to_string().len())?;
+        said.findings.push(finding);
+        Ok(())
+    }
+
+    /// Reports the log, notes and warnings, and returns the errors.
+    pub fn deliver(&self, step: &str, reporter: &Reporter) -> Vec<String> {
+        let said = self.0.lock();
+        let (count, width) = if said.spent > said.limit { (SHOWN_OF_A_FLOOD, 200) } else { (usize::MAX, usize::MAX) };
+        // Masked before it is cut, or half of a value would get through.
+        let clip = |text: &str| text.chars().take(width).collect::<String>();
+        for line in reporter.redact(&String::from_utf8_lossy(&said.log)).lines().take(count) {
+            reporter.log(step, &clip(line));
+        }
+        let mut errors = Vec::new();
+        for finding in said.findings.iter().take(count) {
+            let finding = Finding { message: clip(&reporter.redact(&finding.message)), ..finding.clone() };
+            reporter.found(step, &finding);
+            errors.extend((finding.severity == Severity::Error).then(|| reporter.redact(&finding.to_string())));
+        }
+        errors
+    }
+}
+
+impl IsTerminal for Output {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Output {
+    fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
+        Box::new(self.clone())
+    }
+
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+}
+
+#[async_trait::async_trait]
+impl Pollable for Output {
+    async fn ready(&mut self) {}
+}
+
+impl OutputStream for Output {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        self.print(&bytes).map_err(|stop| StreamError::Trap(stop.into()))
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(WRITE_PERMIT)
+    }
+}
+
+impl AsyncWrite for Output {
+    fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Poll::Ready(self.print(bytes).map(|()| bytes.len()).map_err(io::Error::other))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

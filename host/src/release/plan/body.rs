@@ -1,0 +1,125 @@
+//! Turns a rendered object into what is sent to the server.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use crate::manifest::fields::{Fields, LAST_APPLIED};
+use crate::manifest::{Object, pod_spec, secret};
+use crate::release::Release;
+use crate::release::ownership::marks;
+
+/// Annotations that come along in `kubectl get` output, and that others keep up to date.
+const BOOKKEEPING: [&str; 3] =
+    [LAST_APPLIED, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
+/// Maps in which `kubectl create` stores a null as an empty string.
+const STRING_MAPS: [&str; 5] = ["labels", "annotations", "data", "stringData", "binaryData"];
+
+/// `schema` is a custom resource's, and is needed only if it has nulls.
+pub fn prepare(object: &Object, schema: Option<&Value>, release: &Release) -> Result<Value> {
+    let mut body = object.value.clone();
+    if object.id.kind.is_built_in() && !object.id.kind.is_crd() {
+        drop_nulls(&mut body);
+    } else {
+        drop_nulls(body.map_mut("metadata"));
+        if let Some(schema) = schema {
+            drop_refused_nulls(&mut body, schema);
+        }
+    }
+    if secret::is_secret(&body) {
+        secret::check_fields(&object.value)?;
+        secret::fold_string_data(&mut body)?;
+    }
+    // Applying the empty placeholder would wipe what a controller has filled in.
+    if body["aggregationRule"].is_object() && body["rules"].items().is_empty() {
+        body.take_key("rules");
+    }
+    check_list_keys(object)?;
+    let metadata = body.map_mut("metadata");
+    metadata.map_mut("labels")[marks::PART_OF] = release.apply_set.as_str().into();
+    let annotations = metadata.map_mut("annotations");
+    BOOKKEEPING.iter().for_each(|key| _ = annotations.take_key(key));
+    annotations[marks::RELEASE] = release.to_string().into();
+    if release.is_own_namespace(&object.id) {
+        annotations[marks::CREATED_BY] = release.name.as_str().into();
+    }
+    Ok(body)
+}
+
+/// Leaves out of a body the finalizers that a live step copied into it.
+///
+/// The server keeps them anyway. Sending one that has no manager would make it Weft's, and the next apply would remove it.
+pub fn drop_copied_finalizers(body: &mut Value, before_live_steps: &Value, live: &Value) {
+    let [own, held] = [before_live_steps, live].map(|object| object["metadata"]["finalizers"].items());
+    let metadata = body.map_mut("metadata");
+    if let Some(Value::Array(finalizers)) = metadata.get_mut("finalizers") {
+        finalizers.retain(|finalizer| own.contains(finalizer) || !held.contains(finalizer));
+        if finalizers.is_empty() {
+            metadata.take_key("finalizers");
+        }
+    }
+}
+
+pub fn has_nulls(value: &Value) -> bool {
+    value.is_null() || value.entries().any(|(_, child)| has_nulls(child)) || value.items().iter().any(has_nulls)
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(map) => map.retain(|key, child| {
+            match child {
+                Value::Object(strings) if STRING_MAPS.contains(&key.as_str()) => {
+                    strings.values_mut().filter(|value| value.is_null()).for_each(|value| *value = "".into());
+                }
+                _ => drop_nulls(child),
+            }
+            !child.is_null()
+        }),
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+/// Drops the nulls that a create would drop and an apply refuses: those of declared fields that are not nullable.
+fn drop_refused_nulls(value: &mut Value, schema: &Value) {
+    match value {
+        Value::Object(map) => map.retain(|key, child| {
+            let declared = schema["properties"]
+                .get(key)
+                .or(schema.get("additionalProperties"))
+                .filter(|declared| declared.is_object());
+            let Some(declared) = declared else { return true };
+            drop_refused_nulls(child, declared);
+            !child.is_null() || declared["nullable"] == true
+        }),
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_refused_nulls(item, &schema["items"])),
+        _ => {}
+    }
+}
+
+/// Refuses lists in which two items have one key. An apply cannot merge them, and its own message
+/// would come only once the object's namespace exists.
+fn check_list_keys(object: &Object) -> Result<()> {
+    let check = |at: &str, list: &Value, key: &str| {
+        let mut seen = HashSet::new();
+        let identity = |item: &Value| (item[key].to_string(), item["protocol"].as_str().unwrap_or("TCP").to_string());
+        match list.items().iter().find(|item| !item[key].is_null() && !seen.insert(identity(item))) {
+            Some(item) => bail!("the list {at} has two entries with {key} {}\n help: keep one of them", item[key]),
+            None => Ok(()),
+        }
+    };
+    if object.id.kind.is("Service") {
+        check("/spec/ports", &object.value["spec"]["ports"], "port")?;
+    }
+    let Some(at) = pod_spec::of_kind(&object.id.kind) else { return Ok(()) };
+    let spec = object.value.pointer(at).unwrap_or(&Value::Null);
+    for list in pod_spec::CONTAINER_LISTS {
+        for (index, container) in spec[list].items().iter().enumerate() {
+            for (field, key) in [("ports", "containerPort"), ("env", "name"), ("volumeMounts", "mountPath")] {
+                check(&format!("{at}/{list}/{index}/{field}"), &container[field], key)?;
+            }
+        }
+    }
+    Ok(())
+}

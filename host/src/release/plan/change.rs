@@ -1,0 +1,202 @@
+//! What a plan says about one object.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::manifest::fields::{Fields, LAST_APPLIED};
+use crate::manifest::{FieldChange, FieldPath, ObjectId, Segment, diff, drop_server_fields, secret};
+use crate::plugin::{Entry, FIELD_MANAGER};
+use crate::release::ownership::{managed_fields, marks};
+use crate::report::Reporter;
+
+/// What an apply would do with an object.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Action {
+    /// It cannot be applied, and so neither can the plan.
+    Blocked,
+    /// It is no longer wanted.
+    Delete,
+    /// It is deleted, and created again.
+    Recreate,
+    /// It is no longer wanted, but stays.
+    Retain,
+    /// It is changed in place.
+    Update,
+    /// It does not exist yet.
+    Create,
+    /// It is as it should be.
+    Unchanged,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One object's part in a plan. It holds no Secret value.
+#[derive(Debug, Clone)]
+pub struct Change {
+    pub(crate) id: ObjectId,
+    pub(crate) api_version: String,
+    pub(crate) action: Action,
+    /// The part of a package that it belongs to.
+    pub(crate) component: Option<Arc<str>>,
+    /// Why it is blocked, retained or recreated.
+    pub(crate) reason: Option<String>,
+    pub(crate) fields: Vec<Field>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) warnings: Vec<String>,
+    /// Why the server has not checked it yet.
+    pub(crate) unchecked: Option<String>,
+}
+
+/// A changed field, with who is behind the change.
+#[derive(Debug, Clone)]
+pub struct Field {
+    pub change: FieldChange,
+    /// The steps that set this field or something under it, each with what it set, in the order that they ran.
+    pub set_by: Vec<(FieldPath, Arc<str>)>,
+    /// The field managers that lose it.
+    pub taken_from: Vec<String>,
+}
+
+impl Change {
+    /// The object.
+    pub fn object(&self) -> &ObjectId {
+        &self.id
+    }
+
+    /// What would be done with it.
+    pub fn action(&self) -> Action {
+        self.action
+    }
+
+    /// Why it is blocked, retained or recreated.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
+    }
+
+    pub(in crate::release) fn new(id: &ObjectId, version: &str, action: Action) -> Self {
+        let api_version = id.kind.api_version(version);
+        Self {
+            id: id.clone(),
+            api_version,
+            action,
+            component: None,
+            reason: None,
+            fields: Vec::new(),
+            notes: Vec::new(),
+            warnings: Vec::new(),
+            unchecked: None,
+        }
+    }
+
+    pub(in crate::release) fn settle_on(&mut self, action: Action, reason: impl Into<String>) {
+        (self.action, self.reason) = (action, Some(reason.into()));
+    }
+
+    pub(in crate::release) fn block(&mut self, reason: impl Into<String>) {
+        self.settle_on(Action::Blocked, reason);
+    }
+
+    pub(crate) fn alters_the_cluster(&self) -> bool {
+        !matches!(self.action, Action::Unchanged | Action::Retain)
+    }
+
+    pub(crate) fn is_only_a_new_version(&self) -> bool {
+        let is_version = |field: &Field| {
+            [marks::VERSION, "helm.sh/chart"]
+                .iter()
+                .any(|key| field.change.path.is_within(&["metadata", "labels", key]))
+        };
+        let has_more_to_say = !self.notes.is_empty() || !self.warnings.is_empty() || self.unchecked.is_some();
+        self.action == Action::Update && !has_more_to_say && self.fields.iter().all(is_version)
+    }
+
+    /// Shows changes to the object that `entry` holds.
+    pub(in crate::release) fn show(&mut self, changes: Vec<FieldChange>, entry: &Entry, live: Option<&Value>) {
+        self.notes
+            .extend(entry.added_by.iter().filter(|_| live.is_none()).map(|step| format!("added by step `{step}`")));
+        let field = |mut change: FieldChange| {
+            let edits = entry
+                .edits
+                .iter()
+                .filter(|edit| edit.change.path.contains(&change.path) || change.path.contains(&edit.change.path));
+            let adder =
+                entry.added_by.iter().filter(|_| live.is_some()).map(|step| (FieldPath::default(), step.clone()));
+            let set_by = adder.chain(edits.map(|edit| (edit.change.path.clone(), edit.step.clone()))).collect();
+            let owners = live.filter(|_| change.old.is_some()).map(|live| managed_fields::owners(live, &change.path));
+            let taken_from =
+                owners.into_iter().flatten().filter(|owner| *owner != FIELD_MANAGER).map(Into::into).collect();
+            if self.id.kind.is("Secret") {
+                secret::mask(&mut change);
+            } else if change.path.0.last().is_some_and(|last| last.is_key(LAST_APPLIED)) {
+                change.old = change.old.map(|_| "(a copy of the object)".into());
+            }
+            Field { change, set_by, taken_from }
+        };
+        self.fields = changes.into_iter().map(field).collect();
+    }
+
+    /// Masks Secret values wherever else they have got to.
+    pub(in crate::release) fn redact(&mut self, reporter: &Reporter) {
+        for text in self.reason.iter_mut().chain(&mut self.notes).chain(&mut self.warnings).chain(&mut self.unchecked) {
+            *text = reporter.redact(text);
+        }
+        for Field { change, .. } in &mut self.fields {
+            change.old.iter_mut().chain(&mut change.new).for_each(|value| reporter.redact_value(value));
+        }
+    }
+}
+
+/// How two states of one object differ, apart from what the server keeps for itself.
+pub fn between(live: &Value, result: &Value) -> Vec<FieldChange> {
+    let [old, new] = [live, result].map(|object| {
+        let mut object = object.clone();
+        drop_server_fields(&mut object);
+        // Otherwise the first label would show as a whole new map.
+        for map in ["labels", "annotations"] {
+            object.map_mut("metadata").map_mut(map);
+        }
+        object
+    });
+    let mut changes = Vec::new();
+    diff(&FieldPath::default(), Some(&old), Some(&new), &mut changes);
+    // The server counts a DaemonSet's changes in an annotation.
+    changes.retain(|change| {
+        !change.path.is_within(&["metadata", "annotations", "deprecated.daemonset.template.generation"])
+    });
+    changes
+}
+
+/// The fields of a new object, apart from its identity and the release's marks.
+pub fn of_new(body: &Value) -> Vec<FieldChange> {
+    let mut object = body.clone();
+    let metadata = object.map_mut("metadata");
+    for (map, mark) in [("labels", marks::PART_OF), ("annotations", marks::RELEASE), ("annotations", marks::CREATED_BY)]
+    {
+        metadata.map_mut(map).take_key(mark);
+    }
+    if let Value::Object(metadata) = metadata {
+        metadata.retain(|key, value| {
+            !matches!(key.as_str(), "name" | "namespace") && value.as_object().is_none_or(|map| !map.is_empty())
+        });
+    }
+    let is_shown = |(key, value): &(&String, &Value)| match key.as_str() {
+        "apiVersion" | "kind" => false,
+        "metadata" => value.entries().next().is_some(),
+        _ => true,
+    };
+    let added = |(key, value): (&String, &Value)| FieldChange {
+        path: FieldPath(vec![Segment::Key(key.clone())]),
+        old: None,
+        new: Some(value.clone()),
+    };
+    object.entries().filter(is_shown).map(added).collect()
+}

@@ -1,0 +1,220 @@
+//! What a release keeps in the cluster: its inventory and its revisions. docs/formats.md describes it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::input::package::Installed;
+use crate::manifest::ObjectId;
+use crate::pipeline::{LiveStep, StepReport};
+
+const KEPT_REVISIONS: usize = 10;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    #[serde(with = "as_list")]
+    pub members: BTreeMap<ObjectId, Member>,
+    /// Other people's Namespaces that bear labels of this release.
+    pub labelled_namespaces: BTreeSet<String>,
+    /// Oldest first.
+    pub revisions: Vec<Revision>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub control: Option<Control>,
+}
+
+/// What a controller keeps with a release that it owns.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Control {
+    /// That of its Release resource, which has the release's name.
+    pub namespace: String,
+    /// A hash of all that the latest revision was made from.
+    pub inputs: String,
+    /// Until that revision succeeds, a hash of each deletion, recreation and adoption in its plan.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub approved: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Member {
+    /// The API version that it was applied at.
+    pub version: String,
+    pub uid: String,
+    /// Set before a write that gives it a new UID. It then resolves to any live object that bears the release's label.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pending: bool,
+    /// A hash of the object as applied, before the live steps.
+    pub applied: String,
+    /// A hash of each field that the server then held otherwise than it was sent, such as `500m` for `0.5`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub normalised: Vec<String>,
+    /// A Job that was seen to complete, so that its absence is no reason to run it again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub completed: bool,
+    /// The part of a package that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub component: Option<Arc<str>>,
+    /// Its component has been left to someone else, so it is never deleted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub handed_over: bool,
+    /// Its component's depth. Deeper ones are deleted first.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub depth: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revision {
+    pub number: u32,
+    pub operation: Operation,
+    pub outcome: Outcome,
+    /// When it began, in RFC 3339.
+    pub time: String,
+    /// Why it failed.
+    pub message: Option<String>,
+    /// Whether it took over objects that existed.
+    pub adopts: bool,
+    /// A hash of its objects and recipe, by which an apply knows that it has nothing new.
+    pub content: String,
+    /// Its objects as they were before the live steps.
+    pub objects: Blob,
+    #[serde(flatten)]
+    pub recipe: Recipe,
+}
+
+/// How a set of objects was made.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Recipe {
+    pub version: Option<String>,
+    pub steps: Vec<StepReport>,
+    pub live_steps: Vec<LiveStep>,
+    pub uses_plugin_directory: bool,
+    /// Whether Weft put the release's Namespace in the set.
+    pub adds_namespace: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub package: Option<Installed>,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
+}
+
+/// Compressed JSON, kept in one or more Secrets that are named after its hash.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Blob {
+    pub sha256: String,
+    pub parts: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Operation {
+    Install,
+    Upgrade,
+    Rollback(u32),
+    Delete,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// Its writer is at work, or was killed.
+    #[serde(rename = "in progress")]
+    InProgress,
+    Installed,
+    Upgraded,
+    #[serde(rename = "rolled back")]
+    RolledBack,
+    Failed,
+    Interrupted,
+}
+
+impl Outcome {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Installed | Self::Upgraded | Self::RolledBack)
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rollback(revision) => write!(f, "rollback to {revision}"),
+            other => other.serialize(f),
+        }
+    }
+}
+
+impl Record {
+    pub fn latest(&self) -> Option<&Revision> {
+        self.revisions.last()
+    }
+
+    pub fn last_success(&self) -> Option<&Revision> {
+        self.revisions.iter().rfind(|revision| revision.outcome.is_success())
+    }
+
+    pub fn next_number(&self) -> u32 {
+        self.latest().map_or(1, |latest| latest.number.saturating_add(1))
+    }
+
+    /// Adds a revision. The caller holds the Lease, so any other that is in progress has lost its writer.
+    pub fn begin(&mut self, revision: Revision) {
+        for earlier in self.revisions.iter_mut().filter(|earlier| earlier.outcome == Outcome::InProgress) {
+            earlier.outcome = Outcome::Interrupted;
+        }
+        self.revisions.push(revision);
+        self.trim();
+    }
+
+    /// However many attempts fail, the last success stays to roll back to.
+    fn trim(&mut self) {
+        let spared = self.last_success().map(|revision| revision.number);
+        let mut excess = self.revisions.len().saturating_sub(KEPT_REVISIONS);
+        self.revisions.retain(|revision| {
+            let goes = excess > 0 && Some(revision.number) != spared;
+            excess -= usize::from(goes);
+            !goes
+        });
+    }
+}
+
+/// JSON has only strings for keys, so the inventory is stored as a list.
+mod as_list {
+    use std::borrow::Cow;
+
+    use serde::{Deserializer, Serializer};
+
+    use super::*;
+
+    #[derive(Serialize, Deserialize)]
+    struct Row<'a> {
+        #[serde(flatten)]
+        id: Cow<'a, ObjectId>,
+        #[serde(flatten)]
+        member: Cow<'a, Member>,
+    }
+
+    pub fn serialize<S: Serializer>(members: &BTreeMap<ObjectId, Member>, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(
+            members.iter().map(|(id, member)| Row { id: Cow::Borrowed(id), member: Cow::Borrowed(member) }),
+        )
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<ObjectId, Member>, D::Error> {
+        Ok(Vec::<Row>::deserialize(deserializer)?
+            .into_iter()
+            .map(|row| (row.id.into_owned(), row.member.into_owned()))
+            .collect())
+    }
+}

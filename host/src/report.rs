@@ -1,0 +1,181 @@
+//! How the library tells its caller what is going on. It never prints.
+
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+use serde_json::Value;
+
+use crate::manifest::secret::{self, Redactor};
+use crate::manifest::{Object, ObjectId};
+
+/// Something that happened while Weft worked. Its text never holds a Secret's value.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// Worth knowing, and no cause for concern.
+    Note(String),
+    /// Probably a mistake, but the work goes on.
+    Warning(String),
+    /// A line that a plugin logged or printed.
+    #[non_exhaustive]
+    Log {
+        /// The name of the plugin's step.
+        step: String,
+        /// The line.
+        line: String,
+    },
+    /// An apply has dealt with an object.
+    #[non_exhaustive]
+    Done {
+        /// The object.
+        object: ObjectId,
+        /// What happened to it, in the past tense: `created`, `unchanged`, `deleted`.
+        outcome: &'static str,
+    },
+    /// The objects that an apply is waiting for, each with the reason. An empty list ends the wait.
+    Waiting(Vec<(ObjectId, String)>),
+}
+
+/// Takes a run's events, and remembers its Secret values so that they can be kept out of all text.
+///
+/// The default one drops every event.
+#[derive(Clone)]
+pub struct Reporter {
+    listener: Arc<dyn Fn(Event) + Send + Sync>,
+    redactor: Arc<RwLock<Redactor>>,
+    findings: Option<Arc<Mutex<Vec<Finding>>>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+/// What a plugin reports, about one object or about the set.
+#[derive(Clone)]
+pub struct Finding {
+    pub severity: Severity,
+    pub message: String,
+    pub about: Option<Subject>,
+}
+
+#[derive(Clone)]
+pub struct Subject {
+    pub id: ObjectId,
+    pub version: String,
+    pub origin: String,
+    /// Empty for the whole object.
+    pub field: String,
+}
+
+impl Subject {
+    pub fn of(object: &Object, field: String) -> Self {
+        Self { id: object.id.clone(), version: object.version().into(), origin: object.origin.to_string(), field }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.about {
+            Some(Subject { id, origin, field, .. }) if field.is_empty() => write!(f, "{id} ({origin}): ")?,
+            Some(Subject { id, origin, field, .. }) => write!(f, "{id} ({origin}) at {field}: ")?,
+            None => {}
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl Default for Reporter {
+    fn default() -> Self {
+        Self::new(drop)
+    }
+}
+
+impl Reporter {
+    /// A reporter that hands each event to `listener`.
+    pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { listener: Arc::new(listener), redactor: Arc::default(), findings: None }
+    }
+
+    /// A reporter that knows the same secrets and drops every event, for work that is being repeated.
+    pub(crate) fn muted(&self) -> Self {
+        Self { listener: Arc::new(drop), redactor: self.redactor.clone(), findings: None }
+    }
+
+    /// A reporter that also keeps the plugins' findings, for `take_findings`.
+    pub(crate) fn keeping_findings(self) -> Self {
+        Self { findings: Some(Arc::default()), ..self }
+    }
+
+    pub(crate) fn take_findings(&self) -> Vec<Finding> {
+        self.findings.as_ref().map(|findings| std::mem::take(&mut *findings.lock())).unwrap_or_default()
+    }
+
+    /// An error is not announced here, since it ends the run as the step's own.
+    pub(crate) fn found(&self, step: &str, finding: &Finding) {
+        match finding.severity {
+            Severity::Info => self.note(format!("step `{step}`: {finding}")),
+            Severity::Warning => self.warn(format!("step `{step}`: {finding}")),
+            Severity::Error => {}
+        }
+        if let Some(findings) = &self.findings {
+            let about = finding.about.clone().map(|about| Subject { field: self.redact(&about.field), ..about });
+            findings.lock().push(Finding { severity: finding.severity, message: self.redact(&finding.message), about });
+        }
+    }
+
+    pub(crate) fn note(&self, text: impl AsRef<str>) {
+        (self.listener)(Event::Note(self.redact(text.as_ref())));
+    }
+
+    pub(crate) fn warn(&self, text: impl AsRef<str>) {
+        (self.listener)(Event::Warning(self.redact(text.as_ref())));
+    }
+
+    pub(crate) fn log(&self, step: &str, text: &str) {
+        for line in self.redact(text).lines() {
+            (self.listener)(Event::Log { step: step.into(), line: line.into() });
+        }
+    }
+
+    pub(crate) fn done(&self, object: &ObjectId, outcome: &'static str) {
+        (self.listener)(Event::Done { object: object.clone(), outcome });
+    }
+
+    pub(crate) fn waiting(&self, objects: Vec<(ObjectId, String)>) {
+        (self.listener)(Event::Waiting(objects.into_iter().map(|(id, reason)| (id, self.redact(&reason))).collect()));
+    }
+
+    /// Remembers an object's values, if it is a Secret.
+    pub(crate) fn learn_secrets(&self, object: &Value) {
+        if secret::is_secret(object) {
+            self.redactor.write().learn(object);
+        }
+    }
+
+    /// Remembers every scalar within a value that is as secret as a Secret's.
+    pub(crate) fn learn_secret_value(&self, value: &Value) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| self.learn_secret_value(item)),
+            Value::Object(map) => map.values().for_each(|child| self.learn_secret_value(child)),
+            scalar => self.redactor.write().learn(&serde_json::json!({"stringData": {"": scalar}})),
+        }
+    }
+
+    pub(crate) fn redact(&self, text: &str) -> String {
+        self.redactor.read().redact(text)
+    }
+
+    /// Every error passes through here on its way out of the library.
+    pub(crate) fn redact_error(&self, error: anyhow::Error) -> anyhow::Error {
+        anyhow::Error::msg(self.redact(&format!("{error:#}")))
+    }
+
+    pub(crate) fn redact_value(&self, value: &mut Value) {
+        self.redactor.read().redact_value(value);
+    }
+}
