@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::error::Error;
 use crate::pipeline::{self, Place, Step, StepSpec};
 use crate::plugin::{Language, not_built};
 
@@ -63,8 +64,8 @@ pub fn plugin_file(path: &Path) -> Result<Option<PathBuf>> {
 pub fn unrestricted_step(plugin: &Path) -> Result<Step> {
     anyhow::ensure!(
         !plugin.to_string_lossy().contains("://"),
-        "{0} is not a file\n help: run `weft plugin pull {0}` first",
-        plugin.display()
+        Error::invalid(format!("{0} is not a file", plugin.display()))
+            .advise(format!("run `weft plugin pull {0}` first", plugin.display()))
     );
     let is_name = !plugin.exists() && plugin.components().count() == 1 && plugin.extension().is_none();
     let reference = if is_name { plugin.into() } else { Path::new(".").join(plugin) };

@@ -1,7 +1,7 @@
 //! The connection to a cluster: discovery, reads, writes and watches. With the controller, this is the only user of kube.
 
 mod discovery;
-mod error;
+
 pub(crate) mod lease;
 mod objects;
 mod request;
@@ -20,11 +20,12 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
 use self::discovery::Discovery;
+use crate::error::Error;
 use crate::pipeline::Live;
 use crate::registry;
 
 pub(crate) use discovery::Resource;
-pub(crate) use error::ApiError;
+
 pub(crate) use objects::{Applied, ApplyParams, Query};
 pub(crate) use view::View;
 pub(crate) use watch::Sighting;
@@ -158,7 +159,8 @@ async fn load_config(options: &ConnectOptions) -> Result<(Config, String)> {
     // A kubeconfig that is there but broken must never send an apply to the pod's own cluster.
     if paths.is_empty() {
         let in_cluster = Config::incluster().ok().filter(|_| options.context.is_none());
-        let config = in_cluster.context("found no kubeconfig\n help: pass `--kubeconfig`, or set KUBECONFIG")?;
+        let config = in_cluster
+            .ok_or_else(|| Error::invalid("found no kubeconfig").advise("pass `--kubeconfig`, or set KUBECONFIG"))?;
         return Ok((config, "in-cluster".into()));
     }
     let mut merged = Kubeconfig::default();
@@ -174,7 +176,8 @@ async fn load_config(options: &ConnectOptions) -> Result<(Config, String)> {
         })?;
     }
     let context = options.context.clone().or(merged.current_context.clone()).filter(|name| !name.is_empty());
-    let context = context.context("the kubeconfig has no current context\n help: pass `--context`")?;
+    let context =
+        context.ok_or_else(|| Error::invalid("the kubeconfig has no current context").advise("pass `--context`"))?;
     let choice = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
     let config = Config::from_custom_kubeconfig(merged, &choice).await;
     Ok((config.map_err(|error| anyhow!("cannot use the context `{context}`: {error}"))?, context))

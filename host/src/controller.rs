@@ -33,6 +33,7 @@ use self::scheduler::{Desk, Key};
 use self::telemetry::Telemetry;
 use crate::cluster::lease::{Lease, Lock};
 use crate::cluster::{Cluster, Query, Resource};
+use crate::error::Error;
 use crate::manifest::{LabelSelector, hash};
 use crate::pipeline::LoadOptions;
 use crate::plugin::Runtime;
@@ -136,8 +137,8 @@ impl Controller {
                 self.log.info("standing by", json!({"leader": holder}));
             }
         };
-        let help = "\n help: `-n` and `--selector` must be those that `weft controller manifests` was given";
-        Lease::acquire(lock, is_held_by).await.map_err(|error| anyhow::anyhow!("{error:#}{help}"))
+        let help = "`-n` and `--selector` must be those that `weft controller manifests` was given";
+        Lease::acquire(lock, is_held_by).await.map_err(|error| Error::of(&error).advise(help).into())
     }
 
     async fn check_served(&self) -> Result<()> {
@@ -150,7 +151,11 @@ impl Controller {
                     sleep(TIME_FOR_CRD / 20).await
                 }
                 Err(error) if matches!(error.code, 403 | 404) => {
-                    bail!("cannot list Releases: {error}\n help: apply what `weft controller manifests` prints")
+                    bail!(
+                        Error::from(&error)
+                            .within("cannot list Releases")
+                            .advise("apply what `weft controller manifests` prints")
+                    )
                 }
                 answer => return answer.map(drop).context("cannot list Releases"),
             }

@@ -20,17 +20,21 @@ mod authoring;
 pub mod cli;
 pub mod cluster;
 mod controller;
+mod error;
 mod files;
 #[cfg(test)]
 #[path = "../../tests/fuzz/parsers.rs"]
 mod fuzz;
+mod id;
 mod input;
 pub mod manifest;
 pub mod pipeline;
 mod plugin;
+mod redact;
 mod registry;
 pub mod release;
 mod report;
 mod show;
 
+pub use error::{Error, ErrorKind};
 pub use report::{Event, Reporter};

@@ -24,7 +24,7 @@ mod yaml;
 pub(crate) use admit::{check_metadata, check_unique, drop_server_fields};
 pub(crate) use diff::{FieldChange, FieldPath, Segment, diff};
 pub(crate) use filled::{Filler, as_text};
-pub use identity::{GroupKind, ObjectId};
+
 pub(crate) use identity::{check_dns_label, is_name, split_api_version};
 pub use images::images;
 pub(crate) use json::{from_json_slice, parse_value};
@@ -38,3 +38,5 @@ pub(crate) use selector::LabelSelector;
 pub(crate) use source::Origin;
 pub(crate) use write::{is_printable, yaml_document, yaml_key, yaml_lines, yaml_pieces};
 pub use write::{to_json, to_yaml};
+
+pub use crate::id::{GroupKind, ObjectId};

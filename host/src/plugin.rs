@@ -13,11 +13,11 @@ mod set;
 pub use access::gate::Gate;
 pub use access::grants::{Allow, Grants, Needs, Trust};
 pub use language::{Language, not_built};
-pub use live::{Forbidden, LiveFiles, LiveState};
+pub use live::{LiveFiles, LiveState};
 pub use runtime::cache::cache_directory;
 pub use runtime::limits::Limits;
 pub use runtime::{Plugin, Runtime};
-pub use sandbox::{Description, Facts, Outcome, Rejected};
+pub use sandbox::{Description, Facts, Outcome};
 pub use set::{Edit, Entry, Set};
 
 /// The name under which Weft appears in `managedFields`.

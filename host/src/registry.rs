@@ -15,6 +15,7 @@ use oci_client::manifest::{IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciI
 use serde_json::json;
 
 use self::blobs::{Blobs, digest_of};
+use crate::error::Error;
 
 pub use access::choose_tls_provider;
 pub use tenant::Tenant;
@@ -104,7 +105,7 @@ impl Registry {
 
     async fn upload(&self, address: &Address, layer: ImageLayer, config: Config) -> Result<String> {
         let push = async {
-            ensure!(!address.has_digest(), "it has a digest\n help: give a tag in its place");
+            ensure!(!address.has_digest(), Error::invalid("it has a digest").advise("give a tag in its place"));
             ensure!(layer.data.len() <= MAX_LAYER_BYTES, too_large());
             let layers = [layer];
             let manifest = OciImageManifest {

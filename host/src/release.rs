@@ -43,7 +43,7 @@ use crate::manifest::fields::Fields;
 use crate::manifest::{ObjectId, check_dns_label};
 use crate::report::Reporter;
 
-pub use apply::{ApplyOptions, Report, Stale};
+pub use apply::{ApplyOptions, Report};
 pub(crate) use control::Standing;
 pub(crate) use package::served;
 pub(crate) use pending::{Pending, Shelf};
@@ -55,6 +55,8 @@ pub use plan::target::PlanOptions;
 pub(crate) use saved::SavedPlan;
 pub(crate) use status::{ObjectStatus, Status, list};
 pub(crate) use store::record::{Operation, Revision};
+
+pub use crate::error::Stale;
 
 /// The same as Helm's, so that any of its releases can be adopted under its own name.
 const MAX_NAME_LENGTH: usize = 53;
@@ -129,10 +131,7 @@ impl Release {
 
     /// Keeps Secret values out of an error that leaves the library.
     fn redacted<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| match error.downcast_ref::<Stale>() {
-            Some(stale) => Stale(self.reporter.redact(&stale.0)).into(),
-            None => self.reporter.redact_error(error),
-        })
+        result.map_err(|error| self.reporter.redact_error(error))
     }
 }
 

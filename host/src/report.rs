@@ -6,8 +6,9 @@ use std::sync::Arc;
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 
-use crate::manifest::secret::{self, Redactor};
-use crate::manifest::{Object, ObjectId};
+use crate::error::{CommandLine, Error, Wording};
+use crate::id::ObjectId;
+use crate::redact::{Redactor, is_secret};
 
 /// Something that happened while Weft worked. Its text never holds a Secret's value.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,6 +46,7 @@ pub struct Reporter {
     listener: Arc<dyn Fn(Event) + Send + Sync>,
     redactor: Arc<RwLock<Redactor>>,
     findings: Option<Arc<Mutex<Vec<Finding>>>>,
+    wording: &'static dyn Wording,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
@@ -72,12 +74,6 @@ pub struct Subject {
     pub field: String,
 }
 
-impl Subject {
-    pub fn of(object: &Object, field: String) -> Self {
-        Self { id: object.id.clone(), version: object.version().into(), origin: object.origin.to_string(), field }
-    }
-}
-
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.about {
@@ -98,12 +94,21 @@ impl Default for Reporter {
 impl Reporter {
     /// A reporter that hands each event to `listener`.
     pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { listener: Arc::new(listener), redactor: Arc::default(), findings: None }
+        Self { listener: Arc::new(listener), redactor: Arc::default(), findings: None, wording: &CommandLine }
     }
 
     /// A reporter that knows the same secrets and drops every event, for work that is being repeated.
     pub(crate) fn muted(&self) -> Self {
-        Self { listener: Arc::new(drop), redactor: self.redactor.clone(), findings: None }
+        Self { listener: Arc::new(drop), findings: None, ..self.clone() }
+    }
+
+    /// A reporter for a front end that has its own names for what a user can set.
+    pub(crate) fn with_wording(self, wording: &'static dyn Wording) -> Self {
+        Self { wording, ..self }
+    }
+
+    pub(crate) fn wording(&self) -> &dyn Wording {
+        self.wording
     }
 
     /// A reporter that also keeps the plugins' findings, for `take_findings`.
@@ -152,7 +157,7 @@ impl Reporter {
 
     /// Remembers an object's values, if it is a Secret.
     pub(crate) fn learn_secrets(&self, object: &Value) {
-        if secret::is_secret(object) {
+        if is_secret(object) {
             self.redactor.write().learn(object);
         }
     }
@@ -172,7 +177,11 @@ impl Reporter {
 
     /// Every error passes through here on its way out of the library.
     pub(crate) fn redact_error(&self, error: anyhow::Error) -> anyhow::Error {
-        anyhow::Error::msg(self.redact(&format!("{error:#}")))
+        self.masked(error.into()).into_public()
+    }
+
+    pub(crate) fn masked(&self, error: Error) -> Error {
+        error.masked(&|text| self.redact(text))
     }
 
     pub(crate) fn redact_value(&self, value: &mut Value) {

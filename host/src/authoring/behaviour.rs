@@ -8,9 +8,12 @@ use anyhow::{Result, anyhow};
 use serde_json::Value;
 
 use super::shape;
+use crate::error::{Error, ErrorKind};
+use crate::manifest::ObjectId;
 use crate::manifest::{self, FieldChange, FieldPath, Object, diff, secret};
 use crate::pipeline::{Live, RunOptions, Step, Trial};
 use crate::plugin::LiveFiles;
+use crate::redact;
 use crate::report::Reporter;
 
 /// Every field of a date and a time differs after this.
@@ -62,7 +65,7 @@ impl Bench<'_> {
             Trial::Invalid(error) => return Ok(vec![Ok(()), Err(self.blame(error, objects, &online).await)]),
         };
         let valid = first.iter().try_for_each(|object| {
-            let input = objects.iter().find(|input| is_same(input, object));
+            let input = objects.iter().find(|input| is_same(&input.id, &object.id));
             match shape::check(object) {
                 Err(error) if input.is_none_or(|input| shape::check(input).is_ok()) => {
                     Err(anyhow!("{}: {error:#}{}", object.id, shown(input)))
@@ -74,15 +77,18 @@ impl Bench<'_> {
         let later =
             if generates { RunOptions { live: Some(self::live(&first, options)?), ..options.clone() } } else { online };
         let hint = if generates {
-            "\n help: it should keep the values that it finds in the live objects"
+            "it should keep the values that it finds in the live objects"
         } else {
-            "\n help: leave the clock out of the output; for random values, declare `generates`"
+            "leave the clock out of the output; for random values, declare `generates`"
         };
         let deterministic = compare(&first, self.run(objects, &later, LATER).await?, objects)
-            .map_err(|error| anyhow!("a later run on the same input {error}{hint}"));
+            .map_err(|error| Error::from(format!("a later run on the same input {error}")).advise(hint).into());
         let idempotent = compare(&first, self.run(&first, &later, Duration::ZERO).await?, objects);
-        let idempotent = idempotent
-            .map_err(|error| anyhow!("a run on its own output {error}\n help: look for what it adds before adding it"));
+        let idempotent = idempotent.map_err(|error| {
+            Error::from(format!("a run on its own output {error}"))
+                .advise("look for what it adds before adding it")
+                .into()
+        });
         // What differs from run to run would also differ here, for no further reason.
         let idempotent = if deterministic.is_err() { None } else { Some(idempotent) };
         Ok([Ok(()), valid, deterministic].into_iter().chain(idempotent).collect())
@@ -94,9 +100,10 @@ impl Bench<'_> {
 
     /// Adds the input to an error, halving the objects for as long as a half still fails.
     async fn blame(&self, mut error: anyhow::Error, mut objects: &[Object], options: &RunOptions) -> anyhow::Error {
-        let text = format!("{error:#}");
-        let named = objects.iter().find(|object| text.contains(&format!("({})", object.origin)));
-        'halving: while named.is_none() && objects.len() > 1 && !text.contains("time limit") {
+        let first = Error::of(&error);
+        let named = first.object().and_then(|id| objects.iter().find(|object| is_same(&object.id, id)));
+        // Each further run of a plugin that never ends would take its whole time limit.
+        'halving: while named.is_none() && objects.len() > 1 && first.kind() != ErrorKind::TimedOut {
             let (one, other) = objects.split_at(objects.len() / 2);
             for half in [one, other] {
                 if let Ok(Trial::Crashed(again) | Trial::Invalid(again)) = self.run(half, options, Duration::ZERO).await
@@ -107,7 +114,7 @@ impl Bench<'_> {
             }
             break;
         }
-        anyhow!("{error:#}{}", shown(named.or(objects.first().filter(|_| objects.len() == 1))))
+        anyhow!("{error:#}{}", shown(if let [only] = objects { Some(only) } else { named }))
     }
 }
 
@@ -117,7 +124,7 @@ fn stored(objects: &[Object]) -> Vec<Object> {
     // A Secret that cannot be folded has been reported as invalid.
     objects
         .iter_mut()
-        .filter(|object| secret::is_secret(&object.value))
+        .filter(|object| redact::is_secret(&object.value))
         .for_each(|object| _ = secret::fold_string_data(&mut object.value));
     objects
 }
@@ -127,9 +134,10 @@ fn live(objects: &[Object], options: &RunOptions) -> Result<Live> {
 }
 
 /// An input may not have been given its namespace yet.
-fn is_same(input: &Object, output: &Object) -> bool {
-    let (one, other) = (&input.id, &output.id);
-    one.kind == other.kind && one.name == other.name && (one.namespace.is_none() || one.namespace == other.namespace)
+fn is_same(input: &ObjectId, output: &ObjectId) -> bool {
+    input.kind == output.kind
+        && input.name == output.name
+        && (input.namespace.is_none() || input.namespace == output.namespace)
 }
 
 fn compare(first: &[Object], second: Trial, inputs: &[Object]) -> Result<()> {
@@ -149,12 +157,12 @@ fn compare(first: &[Object], second: Trial, inputs: &[Object]) -> Result<()> {
         let mut changes: Vec<FieldChange> = Vec::new();
         diff(&FieldPath::default(), Some(&one.value), Some(&other.value), &mut changes);
         if let Some(mut change) = changes.into_iter().next() {
-            if secret::is_secret(&one.value) {
+            if redact::is_secret(&one.value) {
                 secret::mask(&mut change);
             }
             let [old, new] =
                 [change.old, change.new].map(|value| value.as_ref().map_or("nothing".into(), Value::to_string));
-            let input = shown(inputs.iter().find(|input| is_same(input, one)));
+            let input = shown(inputs.iter().find(|input| is_same(&input.id, &one.id)));
             return Err(anyhow!("changes {} at {}: from {old} to {new}{input}", one.id, change.path.pointer()));
         }
     }
@@ -164,7 +172,7 @@ fn compare(first: &[Object], second: Trial, inputs: &[Object]) -> Result<()> {
 fn shown(input: Option<&Object>) -> String {
     let Some(input) = input else { return String::new() };
     let mut whole = FieldChange { path: FieldPath::default(), old: None, new: Some(input.value.clone()) };
-    if secret::is_secret(&input.value) {
+    if redact::is_secret(&input.value) {
         secret::mask(&mut whole);
     }
     let yaml = manifest::to_yaml(&[Object { value: whole.new.unwrap_or_default(), ..input.clone() }]);

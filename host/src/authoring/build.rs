@@ -1,12 +1,13 @@
 //! Builds a plugin with its language's own tool.
 
-use std::io::{self, ErrorKind};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
+use crate::error::{Error, ErrorKind};
 use crate::manifest::fields::Fields;
 use crate::plugin::Language;
 
@@ -30,11 +31,9 @@ pub fn is_stale(file: &Path) -> bool {
 /// Returns the plugin's file. A build that fails leaves the earlier one as it was.
 pub fn build(folder: &Path) -> Result<PathBuf> {
     let output = output_of(folder)?;
-    let language = Language::of(folder).with_context(|| {
-        format!(
-            "{} has no Cargo.toml, plugin.py, plugin.js or go.mod\n help: `weft plugin new` makes a plugin's folder",
-            folder.display()
-        )
+    let language = Language::of(folder).ok_or_else(|| {
+        Error::invalid(format!("{} has no Cargo.toml, plugin.py, plugin.js or go.mod", folder.display()))
+            .advise("`weft plugin new` makes a plugin's folder")
     })?;
     let folder = &folder.canonicalize()?;
     if language != Language::Rust {
@@ -89,7 +88,8 @@ fn build_rust(folder: &Path) -> Result<PathBuf> {
     )?;
     ensure!(
         Path::new(library.trim()).is_dir(),
-        "Rust has no {RUST_TARGET} target here\n help: run: rustup target add {RUST_TARGET}"
+        Error::new(ErrorKind::Other, format!("Rust has no {RUST_TARGET} target here"))
+            .advise(format!("run: rustup target add {RUST_TARGET}"))
     );
     let mut cargo = Command::new("cargo");
     cargo.args(["rustc", "--lib", "--release", "--target", RUST_TARGET, "--message-format", "json-render-diagnostics"]);
@@ -102,16 +102,20 @@ fn build_rust(folder: &Path) -> Result<PathBuf> {
         .flat_map(|message| message["filenames"].items())
         .map(Fields::text)
         .rfind(|file| file.ends_with(".wasm"));
-    built
-        .map(Into::into)
-        .context("cargo built no Wasm\n help: Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`")
+    built.map(Into::into).ok_or_else(|| {
+        Error::invalid("cargo built no Wasm")
+            .advise("Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`")
+            .into()
+    })
 }
 
 /// Returns what the tool printed, unless that has been sent elsewhere.
 fn run(command: &mut Command, install: &str) -> Result<String> {
     let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
     let output = match command.stdin(Stdio::null()).stderr(io::stderr()).output() {
-        Err(error) if error.kind() == ErrorKind::NotFound => bail!("`{name}` is not installed\n help: {install}"),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            bail!(Error::new(ErrorKind::Other, format!("`{name}` is not installed")).advise(format!("{install}")))
+        }
         output => output.with_context(|| format!("cannot run `{name}`"))?,
     };
     ensure!(output.status.success(), "`{name}` failed ({})", output.status);

@@ -10,6 +10,7 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::plugin_file;
+use crate::error::Error;
 use crate::manifest::{self, ConfigFile, Object};
 use crate::pipeline::{self, Live, Place, RunOptions, Select, Step, StepSpec, byte_count, duration};
 use crate::plugin::Allow;
@@ -83,7 +84,11 @@ impl Case {
     pub fn read(folder: &Path, reporter: &Reporter) -> Result<Self> {
         for name in [INPUT, EXPECTED, LIVE, STEP] {
             let misnamed = folder.join(name).with_extension("yml");
-            ensure!(!misnamed.exists(), "{} would be ignored\n help: rename it to {name}", misnamed.display());
+            ensure!(
+                !misnamed.exists(),
+                Error::invalid(format!("{} would be ignored", misnamed.display()))
+                    .advise(format!("rename it to {name}"))
+            );
         }
         let mut case = Self { folder: folder.into(), file: CaseFile::default(), place: Place::default() };
         if folder.join(STEP).exists() {
@@ -121,11 +126,12 @@ impl Case {
             None => {
                 let CaseFile { config, select, allow, timeout, memory, .. } = &self.file;
                 if config.is_some() || select.is_some() || allow.is_some() || timeout.is_some() || memory.is_some() {
-                    let problem = format!(
-                        "this case runs the whole pipeline of {}, whose steps have their own settings\n help: name a `plugin` to test it alone",
+                    let problem = Error::invalid(format!(
+                        "this case runs the whole pipeline of {}, whose steps have their own settings",
                         found.display()
-                    );
-                    return Err(self.place.error("", &problem));
+                    ))
+                    .advise("name a `plugin` to test it alone");
+                    return Err(self.place.error("", problem));
                 }
                 Ok(Tested::Pipeline(found))
             }
@@ -166,8 +172,8 @@ impl Case {
             }
         }
         bail!(
-            "there is no plugin or pipeline.yaml above {}\n help: name a `plugin` in its {STEP}, or pass `--plugin`",
-            self.folder.display()
+            Error::invalid(format!("there is no plugin or pipeline.yaml above {}", self.folder.display()))
+                .advise(format!("name a `plugin` in its {STEP}, or pass `--plugin`"))
         )
     }
 }

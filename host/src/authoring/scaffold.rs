@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::error::Error;
 use crate::manifest::check_dns_label;
 use crate::plugin::Language;
 
@@ -62,9 +63,12 @@ pub fn scaffold(folder: &Path, language: Language) -> Result<()> {
     check_dns_label("plugin name", &name, 63)?;
     ensure!(
         name.starts_with(|c: char| c.is_ascii_lowercase()),
-        "`{name}` is not a valid plugin name\n help: start it with a letter"
+        Error::invalid(format!("`{name}` is not a valid plugin name")).advise("start it with a letter")
     );
-    ensure!(folder.symlink_metadata().is_err(), "{} exists already\n help: choose another name", folder.display());
+    ensure!(
+        folder.symlink_metadata().is_err(),
+        Error::invalid(format!("{} exists already", folder.display())).advise("choose another name")
+    );
     let parent = folder.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let make = || {
         fs::create_dir_all(parent)?;

@@ -11,6 +11,7 @@ use similar::TextDiff;
 
 use super::Check;
 use super::case::{self, Case, ERROR, EXPECTED, INPUT, Tested, WARNINGS};
+use crate::error::Error;
 use crate::manifest::{self, Object};
 use crate::pipeline::{LoadOptions, Pipeline};
 use crate::plugin::Runtime;
@@ -58,7 +59,10 @@ pub async fn test(
     }
     if checks.is_empty() {
         let problem = match filter {
-            "" => anyhow!("found no test case\n help: a case is a folder with {INPUT}, and {EXPECTED} or {ERROR}"),
+            "" => anyhow!(
+                Error::invalid("found no test case")
+                    .advise(format!("a case is a folder with {INPUT}, and {EXPECTED} or {ERROR}"))
+            ),
             _ => anyhow!("no test case has `{filter}` in its name"),
         };
         checks.push(Check::new(&subject, "cases", root, Err(problem)));
@@ -113,9 +117,10 @@ async fn run_case(
 fn compare(folder: &Path, result: Result<Vec<Object>, String>, update: bool, reporter: &Reporter) -> Result<bool> {
     let (expected, error) = (folder.join(EXPECTED), folder.join(ERROR));
     let (file, verdict, text) = match (result, expected.exists(), error.exists()) {
-        (_, true, true) => bail!("it has both {EXPECTED} and {ERROR}\n help: keep one"),
+        (_, true, true) => bail!(Error::invalid(format!("it has both {EXPECTED} and {ERROR}")).advise("keep one")),
         (Ok(_), _, true) => bail!(
-            "it succeeded, but {ERROR} expects it to fail\n help: if that is right now, delete the file and run with `--update`"
+            Error::invalid(format!("it succeeded, but {ERROR} expects it to fail"))
+                .advise("if that is right now, delete the file and run with `--update`")
         ),
         (Err(message), true, _) => bail!("{message}"),
         (Ok(objects), ..) => (&expected, check_objects(&expected, &objects, reporter), manifest::to_yaml(&objects)),
@@ -126,7 +131,10 @@ fn compare(folder: &Path, result: Result<Vec<Object>, String>, update: bool, rep
         ),
     };
     if verdict.is_ok() || !update {
-        ensure!(file.exists(), "it has neither {EXPECTED} nor {ERROR}\n help: `--update` writes one");
+        ensure!(
+            file.exists(),
+            Error::invalid(format!("it has neither {EXPECTED} nor {ERROR}")).advise("`--update` writes one")
+        );
         return verdict.map(|()| false);
     }
     fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))?;
@@ -145,7 +153,10 @@ fn check_objects(file: &Path, actual: &[Object], reporter: &Reporter) -> Result<
         manifest::to_yaml(&objects)
     });
     let diff = TextDiff::from_lines(&expected, &actual).unified_diff().header(EXPECTED, "the output").to_string();
-    bail!("the output differs\n{diff} help: if the output is right, run with `--update`")
+    bail!(
+        Error::invalid(format!("the output differs\n{}", diff.strip_suffix('\n').unwrap_or(&diff)))
+            .advise("if the output is right, run with `--update`")
+    )
 }
 
 /// Each line of the file has to be somewhere in the text.
@@ -157,7 +168,7 @@ fn check_phrases(file: &Path, text: &str, what: &str) -> Result<()> {
     let phrases = encoding_rs::UTF_8.decode(&bytes).0;
     ensure!(
         !phrases.trim().is_empty(),
-        "{name} is empty, so anything would pass\n help: put a part of the message in it"
+        Error::invalid(format!("{name} is empty, so anything would pass")).advise("put a part of the message in it")
     );
     match phrases.lines().map(str::trim).find(|phrase| !text.contains(phrase)) {
         Some(phrase) => bail!("{name} expects `{phrase}`, but {what} is:\n{text}"),

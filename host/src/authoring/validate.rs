@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use super::behaviour::{self, Inputs};
 use super::case::{self, Case, ERROR, Tested};
 use super::{Check, plugin_file, samples, unrestricted_step};
+use crate::error::Error;
 use crate::manifest::Object;
 use crate::pipeline::{self, LoadOptions, Pipeline, RunOptions, Select, Step};
 use crate::plugin::{Description, Plugin};
@@ -122,13 +123,8 @@ async fn check(Subject { step, inputs, .. }: &Subject, reporter: &Reporter) -> R
     let ready = match ready {
         Ok(ready) => ready,
         Err(error) if step.is_unrestricted => {
-            let problem = format!("{error:#}").split("\n help:").next().unwrap_or_default().to_string();
-            results.push((
-                "config",
-                Err(anyhow::anyhow!(
-                    "{problem}\n help: give it a config, in a test case's step.yaml or in a pipeline.yaml"
-                )),
-            ));
+            let error = Error::of(&error).advise("give it a config, in a test case's step.yaml or in a pipeline.yaml");
+            results.push(("config", Err(error.into())));
             return Ok(results);
         }
         Err(error) => return Ok(results.into_iter().chain([("config", Err(error))]).collect()),
@@ -149,6 +145,9 @@ fn check_description(Description { name, version, summary, config_schema }: &Des
         "its name is {name:?}, and must be one word in lower case"
     );
     ensure!(!version.trim().is_empty(), "it has no version");
-    ensure!(!summary.trim().is_empty(), "it has no summary\n help: in Rust, that is the `description` in Cargo.toml");
+    ensure!(
+        !summary.trim().is_empty(),
+        Error::invalid("it has no summary").advise("in Rust, that is the `description` in Cargo.toml")
+    );
     config_schema.iter().try_for_each(|schema| pipeline::problems(schema, &serde_json::json!({})).map(drop))
 }

@@ -8,6 +8,7 @@ use futures::future::{BoxFuture, Shared};
 
 use super::Console;
 use super::flags::{Timeout, within};
+use crate::error::{Error, ErrorKind};
 use crate::release::{ApplyOptions, Operation, Plan, Stale};
 use crate::show::{BOLD, paint, text};
 
@@ -89,7 +90,8 @@ pub fn ask(console: &Console, question: &str, is_stdin_used: bool) -> Result<()>
         Some(true) => Ok(()),
         Some(false) => bail!("the plan was not approved, and nothing was written"),
         None => bail!(
-            "there is no terminal to ask on, and nothing was written\n help: pass `--yes`, or `--expect` with the digest of a reviewed plan"
+            Error::new(ErrorKind::Interrupted, "there is no terminal to ask on, and nothing was written")
+                .advise("pass `--yes`, or `--expect` with the digest of a reviewed plan")
         ),
     }
 }

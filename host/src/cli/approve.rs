@@ -6,6 +6,7 @@ use super::Console;
 use super::act::{ask, parse_digest};
 use super::flags::{Globals, READ_TIMEOUT};
 use crate::controller::approval::Proposal;
+use crate::error::{Error, ErrorKind};
 use crate::show::{BOLD, GREEN, RED, YELLOW, paint, printable};
 
 #[derive(clap::Args)]
@@ -29,8 +30,8 @@ pub async fn run(Args { name, yes, expect }: Args, globals: &Globals, console: &
     if let Some(expected) = &expect {
         ensure!(
             *expected == plan.digest,
-            "the pending plan's digest is {}, not {expected}\n help: review it again",
-            plan.digest
+            Error::new(ErrorKind::Conflict, format!("the pending plan's digest is {}, not {expected}", plan.digest))
+                .advise("review it again")
         );
     } else if !yes {
         ask(console, &format!("Approve this plan for {release} in {}?", cluster.context()), false)?;

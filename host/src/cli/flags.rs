@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 
 use super::input::InputFlags;
 use crate::cluster::{Cluster, ConnectOptions};
+use crate::error::{Error, ErrorKind, Remedy};
 use crate::input::package::Loaded;
 use crate::pipeline::LoadOptions;
 use crate::release::{PlanOptions, Release};
@@ -142,7 +143,10 @@ pub fn hiding(names: &[&str]) -> impl Fn(clap::Arg) -> clap::Arg {
 pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
     let result = tokio::time::timeout(limit, work).await;
     result.map_err(|_| {
-        anyhow!("timed out while planning, and nothing was written\n help: check the server, or raise `--timeout`")
+        anyhow!(
+            Error::new(ErrorKind::TimedOut, "timed out while planning, and nothing was written")
+                .with_remedy(Remedy::RaisePlanTimeout)
+        )
     })?
 }
 

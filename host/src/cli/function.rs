@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::Console;
 use super::flags::Globals;
+use crate::error::Error;
 use crate::manifest::{self, ConfigFile};
 use crate::pipeline::{RunOptions, function};
 
@@ -24,7 +25,7 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()>
     let mut list = ConfigFile::read(Path::new("-"), &reporter)?.value;
     ensure!(
         list["kind"] == "ResourceList",
-        "the input is not a ResourceList\n help: for plain manifests, use `weft render -f -`"
+        Error::invalid("the input is not a ResourceList").advise("for plain manifests, use `weft render -f -`")
     );
     let options = RunOptions {
         namespace: globals.namespace.clone(),

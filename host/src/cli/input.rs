@@ -8,6 +8,7 @@ use clap::Args;
 
 use super::flags::{Globals, READ_TIMEOUT, hiding};
 use crate::cluster::Cluster;
+use crate::error::Error;
 use crate::input::package::{Choices, Loaded, Sources, Tree, is_package};
 use crate::pipeline::{Live, Pipeline, Rendered, RunOptions};
 use crate::release::{self, Release, Survey};
@@ -96,7 +97,7 @@ impl InputFlags {
     ) -> Result<Loaded> {
         ensure!(
             !self.files.is_empty(),
-            "there is no input\n help: pass `-f` with a file, a directory, or `-` for standard input"
+            Error::invalid("there is no input").advise("pass `-f` with a file, a directory, or `-` for standard input")
         );
         let packages: Vec<PathBuf> = sources.paths.extract_if(.., |path| is_package(path)).collect();
         let cluster = match destination {
@@ -110,7 +111,9 @@ impl InputFlags {
         match packages.as_slice() {
             [] => {}
             [package] => return self.load_package(package, &sources, destination, globals, reporter).await,
-            _ => anyhow::bail!("the input has more than one package\n help: make them the dependencies of one"),
+            _ => anyhow::bail!(
+                Error::invalid("the input has more than one package").advise("make them the dependencies of one")
+            ),
         }
         let has_choices = self.profile.is_some() || !self.skip.is_empty() || self.reuse_values;
         ensure!(!has_choices, "`--profile`, `--skip` and `--reuse-values` are for a package, and the input has none");
@@ -131,7 +134,7 @@ impl InputFlags {
         let (loading, is_release) = (globals.loading(), matches!(destination, Destination::Release(_)));
         ensure!(
             is_release || !self.reuse_values,
-            "`--reuse-values` needs a release\n help: use it with `weft plan` or `weft apply`"
+            Error::invalid("`--reuse-values` needs a release").advise("use it with `weft plan` or `weft apply`")
         );
         let tree = Tree::load(package, &loading, reporter).await?;
         let choices = Choices {

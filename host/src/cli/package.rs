@@ -11,8 +11,9 @@ use super::flags::{Format, Globals};
 use super::plugin::report;
 use super::{Answer, Console};
 use crate::input::package::{Sources, Tree};
+use crate::manifest::as_text;
 use crate::manifest::fields::Fields;
-use crate::manifest::{as_text, secret};
+use crate::redact;
 use crate::registry::Address;
 use crate::show::checks::Output;
 use crate::show::{self, BOLD, paint, printable};
@@ -116,7 +117,7 @@ fn describe(tree: &Tree) -> Value {
                 .pointer_mut(&at)
                 .filter(|value| !value.is_null())
                 .into_iter()
-                .for_each(|value| *value = secret::MASK.into());
+                .for_each(|value| *value = redact::MASK.into());
         }
     }
     described

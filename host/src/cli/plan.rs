@@ -7,6 +7,7 @@ use clap::ValueEnum;
 
 use super::flags::{Globals, ShapeFlags, Timeout, within};
 use super::{Answer, Console};
+use crate::error::Error;
 use crate::release::PlanOptions;
 use crate::show::{json, markdown, text};
 
@@ -46,7 +47,10 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Ans
     let (reporter, limit) = (console.reporter(), args.timeout.limit);
     if let Some(out) = args.out.as_ref().and_then(|out| out.canonicalize().ok()) {
         let is_input = args.shape.input.files.iter().any(|input| input.canonicalize().is_ok_and(|input| input == out));
-        ensure!(!is_input, "{} is an input\n help: give `--out` another file", out.display());
+        ensure!(
+            !is_input,
+            Error::invalid(format!("{} is an input", out.display())).advise("give `--out` another file")
+        );
     }
     let release = globals.release(&args.release, limit, &reporter).await?;
     let (loaded, survey) = args.shape.input.load_for(&release, globals, &reporter).await?;

@@ -7,8 +7,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::sync::{Mutex, MutexGuard};
 
+use super::Cluster;
 use super::request::Request;
-use super::{ApiError, Cluster};
+use crate::error::ApiError;
 use crate::manifest::GroupKind;
 use crate::manifest::fields::Fields;
 

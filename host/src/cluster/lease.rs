@@ -10,7 +10,9 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::webhook;
 use super::{Cluster, Resource};
+use crate::error::{Error, ErrorKind, Remedy};
 use crate::manifest::fields::Fields;
 
 /// Others take the Lease once they have seen it stand still for this long.
@@ -96,7 +98,13 @@ impl Lease {
             _ = changes.wait_for(Option::is_none) => None,
         };
         result.unwrap_or_else(|| {
-            Err(anyhow!("lost the Lease of {}, and stopped writing\n help: run the command again", self.lock.subject))
+            Err(anyhow!(
+                Error::new(
+                    ErrorKind::Conflict,
+                    format!("lost the Lease of {}, and stopped writing", self.lock.subject)
+                )
+                .with_remedy(Remedy::RunAgain(""))
+            ))
         })
     }
 
@@ -188,9 +196,10 @@ async fn claim(lock: &Lock, holder: &str, current: Option<&Value>) -> Result<boo
     match written {
         Ok(_) => Ok(true),
         Err(error) if error.is_conflict() => Ok(false),
-        Err(error) => Err(crate::cluster::webhook::explain(&lock.cluster, error)
+        Err(error) => Err(webhook::explain(&lock.cluster, &error)
             .await
-            .context(format!("cannot take the Lease of {}", lock.subject))),
+            .within(format!("cannot take the Lease of {}", lock.subject))
+            .into()),
     }
 }
 

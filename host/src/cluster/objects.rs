@@ -4,7 +4,8 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::request::{JSON, Request};
-use super::{ApiError, Cluster, Resource};
+use super::{Cluster, Resource};
+use crate::error::ApiError;
 use crate::manifest::fields::Fields;
 use crate::plugin::FIELD_MANAGER;
 

@@ -7,7 +7,9 @@ use bytes::Bytes;
 use http::{Method, header};
 use serde_json::Value;
 
-use super::{ApiError, Cluster};
+use super::Cluster;
+use crate::error::ApiError;
+use crate::manifest::fields::Fields;
 use crate::manifest::from_json_slice;
 
 const TRIES: u32 = 10;
@@ -110,10 +112,7 @@ impl Cluster {
         let body = body.collect_bytes().await.map_err(|error| broken(&error))?;
         if !head.status.is_success() {
             let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-            return Err(Failure {
-                error: ApiError::from_response(head.status, &body),
-                retry_after: seconds.map(Duration::from_secs),
-            });
+            return Err(Failure { error: refusal(head.status, &body), retry_after: seconds.map(Duration::from_secs) });
         }
         let warnings =
             head.headers.get_all(header::WARNING).iter().map(|value| warning_text(value.as_bytes())).collect();
@@ -125,6 +124,19 @@ impl Cluster {
     fn unanswered(&self, cause: String) -> Failure {
         Failure { error: ApiError::unanswered(format!("cannot reach {}: {cause}", self.server())), retry_after: None }
     }
+}
+
+/// The error in an answer that is not a success.
+fn refusal(code: http::StatusCode, body: &[u8]) -> ApiError {
+    let status: Value = serde_json::from_slice(body).unwrap_or_default();
+    let message = match status["message"].text() {
+        "" => format!("the server answered {code}"),
+        _ if code == 401 => "the server did not accept the credentials (401 Unauthorized)".into(),
+        message => message.into(),
+    };
+    let causes = status["details"]["causes"].items().iter().filter(|cause| cause["field"].is_string());
+    let causes = causes.map(|cause| (cause["field"].text().into(), cause["message"].text().into())).collect();
+    ApiError { code: code.as_u16(), reason: status["reason"].text().into(), message, causes }
 }
 
 fn root_cause(error: &dyn std::error::Error) -> String {

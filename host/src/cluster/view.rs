@@ -9,10 +9,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{ApiError, CONCURRENCY, Cluster, Query, Resource};
+use super::{CONCURRENCY, Cluster, Query, Resource};
+use crate::error::{ApiError, Forbidden};
 use crate::manifest::fields::Fields;
 use crate::manifest::{GroupKind, LabelSelector, ObjectId};
-use crate::plugin::{Forbidden, LiveState};
+use crate::plugin::LiveState;
 
 /// Up to this many objects of one kind are cheaper to get one by one than to list.
 const FEW: usize = 3;

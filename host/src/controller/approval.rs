@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use super::status::{Stage, Status, Summary};
 use crate::cluster::{Cluster, Resource};
+use crate::error::{Error, ErrorKind};
 use crate::manifest::check_dns_label;
 use crate::manifest::fields::Fields;
 use crate::release::Shelf;
@@ -35,7 +36,11 @@ impl Proposal {
             }
             ensure!(
                 started.elapsed() < TIME_TO_PLAN,
-                "no controller has planned Release {namespace}/{name} as it now is\n help: check that one runs"
+                Error::new(
+                    ErrorKind::TimedOut,
+                    format!("no controller has planned Release {namespace}/{name} as it now is")
+                )
+                .advise("check that one runs")
             );
             sleep(POLL_EVERY).await;
         };
@@ -63,7 +68,8 @@ impl Proposal {
             let current = read(cluster, namespace, name).await?;
             ensure!(
                 current["status"]["plan"]["digest"] == self.plan.digest,
-                "the plan has changed, and is not approved\n help: review the new one"
+                Error::new(ErrorKind::Conflict, "the plan has changed, and is not approved")
+                    .advise("review the new one")
             );
             match cluster
                 .patch(&Resource::releases(), &current, json!({"spec": {"approvedPlan": self.plan.digest}}))
@@ -81,12 +87,15 @@ impl Proposal {
 async fn read(cluster: &Cluster, namespace: &str, name: &str) -> Result<Value> {
     match cluster.get(&Resource::releases(), Some(namespace), name).await {
         Err(error) if error.code == 404 => {
-            bail!("the cluster has no Release resources\n help: `weft controller manifests` prints their CRD")
-        }
-        found => found.with_context(|| format!("cannot read Release {namespace}/{name}"))?.with_context(|| {
-            format!(
-                "there is no Release `{name}` in namespace `{namespace}`\n help: `kubectl get releases -A` lists them"
+            bail!(
+                Error::new(ErrorKind::NotFound, "the cluster has no Release resources")
+                    .advise("`weft controller manifests` prints their CRD")
             )
+        }
+        found => found.with_context(|| format!("cannot read Release {namespace}/{name}"))?.ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, format!("there is no Release `{name}` in namespace `{namespace}`"))
+                .advise("`kubectl get releases -A` lists them")
+                .into()
         }),
     }
 }

@@ -8,6 +8,7 @@ use super::follow::{Files, Reader};
 use super::source::{self, Content, Fetched};
 use super::spec::{Holder, REPLAN, Spec, ValuesFrom};
 use super::status::{Failure, Stage};
+use crate::error::Error;
 use crate::input::package::{Choices, Installed, Layer, Sources};
 use crate::manifest::fields::Fields;
 use crate::manifest::{self, ConfigFile, Input, Object, hash};
@@ -165,7 +166,8 @@ fn layer(from: &ValuesFrom, files: &Files, reporter: &Reporter) -> Result<Layer>
             None => (Map::new(), false),
             Some(Value::Object(values)) => (values, false),
             Some(_) => bail!(
-                "{source}/{key} must be a map of parameters to values\n help: to give its text to one, name that in `parameter`"
+                Error::invalid(format!("{source}/{key} must be a map of parameters to values"))
+                    .advise("to give its text to one, name that in `parameter`")
             ),
         },
     };
@@ -182,7 +184,8 @@ async fn steps(
     let Some(inline) = &spec.pipeline else {
         if let Some(name) = fetched.plugins.keys().next() {
             bail!(
-                "the source has the plugin {name}, and nothing runs it\n help: give it a step in the Release's `pipeline`"
+                Error::invalid(format!("the source has the plugin {name}, and nothing runs it"))
+                    .advise("give it a step in the Release's `pipeline`")
             );
         }
         return Ok((pipeline::steps(None, None, loading, reporter).await?, None));
@@ -195,8 +198,11 @@ async fn steps(
     let steps = pipeline::steps(Some(directory.path()), Some(file), &loading, reporter).await?;
     if let Some(step) = steps.iter().find(|step| step.phase == Phase::Live && step.code.path().is_some()) {
         bail!(
-            "a Release cannot replace the live step `{}`, since drift is repaired without its plugins\n help: rename the plugin",
-            step.plugin
+            Error::invalid(format!(
+                "a Release cannot replace the live step `{}`, since drift is repaired without its plugins",
+                step.plugin
+            ))
+            .advise("rename the plugin")
         );
     }
     Ok((steps, Some(directory)))

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::shard_name;
+use crate::error::Error;
 use crate::manifest::{self, LabelSelector, Object};
 use crate::pipeline::LoadOptions;
 use crate::report::Reporter;
@@ -41,8 +42,7 @@ pub fn objects(
         let pem = fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
         ensure!(
             !pem.contains("PRIVATE KEY"),
-            "{} holds a private key\n help: give only the certificates",
-            file.display()
+            Error::invalid(format!("{} holds a private key", file.display())).advise("give only the certificates")
         );
         let metadata = json!({"name": name, "namespace": namespace});
         values.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"ca.pem": pem}}));

@@ -19,6 +19,7 @@ use super::status::{Failure, Stage, Truth, reasons};
 use super::status_writer::Journal;
 use super::{Controller, RETRY_AFTER};
 use crate::cluster::Resource;
+use crate::error::{Error, ErrorKind, Remedy};
 use crate::manifest::fields::Fields;
 use crate::release::{ApplyOptions, Operation, Plan, Release, Stale};
 use crate::show::text;
@@ -114,7 +115,11 @@ impl Pass<'_> {
             .is_none()
         {
             let problem = anyhow!(
-                "there is no service account `{account}` in namespace `{namespace}`\n help: create it, or name another"
+                Error::new(
+                    ErrorKind::NotFound,
+                    format!("there is no service account `{account}` in namespace `{namespace}`")
+                )
+                .advise("create it, or name another")
             );
             return Err(Failure::awaiting("ServiceAccountMissing")(problem));
         }
@@ -128,7 +133,11 @@ impl Pass<'_> {
     async fn bounded<T, E: From<anyhow::Error>>(&self, work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
         match self.stop.run_until_cancelled(timeout(self.spec.timeout, work)).await {
             Some(Ok(result)) => result,
-            _ => Err(anyhow!("timed out while planning, and nothing was written\n help: raise `timeout`").into()),
+            _ => Err(anyhow!(
+                Error::new(ErrorKind::TimedOut, "timed out while planning, and nothing was written")
+                    .with_remedy(Remedy::RaisePlanTimeout)
+            )
+            .into()),
         }
     }
 

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use super::follow::{Files, Reader};
 use super::spec::{Holder, Source};
+use crate::error::Error;
 use crate::input::package::{self, Tree};
 use crate::manifest::fields::Fields;
 use crate::manifest::{hash, is_manifest};
@@ -41,8 +42,9 @@ pub async fn logins(source: &Source, reader: &mut Reader<'_>) -> Result<Value> {
     let (name, files) = (&secret.name, reader.require(Holder::Secret, &secret.name).await?);
     // The parser's own message could quote a password.
     let config = files.get(DOCKER_CONFIG).and_then(|bytes| serde_json::from_slice::<Value>(bytes).ok());
-    let logins = config.and_then(|mut config| config.take_key("auths")).with_context(|| {
-        format!("the Secret `{name}` has no `{DOCKER_CONFIG}` with `auths`\n help: make it with `kubectl create secret docker-registry`")
+    let logins = config.and_then(|mut config| config.take_key("auths")).ok_or_else(|| {
+        Error::invalid(format!("the Secret `{name}` has no `{DOCKER_CONFIG}` with `auths`"))
+            .advise("make it with `kubectl create secret docker-registry`")
     })?;
     for (_, login) in logins.entries() {
         let pair =
@@ -87,8 +89,8 @@ fn check_names(files: &Files, label: &str) -> Result<()> {
         ensure!(
             is_read(key.as_ref()) && !key.starts_with('.')
                 || !str::from_utf8(bytes).is_ok_and(|text| text.lines().any(is_field)),
-            "{label}/{key} looks like a manifest, and would be left out\n help: name it NAME.yaml, or beside a {} NAME.yaml.j2",
-            package::FILE_NAME
+            Error::invalid(format!("{label}/{key} looks like a manifest, and would be left out"))
+                .advise(format!("name it NAME.yaml, or beside a {} NAME.yaml.j2", package::FILE_NAME))
         );
     }
     Ok(())
@@ -98,9 +100,15 @@ fn plain(files: Files, label: &str, reporter: &Reporter) -> Result<Fetched> {
     let (hash, mut manifests, mut plugins) = (hash_of(&files), Files::new(), Files::new());
     for (key, bytes) in files {
         if key == pipeline::FILE_NAME {
-            bail!("{label}/{key} would be ignored\n help: put its steps in the Release's `pipeline`");
+            bail!(
+                Error::invalid(format!("{label}/{key} would be ignored"))
+                    .advise("put its steps in the Release's `pipeline`")
+            );
         } else if key == "package.yml" && bytes.windows(9).any(|word| word == b"weft.dev/") {
-            bail!("{label}/{key} would be ignored\n help: rename it to {}", package::FILE_NAME);
+            bail!(
+                Error::invalid(format!("{label}/{key} would be ignored"))
+                    .advise(format!("rename it to {}", package::FILE_NAME))
+            );
         } else if key.ends_with(".wasm") {
             plugins.insert(key, bytes);
         } else if is_manifest(key.as_ref()) && !key.starts_with('.') {

@@ -18,6 +18,7 @@ use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
 
 use super::scheduler::Key;
+use crate::error::Error;
 use crate::manifest::fields::Fields;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -79,7 +80,7 @@ impl Telemetry {
     pub async fn serve(self: &Arc<Self>, address: SocketAddr) -> Result<SocketAddr> {
         let listener = tokio::net::TcpListener::bind(address).await;
         let listener = listener.map_err(|error| {
-            anyhow::anyhow!("cannot listen on {address}: {error}\n help: give `--listen` another address")
+            Error::from(format!("cannot listen on {address}: {error}")).advise("give `--listen` another address")
         })?;
         let ready = async |State(telemetry): State<Arc<Self>>| match telemetry.is_ready.load(Ordering::Relaxed) {
             true => (StatusCode::OK, "ok\n"),

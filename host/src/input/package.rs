@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
+use crate::error::{Error, ErrorKind};
 use crate::manifest::{self, GroupKind, Input, Object, split_api_version};
 use crate::report::Reporter;
 
@@ -87,19 +88,22 @@ impl Sources {
             file.ends_with("package.yml") && std::fs::read_to_string(file).is_ok_and(|text| text.contains("weft.dev/"))
         };
         if let Some(file) = files.iter().find(is_misnamed) {
-            bail!("{} would be ignored\n help: rename it to {FILE_NAME}", file.display());
+            bail!(
+                Error::invalid(format!("{} would be ignored", file.display()))
+                    .advise(format!("rename it to {FILE_NAME}"))
+            );
         }
         let is_marker = |file: &&PathBuf| {
             KUSTOMIZATIONS.iter().chain([&CHART]).any(|name| file.ends_with(name)) || is_package(file)
         };
         match files.iter().find(is_marker) {
             Some(marker) => bail!(
-                "{} is not a manifest\n help: give its folder to `-f` by itself, and that is rendered",
-                marker.display()
+                Error::invalid(format!("{} is not a manifest", marker.display()))
+                    .advise("give its folder to `-f` by itself, and that is rendered")
             ),
             None => match template {
                 Some(template) if template == path => {
-                    bail!("{} is a template\n help: give `-f` its package", path.display())
+                    bail!(Error::invalid(format!("{} is a template", path.display())).advise("give `-f` its package"))
                 }
                 template => {
                     template.iter().for_each(|file| {
@@ -134,10 +138,10 @@ pub fn split_api(api: &str) -> Option<(GroupKind, &str)> {
 }
 
 /// Fails with every problem at once.
-fn report_all(problems: Vec<String>) -> Result<()> {
-    match problems.as_slice() {
-        [] => Ok(()),
-        [only] => bail!("{only}"),
-        many => bail!("{} problems\n{}", many.len(), many.join("\n")),
+fn report_all(mut problems: Vec<Error>) -> Result<()> {
+    match problems.len() {
+        0 => Ok(()),
+        1 => bail!(problems.remove(0).or_kind(ErrorKind::Invalid)),
+        count => bail!(problems.into_iter().fold(Error::invalid(format!("{count} problems")), Error::followed_by)),
     }
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::fields::{Fields, HOOK, type_name};
 use super::{Object, pod_spec, pointer};
+use crate::error::Error;
 
 const SERVER_SET_METADATA: [&str; 8] = [
     "uid",
@@ -37,14 +38,19 @@ pub fn check_metadata(object: &Object) -> Result<()> {
             let (at, problem) = match map.entries().find(|(_, value)| !value.is_string() && !value.is_null()) {
                 Some((key, value)) => (
                     format!("{owner}/metadata/{field}/{}", pointer::escape(key)),
-                    format!("the {noun} `{key}` is {}, and must be a string\n help: quote its value", type_name(value)),
+                    Error::invalid(format!("the {noun} `{key}` is {}, and must be a string", type_name(value)))
+                        .advise("quote its value"),
                 ),
                 None if map.is_object() || map.is_null() => continue,
-                None => {
-                    (format!("{owner}/metadata/{field}"), format!("`{field}` is {}, and must be a map", type_name(map)))
-                }
+                None => (
+                    format!("{owner}/metadata/{field}"),
+                    Error::invalid(format!("`{field}` is {}, and must be a map", type_name(map))),
+                ),
             };
-            return Err(object.origin.error_at(&at, &format!("{}: at {at}, {problem}", object.id)));
+            return Err(object.origin.error_at(
+                &at,
+                problem.map_message(|problem| format!("{}: at {at}, {problem}", object.id)).about(&object.id),
+            ));
         }
     }
     Ok(())
@@ -57,9 +63,8 @@ pub fn check_unique<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Result
     for object in objects {
         if let Some(first) = seen.insert((&object.id, object.value.annotation(HOOK)), &object.origin) {
             bail!(
-                "{} appears twice: in {first} and in {}\n help: remove one, or give it another name",
-                object.id,
-                object.origin
+                Error::invalid(format!("{} appears twice: in {first} and in {}", object.id, object.origin))
+                    .advise("remove one, or give it another name")
             );
         }
     }

@@ -8,6 +8,8 @@ pub const HOOK: &str = "helm.sh/hook";
 pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 /// Where client-side `kubectl apply` keeps a copy of the whole object.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// The `kind` of a file that `weft plan --out` writes.
+pub const SAVED_PLAN_KIND: &str = "weft.dev/plan";
 
 /// Accessors that treat a missing field, a null and a value of another type alike.
 pub trait Fields {

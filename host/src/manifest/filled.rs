@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::source::{Chunk, Source};
+use crate::error::Error;
 
 /// A hole is its number between these two, which are private-use characters that no text has.
 const OPEN: char = '\u{10fff0}';
@@ -33,7 +34,7 @@ impl Filler {
         &self.filling.template.text
     }
 
-    pub fn error(&self, line: usize, problem: &str) -> anyhow::Error {
+    pub fn error(&self, line: usize, problem: impl Into<Error>) -> anyhow::Error {
         self.filling.whole().error(line, problem)
     }
 

@@ -41,7 +41,7 @@ pub fn parse(chunk: &Chunk) -> Result<Document> {
 pub fn syntax_error(chunk: &Chunk, error: &serde_json::Error) -> anyhow::Error {
     let text = error.to_string();
     let problem = text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem);
-    chunk.error(error.line(), &format!("invalid JSON: {problem}"))
+    chunk.error(error.line(), format!("invalid JSON: {problem}"))
 }
 
 /// Parses one value in which maps and lists nest at most `max_depth` deep.

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::error::Error;
+
 pub const MAX_INPUT_BYTES: u64 = 256 << 20;
 pub const MAX_OBJECTS: usize = 100_000;
 /// Maps and lists inside one another, counting the document itself.
@@ -38,6 +40,7 @@ pub fn too_deep() -> String {
     format!("maps and lists are nested more than {MAX_DEPTH} deep, which is Weft's limit")
 }
 
-pub fn too_many_objects() -> String {
-    format!("there are more than {MAX_OBJECTS} objects, which is Weft's limit\n help: split them into several releases")
+pub fn too_many_objects() -> Error {
+    Error::invalid(format!("there are more than {MAX_OBJECTS} objects, which is Weft's limit"))
+        .advise("split them into several releases")
 }

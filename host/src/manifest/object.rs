@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::fields::{Fields, HOOK, LOCAL_CONFIG};
 use super::{ObjectId, Origin, split_api_version};
+use crate::report::Subject;
 
 /// A Kubernetes object of any kind, with a valid identity.
 #[derive(Clone)]
@@ -27,7 +28,7 @@ impl Object {
     pub(crate) fn from_origin(value: Value, origin: Origin) -> Result<Self> {
         match ObjectId::of(&value) {
             Ok(id) => Ok(Self { id, value, origin, component: None }),
-            Err((at, problem)) => Err(origin.error_at(&at, &problem)),
+            Err((at, problem)) => Err(origin.error_at(&at, problem)),
         }
     }
 
@@ -44,6 +45,11 @@ impl Object {
     /// The API version, without the group.
     pub(crate) fn version(&self) -> &str {
         split_api_version(self.value["apiVersion"].text()).1
+    }
+
+    /// The object, or one field of it, as what a finding is about.
+    pub(crate) fn subject(&self, field: String) -> Subject {
+        Subject { id: self.id.clone(), version: self.version().into(), origin: self.origin.to_string(), field }
     }
 
     pub(crate) fn is_hook(&self) -> bool {

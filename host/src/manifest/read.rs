@@ -13,9 +13,11 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::fields::Fields;
+use super::fields::SAVED_PLAN_KIND;
 use super::limits::{self, MAX_INPUT_BYTES, MAX_OBJECTS};
 use super::source::{Chunk, Document, Source};
 use super::{Filler, Object, Origin, check_metadata, is_local, json, pointer, yaml};
+use crate::error::Error;
 use crate::report::Reporter;
 
 const STDIN: &str = "-";
@@ -101,8 +103,10 @@ impl ConfigFile {
         if source.text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#') || line == "---") {
             return Ok(None);
         }
-        let unquoted =
-            |error: anyhow::Error| anyhow::anyhow!("{}", error.to_string().lines().next().unwrap_or_default());
+        // The lines after the first quote the file.
+        let unquoted = |error: anyhow::Error| {
+            Error::invalid(Error::of(&error).message().lines().next().unwrap_or_default()).into()
+        };
         Self::of(&source, reporter).map(|file| Some(file.value)).map_err(unquoted)
     }
 
@@ -135,7 +139,7 @@ impl ConfigFile {
                 })
                 .collect();
             let field = if at.is_empty() { String::new() } else { format!("{}: ", error.path()) };
-            self.origin.error_at(&at, &format!("{field}{}", error.inner()))
+            self.origin.error_at(&at, format!("{field}{}", error.inner()))
         })
     }
 }
@@ -173,7 +177,8 @@ fn load_path(path: &Path, room: u64) -> Result<Arc<Source>> {
     let name = path.display().to_string();
     ensure!(
         !name.starts_with("https://") && !name.starts_with("http://"),
-        "{name} is a URL, and Weft reads only files\n help: download it, or pipe it into `-f -`"
+        Error::invalid(format!("{name} is a URL, and Weft reads only files"))
+            .advise("download it, or pipe it into `-f -`")
     );
     let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
     ensure!(file.metadata().is_ok_and(|metadata| metadata.len() <= room), too_large(&name));
@@ -187,11 +192,10 @@ fn load(name: String, reader: impl Read, room: u64) -> Result<Arc<Source>> {
     Source::decode(name, &bytes)
 }
 
-fn too_large(name: &str) -> String {
+fn too_large(name: &str) -> Error {
     let limit = MAX_INPUT_BYTES >> 20;
-    format!(
-        "{name}: the input is larger than {limit} MiB, which is Weft's limit\n help: split it into several releases"
-    )
+    Error::invalid(format!("{name}: the input is larger than {limit} MiB, which is Weft's limit"))
+        .advise("split it into several releases")
 }
 
 enum Piece {
@@ -221,7 +225,7 @@ fn pieces(source: &Arc<Source>) -> Result<Vec<Piece>> {
         Some(Err(error)) if source.name.ends_with(".json") => vec![Piece::Doubtful(whole, error.into())],
         _ => yaml::split(source).take(MAX_OBJECTS + 1).map(Piece::Yaml).collect(),
     };
-    ensure!(pieces.len() <= MAX_OBJECTS, "{}: {}", source.name, limits::too_many_objects());
+    ensure!(pieces.len() <= MAX_OBJECTS, limits::too_many_objects().within(&source.name));
     Ok(pieces)
 }
 
@@ -229,7 +233,7 @@ fn objects_in(sources: &[Arc<Source>], reporter: &Reporter) -> Result<Vec<Object
     let mut all_pieces = Vec::new();
     for source in sources {
         all_pieces.extend(pieces(source)?);
-        ensure!(all_pieces.len() <= MAX_OBJECTS, "{}: {}", source.name, limits::too_many_objects());
+        ensure!(all_pieces.len() <= MAX_OBJECTS, limits::too_many_objects().within(&source.name));
     }
     let budget = AtomicUsize::new(limits::alias_budget(sources.iter().map(|source| source.text.len()).sum()));
     // What follows a broken piece is skipped, and what precedes it is not, so the first error is the one shown.
@@ -265,12 +269,16 @@ fn flatten(mut document: Value, origin: Origin, objects: &mut Vec<Object>) -> Re
     } else if document["kind"] == "Kustomization"
         && document["apiVersion"].text().starts_with("kustomize.config.k8s.io/")
     {
-        let problem = "this is a kustomization, not a manifest\n help: pipe `kustomize build` into `-f -`";
+        let problem =
+            Error::invalid("this is a kustomization, not a manifest").advise("pipe `kustomize build` into `-f -`");
         return Err(origin.error_at("/kind", problem));
-    } else if document["kind"] == "weft.dev/plan" {
-        bail!("{origin}: this is a saved plan, not a manifest\n help: give it to `weft apply --plan`, or move it away");
+    } else if document["kind"] == SAVED_PLAN_KIND {
+        bail!(
+            Error::invalid(format!("{origin}: this is a saved plan, not a manifest"))
+                .advise("give it to `weft apply --plan`, or move it away")
+        );
     } else if !is_local(&document) {
-        ensure!(objects.len() < MAX_OBJECTS, "{origin}: {}", limits::too_many_objects());
+        ensure!(objects.len() < MAX_OBJECTS, limits::too_many_objects().within(&origin));
         objects.push(Object::from_origin(document, origin)?);
     }
     Ok(())

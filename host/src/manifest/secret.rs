@@ -1,15 +1,13 @@
-//! Which fields of a Secret are secret, and how they are kept out of sight.
-
-use std::collections::HashMap;
+//! Which fields of a Secret are secret, and what a Secret must look like for that to hold.
 
 use anyhow::{Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::fields::{Fields, LAST_APPLIED, type_name};
-use super::{FieldChange, Pointer, split_api_version};
-
-pub const MASK: &str = "***";
+use super::{FieldChange, Pointer};
+use crate::error::Error;
+use crate::redact::MASK;
 
 /// A Secret's values, and the annotations in which kubectl, kapp, Rancher and OpenShift copy them.
 pub const HIDDEN_FIELDS: [&[&str]; 6] = [
@@ -20,10 +18,6 @@ pub const HIDDEN_FIELDS: [&[&str]; 6] = [
     &["metadata", "annotations", "objectset.rio.cattle.io/applied"],
     &["metadata", "annotations", "openshift.io/token-secret.value"],
 ];
-
-pub fn is_secret(object: &Value) -> bool {
-    object["kind"] == "Secret" && split_api_version(object["apiVersion"].text()).0.is_empty()
-}
 
 /// The hidden fields strictly under a pointer, each relative to it.
 pub fn hidden_under(at: &Pointer) -> impl Iterator<Item = Pointer> {
@@ -67,15 +61,16 @@ pub fn check_fields(secret: &Value) -> Result<()> {
     for (parent, map, known) in [("", secret, FIELDS), ("metadata.", &secret["metadata"], METADATA)] {
         if let Some((key, _)) = map.entries().find(|(key, _)| !known.contains(&key.as_str())) {
             bail!(
-                "a Secret has no field `{parent}{}`\n help: check its spelling and its indentation",
-                if is_key(key) { key } else { MASK }
+                Error::invalid(format!("a Secret has no field `{parent}{}`", if is_key(key) { key } else { MASK }))
+                    .advise("check its spelling and its indentation")
             );
         }
     }
     for field in ["data", "stringData"] {
         if secret[field].entries().any(|(key, _)| !is_key(key)) {
             bail!(
-                "a key under `{field}` has more than letters, digits, `-`, `_` and `.`\n help: is the space after a colon missing?"
+                Error::invalid(format!("a key under `{field}` has more than letters, digits, `-`, `_` and `.`"))
+                    .advise("is the space after a colon missing?")
             );
         }
     }
@@ -90,8 +85,8 @@ pub fn fold_string_data(secret: &mut Value) -> Result<()> {
         }
         if let Some((key, value)) = secret[field].entries().find(|(_, value)| !value.is_string()) {
             bail!(
-                "the value of `{field}.{key}` is {}, and must be a string\n help: put it in quotes",
-                type_name(value)
+                Error::invalid(format!("the value of `{field}.{key}` is {}, and must be a string", type_name(value)))
+                    .advise("put it in quotes")
             );
         }
     }
@@ -100,7 +95,10 @@ pub fn fold_string_data(secret: &mut Value) -> Result<()> {
         if !encoded.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
             || !encoded.len().is_multiple_of(4)
         {
-            bail!("the value of `data.{key}` is not base64\n help: put plain text under `stringData`");
+            bail!(
+                Error::invalid(format!("the value of `data.{key}` is not base64"))
+                    .advise("put plain text under `stringData`")
+            );
         }
         *value = encoded.into();
     }
@@ -108,126 +106,4 @@ pub fn fold_string_data(secret: &mut Value) -> Result<()> {
         secret.map_mut("data")[key] = BASE64_STANDARD.encode(value.text()).into();
     }
     Ok(())
-}
-
-/// Shorter values would match too much text to tell a leak from a coincidence.
-const MIN_LENGTH: usize = 4;
-/// Values shorter than this are masked only where they stand as a word.
-const MIN_EMBEDDED_LENGTH: usize = 8;
-
-/// Masks known Secret values in text that a server or a plugin may have put them in.
-#[derive(Default)]
-pub struct Redactor {
-    by_first_bytes: HashMap<[u8; MIN_LENGTH], Vec<String>>,
-}
-
-impl Redactor {
-    /// Learns the values of a Secret, plain and in base64.
-    pub fn learn(&mut self, secret: &Value) {
-        let scalar_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        let present = |field: &str| {
-            secret[field]
-                .entries()
-                .map(|(_, value)| value)
-                .filter(|value| !value.is_null())
-                .map(scalar_text)
-                .collect::<Vec<_>>()
-        };
-        for encoded in present("data") {
-            if let Ok(plain) = BASE64_STANDARD.decode(encoded.replace(['\n', '\r'], "")) {
-                self.learn_plain(&String::from_utf8_lossy(&plain));
-            }
-            self.learn_plain(&encoded);
-        }
-        for plain in present("stringData") {
-            self.add(&BASE64_STANDARD.encode(&plain));
-            self.learn_plain(&plain);
-        }
-    }
-
-    fn learn_plain(&mut self, plain: &str) {
-        self.add(plain.trim());
-        let quoted = Value::from(plain).to_string();
-        self.add(&quoted[1..quoted.len() - 1]);
-        // Logs and diffs are shown line by line.
-        plain
-            .lines()
-            .map(str::trim)
-            .filter(|line| line.len() >= 2 * MIN_EMBEDDED_LENGTH)
-            .for_each(|line| self.add(line));
-    }
-
-    fn add(&mut self, value: &str) {
-        let Some(first) = value.as_bytes().first_chunk().filter(|_| !matches!(value, "true" | "false")) else { return };
-        let known = self.by_first_bytes.entry(*first).or_default();
-        if !known.iter().any(|other| other == value) {
-            known.push(value.into());
-        }
-    }
-
-    pub fn redact(&self, text: &str) -> String {
-        if self.by_first_bytes.is_empty() {
-            return text.into();
-        }
-        let mut redacted = String::with_capacity(text.len());
-        let mut masked_until = 0;
-        for (at, c) in text.char_indices() {
-            let length = self.longest_value_at(text, at);
-            if at >= masked_until {
-                match length {
-                    Some(_) => redacted.push_str(MASK),
-                    None => redacted.push(c),
-                }
-            }
-            masked_until = masked_until.max(at + length.unwrap_or(0));
-        }
-        redacted
-    }
-
-    fn longest_value_at(&self, text: &str, at: usize) -> Option<usize> {
-        let (before, rest) = text.split_at(at);
-        let candidates = self.by_first_bytes.get(rest.as_bytes().first_chunk()?)?;
-        let stands_here = |value: &&String| {
-            rest.strip_prefix(value.as_str()).is_some_and(|after| {
-                let is_a_word = !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
-                is_a_word || value.len() >= MIN_EMBEDDED_LENGTH
-            })
-        };
-        candidates.iter().filter(stands_here).map(String::len).max()
-    }
-
-    /// Redacts every string in a value.
-    pub fn redact_value(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => *text = self.redact(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_value(item)),
-            Value::Object(map) => map.values_mut().for_each(|item| self.redact_value(item)),
-            _ => {}
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn values_are_masked_in_every_spelling() {
-        let mut redactor = Redactor::default();
-        redactor.learn(
-            &json!({"data": {"a": "Y2FuYXJ5LW9uZQ=="}, "stringData": {"pin": 4821, "q": "say \"when\"", "s": "ab"}}),
-        );
-        assert_eq!(redactor.redact("xcanary-onex Y2FuYXJ5LW9uZQ== 4821 NDgyMQ=="), "x***x *** *** ***");
-        assert_eq!(redactor.redact(r#"got "say \"when\"""#), r#"got "***""#);
-        assert_eq!(redactor.redact("port 48210, ab, é"), "port 48210, ab, é");
-    }
-
-    #[test]
-    fn overlapping_values_leave_nothing_between_them() {
-        let mut redactor = Redactor::default();
-        redactor.learn(&json!({"stringData": {"a": "first-shared", "b": "shared-second"}}));
-        assert_eq!(redactor.redact("<first-shared-second>"), "<***>");
-    }
 }

@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow};
 
 use super::filled::Filling;
 use super::{Pointer, yaml};
+use crate::error::{Error, ErrorKind};
 
 const SNIPPET_LINES_BEFORE: usize = 2;
 const SNIPPET_WIDTH: usize = 120;
@@ -27,7 +28,9 @@ impl Source {
         if malformed || text.contains('\0') {
             let before = text.split([char::REPLACEMENT_CHARACTER, '\0']).next().unwrap_or_default();
             let line = count_lines(before) + 1;
-            return Err(anyhow!("{name}:{line}: this is not UTF-8 text\n help: save the file as UTF-8"));
+            return Err(anyhow!(
+                Error::invalid(format!("{name}:{line}: this is not UTF-8 text")).advise("save the file as UTF-8")
+            ));
         }
         Ok(Arc::new(Self { name, text: text.into_owned(), filling: None }))
     }
@@ -53,24 +56,24 @@ impl Chunk {
         format!("{}:{}", self.source.name, self.source.filling.as_ref().map_or(line, |filling| filling.line_of(line)))
     }
 
-    /// An error with its place and the lines that lead up to it. A `help:` line stays last.
-    pub fn error(&self, line: usize, problem: &str) -> anyhow::Error {
+    /// An error with its place and the lines that lead up to it.
+    pub fn error(&self, line: usize, problem: impl Into<Error>) -> anyhow::Error {
+        let problem = problem.into().or_kind(ErrorKind::Invalid);
         if let Some(filling) = &self.source.filling {
             return filling.whole().error(filling.line_of(self.lines_before + line), problem);
         }
-        let (problem, help) = problem.split_at(problem.find("\n help:").unwrap_or(problem.len()));
         let last = line.clamp(1, self.text().lines().count().max(1));
         let hide_values = self.may_hold_a_secret();
-        let mut message = format!("{}: {problem}", self.place(last));
+        let mut snippet = String::new();
         for (text, number) in
             self.text().lines().zip(1..).take(last).skip(last.saturating_sub(1 + SNIPPET_LINES_BEFORE))
         {
             let shown = if hide_values { without_value(text) } else { text.into() };
             let marker = if number == last { '>' } else { ' ' };
             let clipped: String = shown.chars().take(SNIPPET_WIDTH).collect();
-            _ = write!(message, "\n {marker}{:>5} | {clipped}", self.lines_before + number);
+            _ = write!(snippet, "\n {marker}{:>5} | {clipped}", self.lines_before + number);
         }
-        anyhow!(message + help)
+        problem.within(self.place(last)).map_message(|message| format!("{message}{snippet}")).into()
     }
 
     /// Judged from the text, because a broken document has no parsed kind.
@@ -128,8 +131,10 @@ impl Origin {
 
     /// An error that shows the line of the field at a pointer, or of its nearest parent.
     /// This parses the document again, so it is not for warnings that may come by the thousand.
-    pub fn error_at(&self, at: &str, problem: &str) -> anyhow::Error {
-        let Self::File { chunk, line, items } = self else { return anyhow!("{self}: {problem}") };
+    pub fn error_at(&self, at: &str, problem: impl Into<Error>) -> anyhow::Error {
+        let Self::File { chunk, line, items } = self else {
+            return problem.into().or_kind(ErrorKind::Invalid).within(self).into();
+        };
         let wrappers: String = items.iter().map(|index| format!("/items/{index}")).collect();
         let found = Pointer::parse(&(wrappers + at)).ok().and_then(|at| yaml::locate(chunk.text(), *line, &at));
         chunk.error(found.unwrap_or(*line), problem)

@@ -14,6 +14,7 @@ use super::Pointer;
 use super::limits::{self, MAX_DEPTH};
 use super::scalar::{self, Plain};
 use super::source::{Chunk, Document, Origin, Source, count_lines, duplicate_key_warning};
+use crate::error::{Error, Remedy};
 
 /// Cuts a source at its `---` lines, so that its documents can be parsed side by side.
 pub fn split(source: &Arc<Source>) -> impl Iterator<Item = Chunk> {
@@ -97,34 +98,33 @@ impl<'a> Builder<'a> {
             Some(Err(error)) => {
                 let text = error.kind().to_string();
                 let problem = if text.contains("recursion") || text.contains("nesting") {
-                    limits::too_deep()
+                    Error::invalid(limits::too_deep())
                 } else {
-                    format!("invalid YAML: {text}{}", self.hint(error.marker().line()))
+                    Error::invalid(format!("invalid YAML: {text}")).with_remedy(self.hint(error.marker().line()))
                 };
-                Err(self.chunk.error(error.marker().line(), &problem))
+                Err(self.chunk.error(error.marker().line(), problem))
             }
             None => Err(self.error("invalid YAML: the document ends too early")),
         }
     }
 
     /// Names the usual cause of a syntax error, if the line shows one.
-    fn hint(&self, line: usize) -> &'static str {
+    fn hint(&self, line: usize) -> Option<Remedy> {
         let text = self.chunk.text().lines().nth(line.saturating_sub(1)).unwrap_or_default();
         // A key that lacks its space is only noticed on the next line.
         let before = line.checked_sub(2).and_then(|index| self.chunk.text().lines().nth(index)).unwrap_or_default();
-        match text {
-            _ if text.starts_with("```") => "\n help: this is a Markdown fence; remove it",
-            _ if before.contains(":\u{a0}") => {
-                "\n help: the line before has a no-break space; replace it with a plain one"
-            }
-            _ if text.trim_start_matches(' ').starts_with('\t') => "\n help: indent with spaces, not tabs",
-            _ if text.contains('\u{a0}') => "\n help: this line has a no-break space; replace it with a plain one",
-            _ if text.contains("{{") => "\n help: this looks like a template; render it first",
-            _ => "",
-        }
+        let advice = match text {
+            _ if text.starts_with("```") => "this is a Markdown fence; remove it",
+            _ if before.contains(":\u{a0}") => "the line before has a no-break space; replace it with a plain one",
+            _ if text.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs",
+            _ if text.contains('\u{a0}') => "this line has a no-break space; replace it with a plain one",
+            _ if text.contains("{{") => "this looks like a template; render it first",
+            _ => return None,
+        };
+        Some(Remedy::Advice(advice.into()))
     }
 
-    fn error(&self, problem: &str) -> anyhow::Error {
+    fn error(&self, problem: impl Into<Error>) -> anyhow::Error {
         self.chunk.error(self.line, problem)
     }
 
@@ -133,7 +133,7 @@ impl<'a> Builder<'a> {
         let value = match event {
             Event::Scalar { value, style, tag, .. } => self.scalar(value, style, tag.as_deref())?,
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, depth),
-            _ if depth == MAX_DEPTH => return Err(self.error(&limits::too_deep())),
+            _ if depth == MAX_DEPTH => return Err(self.error(limits::too_deep())),
             Event::SequenceStart { .. } => self.list(depth + 1)?,
             Event::MappingStart { .. } => self.map(depth + 1)?,
             _ => return Err(self.error("invalid YAML: expected a value")),
@@ -149,7 +149,7 @@ impl<'a> Builder<'a> {
         let value = self.anchors.get(&anchor).ok_or_else(|| self.error("this alias is inside its own anchor"))?;
         self.spend(value)?;
         if depth + limits::depth(value) > MAX_DEPTH {
-            return Err(self.error(&limits::too_deep()));
+            return Err(self.error(limits::too_deep()));
         }
         Ok(value.clone())
     }
@@ -235,8 +235,8 @@ impl<'a> Builder<'a> {
         match self.node(event, depth)? {
             Value::String(key) => Ok(key),
             key @ (Value::Bool(_) | Value::Number(_)) => Ok(key.to_string()),
-            Value::Null => Err(self.error("a key cannot be null\n help: put it in quotes")),
-            _ => Err(self.error(&format!("a key cannot be a map or a list{}", self.hint(self.line)))),
+            Value::Null => Err(self.error(Error::invalid("a key cannot be null").advise("put it in quotes"))),
+            _ => Err(self.error(Error::invalid("a key cannot be a map or a list").with_remedy(self.hint(self.line)))),
         }
     }
 
@@ -257,8 +257,9 @@ impl<'a> Builder<'a> {
             (Plain::Null, None | Some("null")) => Ok(Value::Null),
             (Plain::Bool(value), None | Some("bool")) => Ok(value.into()),
             (Plain::Integer(value), None | Some("int" | "float")) => Ok(value.into()),
-            (Plain::Float(value), None | Some("float")) => scalar::number(value)
-                .ok_or_else(|| self.error("JSON has no infinity or NaN\n help: put it in quotes to make it a string")),
+            (Plain::Float(value), None | Some("float")) => scalar::number(value).ok_or_else(|| {
+                self.error(Error::invalid("JSON has no infinity or NaN").advise("put it in quotes to make it a string"))
+            }),
             _ => Err(self.error("this value is not of the type that its tag says")),
         }
     }
@@ -267,7 +268,10 @@ impl<'a> Builder<'a> {
         let bytes = BASE64_STANDARD.decode(encoded.replace(['\n', '\r'], "")).ok();
         let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
         text.map(Value::String).ok_or_else(|| {
-            self.error("a `!!binary` value must be base64 of UTF-8 text\n help: drop the tag to keep the base64 itself")
+            self.error(
+                Error::invalid("a `!!binary` value must be base64 of UTF-8 text")
+                    .advise("drop the tag to keep the base64 itself"),
+            )
         })
     }
 }

@@ -12,6 +12,7 @@ use super::LoadOptions;
 use super::config::suggest;
 use super::file::{PipelineFile, StepSpec};
 use super::step::{Code, LiveStep, Phase, Place, Step};
+use crate::error::{Error, Switch};
 use crate::manifest::ConfigFile;
 use crate::plugin::{Language, builtin, not_built};
 use crate::registry::{Address, Artifact, SCHEME};
@@ -52,8 +53,8 @@ pub async fn steps(
         let steps = found.all_steps(reporter)?;
         ensure!(
             directory.is_none() || !found.plugins.is_empty(),
-            "{} holds no plugin and no {FILE_NAME}\n help: a plugin is a file NAME.wasm or NAME/NAME.wasm",
-            found.path.display()
+            Error::invalid(format!("{} holds no plugin and no {FILE_NAME}", found.path.display()))
+                .advise("a plugin is a file NAME.wasm or NAME/NAME.wasm")
         );
         (steps, Vec::new())
     };
@@ -66,9 +67,8 @@ pub async fn steps(
     let mut names = HashSet::new();
     if let Some(repeated) = steps.iter().find(|step| !names.insert(&step.name)) {
         bail!(
-            "{}: two steps are called `{}`\n help: give one of them a `name`",
-            pipeline_file.display(),
-            repeated.name
+            Error::invalid(format!("{}: two steps are called `{}`", pipeline_file.display(), repeated.name))
+                .advise("give one of them a `name`")
         );
     }
     for (name, path) in &found.plugins {
@@ -99,14 +99,15 @@ pub async fn package_steps(
         let name = &step.plugin;
         ensure!(
             step.code.path().is_none() || builtin::find(name).is_none(),
-            "a package cannot replace the built-in `{name}`\n help: rename its plugin"
+            Error::invalid(format!("a package cannot replace the built-in `{name}`")).advise("rename its plugin")
         );
         ensure!(step.phase != Phase::Live, "a package cannot configure `{name}`, which runs once on everything");
         step.name = format!("{package}/{}", step.name).into();
         if !allow_grants && step.allow.confine() {
             reporter.warn(format!(
-                "step `{}` has `read` or `secrets` grants, which count only with `--allow-package-grants`",
-                step.name
+                "step `{}` has `read` or `secrets` grants, which count only with `{}`",
+                step.name,
+                reporter.wording().switch(Switch::AllowPackageGrants)
             ));
         }
     }
@@ -134,7 +135,8 @@ pub fn recorded_steps(recorded: &[LiveStep], directory: Option<&Path>) -> Result
         }
         ensure!(
             found.plugins.contains_key(plugin),
-            "these objects need your own `{plugin}` step\n help: pass `--plugins` with the directory that holds {plugin}.wasm"
+            Error::invalid(format!("these objects need your own `{plugin}` step"))
+                .advise(format!("pass `--plugins` with the directory that holds {plugin}.wasm"))
         );
         found.step(spec, Place::default())
     };
@@ -154,7 +156,11 @@ pub fn plugins_in(directory: &Path) -> Result<Vec<String>> {
 
 impl Directory {
     fn scan(path: &Path) -> Result<Self> {
-        ensure!(!path.is_file(), "{} is a file\n help: `--plugins` takes the directory that holds it", path.display());
+        ensure!(
+            !path.is_file(),
+            Error::invalid(format!("{} is a file", path.display()))
+                .advise("`--plugins` takes the directory that holds it")
+        );
         let unreadable = || format!("cannot read the plugin directory {}", path.display());
         let (mut plugins, mut unbuilt) = (BTreeMap::new(), BTreeMap::new());
         for entry in fs::read_dir(path).with_context(unreadable)? {
@@ -162,7 +168,11 @@ impl Directory {
             let file_name = entry.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let is_misnamed =
                 file_name != FILE_NAME && [FILE_NAME, "pipeline.yml"].contains(&file_name.to_lowercase().as_str());
-            ensure!(!is_misnamed, "{} would be ignored\n help: rename it to {FILE_NAME}", entry.display());
+            ensure!(
+                !is_misnamed,
+                Error::invalid(format!("{} would be ignored", entry.display()))
+                    .advise(format!("rename it to {FILE_NAME}"))
+            );
             let nested = entry.join(format!("{file_name}.wasm"));
             let (name, file) = match file_name.strip_suffix(".wasm") {
                 _ if file_name.starts_with('.') => continue,
@@ -174,7 +184,10 @@ impl Directory {
                 }
             };
             if let Some(other) = plugins.insert(name.clone(), file.clone()) {
-                bail!("{} and {} are both the plugin `{name}`\n help: remove one", other.display(), file.display());
+                bail!(
+                    Error::invalid(format!("{} and {} are both the plugin `{name}`", other.display(), file.display()))
+                        .advise("remove one")
+                );
             }
         }
         unbuilt.retain(|name, _| !plugins.contains_key(name));
@@ -200,13 +213,13 @@ impl Directory {
             without.iter().enumerate().find(|(_, name)| !standard().any(|known| known == *name))
         {
             let problem = format!("`{name}` is not a standard step{}", suggest(name, standard()));
-            return Err(file.origin.error_at(&format!("/without/{index}"), &problem));
+            return Err(file.origin.error_at(&format!("/without/{index}"), problem));
         }
         let mut steps: Vec<Step> = Vec::new();
         let load = async |(index, spec): (usize, StepSpec)| {
             let place = Place(Some((file.origin.clone(), format!("/steps/{index}"))));
             if let Some(limit) = options.max_memory.filter(|limit| spec.memory > Some(*limit)) {
-                return Err(place.error("/memory", &format!("a step may have at most {} MiB here", limit >> 20)));
+                return Err(place.error("/memory", format!("a step may have at most {} MiB here", limit >> 20)));
             }
             let step = match spec.plugin.starts_with(SCHEME) {
                 true => pulled_step(spec, place.clone(), options, reporter).await,
@@ -220,10 +233,8 @@ impl Directory {
             if step.phase == Phase::Live {
                 let name = &step.plugin;
                 if without.contains(name) || steps.iter().any(|earlier| earlier.plugin == *name) {
-                    return Err(place.error(
-                        "/plugin",
-                        &format!("`{name}` runs once, so name it once: in `steps` or in `without`"),
-                    ));
+                    return Err(place
+                        .error("/plugin", format!("`{name}` runs once, so name it once: in `steps` or in `without`")));
                 }
                 if step.select.take().is_some() {
                     reporter.warn(format!(
@@ -255,14 +266,14 @@ impl Directory {
         } else {
             let known = self.plugins.keys().map(String::as_str).chain(builtin::names());
             let unknown = || match self.unbuilt.get(reference) {
-                Some(folder) => place.error("/plugin", &not_built(folder)),
+                Some(folder) => place.error("/plugin", not_built(folder)),
                 None => {
-                    place.error("/plugin", &format!("there is no plugin `{reference}`{}", suggest(reference, known)))
+                    place.error("/plugin", format!("there is no plugin `{reference}`{}", suggest(reference, known)))
                 }
             };
             (reference.to_string(), self.find(reference).ok_or_else(unknown)?)
         };
-        let code = code.map_err(|error| place.error("/plugin", &format!("{error:#}")))?;
+        let code = code.map_err(|error| place.error("/plugin", error))?;
         new_step(&name, code, spec, place)
     }
 
@@ -282,7 +293,7 @@ impl Directory {
 }
 
 async fn pulled_step(spec: StepSpec, place: Place, options: &LoadOptions, reporter: &Reporter) -> Result<Step> {
-    let blame = |error: anyhow::Error| place.error("/plugin", &format!("{error:#}"));
+    let blame = |error: anyhow::Error| place.error("/plugin", error);
     let address = Address::parse(&spec.plugin).map_err(blame)?;
     let vendored =
         options.vendored.as_ref().and_then(|folder| fs::read(folder.join(vendored_name(&address.to_string()))).ok());
@@ -301,7 +312,7 @@ async fn pulled_step(spec: StepSpec, place: Place, options: &LoadOptions, report
 fn new_step(name: &str, code: Code, spec: StepSpec, place: Place) -> Result<Step> {
     let is_final = spec.is_final == Some(true);
     if is_final && LIVE_STEPS.contains(&name) {
-        return Err(place.error("/final", &format!("`{name}` edits objects, so it cannot be final")));
+        return Err(place.error("/final", format!("`{name}` edits objects, so it cannot be final")));
     }
     Step::new(name, code, phase_of(name, is_final), spec, place)
 }

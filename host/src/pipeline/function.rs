@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
 use super::{LoadOptions, Pipeline, RunOptions, directory};
+use crate::error::{Error, ErrorKind};
 use crate::manifest::fields::Fields;
 use crate::manifest::{self, ConfigFile, Object, Origin};
-use crate::plugin::Rejected;
+
 use crate::report::{Finding, Reporter, Severity};
 
 const PATH: &str = "internal.config.kubernetes.io/path";
@@ -28,12 +29,11 @@ pub async fn run(
     let outcome = transform(list, plugins, loading, options, &reporter).await;
     let mut findings = reporter.take_findings();
     let outcome = outcome.map(|items| list["items"] = items.into()).map_err(|error| {
-        let (is_reported, error) = (error.is::<Rejected>(), reporter.redact_error(error));
-        findings.extend((!is_reported).then(|| Finding {
-            severity: Severity::Error,
-            message: error.to_string(),
-            about: None,
-        }));
+        let error = reporter.redact_error(error);
+        // A rejection is among the findings already.
+        if Error::of(&error).kind() != ErrorKind::Rejected {
+            findings.push(Finding { severity: Severity::Error, message: error.to_string(), about: None });
+        }
         error
     });
     if !findings.is_empty() {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -16,6 +16,7 @@ use tokio::sync::OnceCell;
 use super::config;
 use super::file::StepSpec;
 use super::select::Select;
+use crate::error::{Error, ErrorKind};
 use crate::manifest::Origin;
 use crate::plugin::{Allow, Description, Facts, Gate, Grants, Limits, Needs, Outcome, Plugin, Runtime, Set, Trust};
 use crate::report::Reporter;
@@ -138,10 +139,10 @@ impl Code {
 
 impl Place {
     /// An error that shows the line of one of the step's fields.
-    pub fn error(&self, field: &str, problem: &str) -> anyhow::Error {
+    pub fn error(&self, field: &str, problem: impl Into<Error>) -> anyhow::Error {
         match &self.0 {
             Some((origin, step)) => origin.error_at(&format!("{step}{field}"), problem),
-            None => anyhow!("{problem}"),
+            None => problem.into().or_kind(ErrorKind::Invalid).into(),
         }
     }
 }
@@ -150,14 +151,14 @@ impl Step {
     pub fn new(plugin: &str, code: Code, phase: Phase, spec: StepSpec, place: Place) -> Result<Self> {
         let name = spec.name.as_deref().unwrap_or(plugin);
         if name.is_empty() || name.contains(char::is_control) {
-            return Err(place.error("/name", &format!("{name:?} cannot be the name of a step")));
+            return Err(place.error("/name", format!("{name:?} cannot be the name of a step")));
         }
         let sha256 = hex::encode(Sha256::digest(code.bytes()));
         if let Some(pinned) = spec.sha256.filter(|pinned| *pinned != sha256) {
-            let problem = format!(
-                "step `{name}`: the plugin has sha256 {sha256}, but is pinned to {pinned}\n help: restore the plugin, or change the pin if you meant to replace it"
-            );
-            return Err(place.error("/sha256", &problem));
+            let problem =
+                Error::invalid(format!("step `{name}`: the plugin has sha256 {sha256}, but is pinned to {pinned}"))
+                    .advise("restore the plugin, or change the pin if you meant to replace it");
+            return Err(place.error("/sha256", problem));
         }
         let limits = Limits {
             timeout: spec.timeout.unwrap_or(DEFAULT_LIMITS.timeout),
@@ -229,7 +230,7 @@ impl Step {
     }
 
     fn blame(&self, field: &str, error: &anyhow::Error) -> anyhow::Error {
-        self.place.error(field, &format!("step `{}`: {error:#}", self.name))
+        self.place.error(field, Error::of(error).within(format!("step `{}`", self.name)))
     }
 
     async fn prepare(&self, reporter: &Reporter) -> Result<Ready> {
@@ -243,12 +244,11 @@ impl Step {
             let Some((first, _)) = problems.first() else { return Ok(()) };
             bad_field.clone_from(first);
             let lines: Vec<String> = problems.iter().map(|(at, problem)| format!("config{at}: {problem}")).collect();
-            let help = if self.place.0.is_none() {
-                "\n help: list the plugin in a pipeline.yaml, and give it a `config`"
-            } else {
-                ""
-            };
-            Err(anyhow!(lines.join("\n  ") + help))
+            let error = Error::invalid(lines.join("\n  "));
+            match self.place.0 {
+                Some(_) => bail!(error),
+                None => bail!(error.advise("list the plugin in a pipeline.yaml, and give it a `config`")),
+            }
         };
         let answer = plugin.configure(&self.name, &self.config, check, self.limits, reporter).await;
         let answer = answer.map_err(|error| blame(&format!("/config{bad_field}"), error))?;
@@ -264,7 +264,7 @@ impl Step {
         let allow = if self.is_unrestricted { Allow::matching(&needs) } else { self.allow.clone() };
         let mut select = self.select.clone().unwrap_or_default();
         select.narrow(&needs.kinds);
-        let grants = Grants::settle(&needs, &allow, self.code.trust(), select.kinds.as_deref())
+        let grants = Grants::resolve(&needs, &allow, self.code.trust(), select.kinds.as_deref())
             .map_err(|error| blame("/allow", error))?;
         match self.phase {
             Phase::Final if !grants.is_read_only() => {

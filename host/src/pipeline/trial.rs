@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Rendered, RunOptions, Step, settle};
+use crate::error::{Error, ErrorKind};
 use crate::manifest::{Object, check_unique};
-use crate::plugin::{Entry, Facts, Rejected, Set};
+use crate::plugin::{Entry, Facts, Set};
 use crate::report::Reporter;
 
 pub enum Trial {
@@ -32,7 +33,7 @@ impl Step {
             Set { entries: objects.into_iter().map(|object| Arc::new(Entry::new(object))).collect(), ..Set::default() };
         settle(&mut set, None, options, reporter).await?;
         match self.run(&mut set, None, &Facts { clock_shift, ..options.facts() }, reporter).await {
-            Err(error) if !error.is::<Rejected>() => return Ok(Trial::Crashed(error)),
+            Err(error) if Error::of(&error).kind() != ErrorKind::Rejected => return Ok(Trial::Crashed(error)),
             _ => {}
         }
         let all = (0..set.entries.len()).collect();

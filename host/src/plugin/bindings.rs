@@ -15,7 +15,7 @@ use super::runtime::limits::Stop;
 use super::sandbox::Sandbox;
 use crate::manifest::fields::Fields;
 use crate::manifest::{pod_spec, split_api_version};
-use crate::report::{self, Finding, Subject};
+use crate::report::{self, Finding};
 
 pub use weft::plugin::types::{Error, Severity};
 
@@ -100,7 +100,10 @@ impl Sandbox {
         self.check_host_memory()?;
         let objects = match found {
             Ok(objects) => objects,
-            Err(ReadError::ForPlugin(error)) => return Ok(Err(error)),
+            Err(ReadError::ForPlugin(error)) => {
+                self.has_met_forbidden_read |= matches!(error, Error::Forbidden(_));
+                return Ok(Err(error));
+            }
             Err(ReadError::Fatal(stop)) => return Err(stop.into()),
         };
         objects.iter().for_each(|object| self.gate.reporter.learn_secrets(object));
@@ -174,7 +177,7 @@ impl manifests::HostObject for Sandbox {
 
     fn report(&mut self, object: Resource<Handle>, severity: Severity, at: String, message: String) -> Result<()> {
         let index = self.index(&object)?;
-        let about = Some(Subject::of(self.gate.object(index), at));
+        let about = Some(self.gate.object(index).subject(at));
         Ok(self.output.find(Finding { severity: severity.into(), message, about })?)
     }
 

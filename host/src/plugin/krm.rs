@@ -4,7 +4,7 @@ pub mod reconcile;
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use wasmtime::InstancePre;
 use wasmtime_wasi::I32Exit;
@@ -13,10 +13,12 @@ use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 
 use super::runtime::limits::{self, Budget, Limits, Stop, explain, within_deadline};
 use super::runtime::output::Output;
-use super::{Facts, Gate, Rejected};
+use super::sandbox::check_findings;
+use super::{Facts, Gate};
+use crate::error::{Error, ErrorKind};
 use crate::manifest::fields::Fields;
 use crate::manifest::{ConfigFile, ObjectId};
-use crate::report::{Finding, Severity, Subject};
+use crate::report::{Finding, Severity};
 
 /// The annotation by which the KRM convention follows an item through a function.
 const ITEM_ID: &str = "internal.config.kubernetes.io/id";
@@ -52,19 +54,19 @@ pub async fn run(
     };
     let clock = limits.clock();
     let status = match within_deadline(call, clock.subscribe(), limits).await {
-        _ if stdout.contents().len() >= room => Err(Stop::HostMemory(limits.memory).to_string()),
+        _ if stdout.contents().len() >= room => Err(Stop::HostMemory(limits.memory).error()),
         Ok(()) => Ok(0),
         Err(error) => error.downcast_ref().map(|I32Exit(status)| *status).ok_or_else(|| explain(&error)),
     };
     drop(store);
     let taken = match status {
         Ok(status) => take_output(&stdout.contents(), status, gate, &output),
-        Err(cause) => Err(anyhow!("the plugin {cause}")),
+        Err(cause) => Err(cause.into()),
     };
     let errors = output.deliver(&gate.step, &gate.reporter);
-    taken?;
-    ensure!(gate.spent <= limits.host_bytes(objects), "the plugin {}", Stop::HostMemory(limits.memory));
-    Rejected::check(errors)
+    taken.map_err(|error| Error::of(&error).or_kind(ErrorKind::PluginFailed))?;
+    ensure!(gate.spent <= limits.host_bytes(objects), Stop::HostMemory(limits.memory).error());
+    Ok(check_findings(&errors)?)
 }
 
 fn marked(mut object: Value, index: usize) -> Value {
@@ -77,20 +79,23 @@ fn take_output(stdout: &[u8], status: i32, gate: &mut Gate, output: &Output) -> 
     let results = list.as_ref().map_or(&[][..], |list| list["results"].items());
     let findings: Vec<Finding> = results.iter().map(|result| finding(result, gate)).collect();
     let has_explained = findings.iter().any(|finding| finding.severity == Severity::Error);
-    findings.into_iter().try_for_each(|finding| output.find(finding)).map_err(|stop| anyhow!("the plugin {stop}"))?;
+    findings.into_iter().try_for_each(|finding| output.find(finding)).map_err(|stop| stop.error())?;
     match status {
         0 => {}
         _ if has_explained => return Ok(()),
-        _ => bail!("the plugin exited with status {status}"),
+        _ => bail!(limits::failure(format!("exited with status {status}"))),
     }
-    let help = "\n help: a WASI command must print the ResourceList that it was given, and log to standard error";
-    let mut list = list.map_err(|error| anyhow!("{error:#}{help}"))?;
-    ensure!(list["kind"] == "ResourceList", "its output is not a ResourceList{help}");
+    let unusable = |problem: Error| {
+        let help = "a WASI command must print the ResourceList that it was given, and log to standard error";
+        problem.with_kind(ErrorKind::PluginFailed).advise(help)
+    };
+    let mut list = list.map_err(|error| unusable(error.into()))?;
+    ensure!(list["kind"] == "ResourceList", unusable("its output is not a ResourceList".into()));
     match list.take_key("items") {
         Some(Value::Array(items)) => take_items(items, gate),
         Some(Value::Null) => take_items(Vec::new(), gate),
         _ if has_explained => Ok(()),
-        _ => bail!("its output has no `items`{help}"),
+        _ => bail!(unusable("its output has no `items`".into())),
     }
 }
 
@@ -98,7 +103,9 @@ fn take_output(stdout: &[u8], status: i32, gate: &mut Gate, output: &Output) -> 
 fn take_items(mut items: Vec<Value>, gate: &mut Gate) -> Result<()> {
     let mut clues = Vec::new();
     for (number, item) in items.iter_mut().enumerate() {
-        let id = ObjectId::of(item).map_err(|(_, problem)| anyhow!("item {} of its output: {problem}", number + 1))?;
+        let id = ObjectId::of(item).map_err(|(_, problem)| {
+            problem.with_kind(ErrorKind::PluginFailed).within(format!("item {} of its output", number + 1))
+        })?;
         let metadata = item.map_mut("metadata");
         let mark = metadata.get_mut("annotations").and_then(|annotations| annotations.take_key(ITEM_ID));
         if mark.is_some() && metadata["annotations"].entries().next().is_none() {
@@ -148,6 +155,6 @@ fn finding(result: &Value, gate: &Gate) -> Finding {
             && ["", id.namespace().unwrap_or_default()].contains(&named["namespace"].text())
     };
     let object = gate.selected.iter().map(|index| gate.object(*index)).find(|object| is_it(&object.id));
-    let about = object.map(|object| Subject::of(object, result["field"]["path"].text().into()));
+    let about = object.map(|object| object.subject(result["field"]["path"].text().into()));
     Finding { severity, message: result["message"].text().into(), about }
 }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::error::Error;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Language {
     Rust,
@@ -31,6 +33,7 @@ impl Language {
 }
 
 /// What to say of a folder that has a plugin's source and no Wasm.
-pub fn not_built(folder: &Path) -> String {
-    format!("{0} has not been built\n help: run `weft plugin build {0}`", folder.display())
+pub fn not_built(folder: &Path) -> Error {
+    let folder = folder.display();
+    Error::invalid(format!("{folder} has not been built")).advise(format!("run `weft plugin build {folder}`"))
 }

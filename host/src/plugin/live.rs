@@ -1,7 +1,7 @@
 //! Live state as plugins see it: the cluster, or files that stand for it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::manifest::{GroupKind, LabelSelector, Object, ObjectId, Scopes, check_unique};
 
-/// A failed read is an error, never an absent object. One that RBAC refused holds a [`Forbidden`].
+/// A failed read is an error, never an absent object. One that RBAC refused holds a [`crate::error::Forbidden`].
 #[async_trait]
 pub trait LiveState: Send + Sync {
     /// Where an object with a blank namespace would go.
@@ -33,17 +33,6 @@ pub trait LiveState: Send + Sync {
         labels: &LabelSelector,
     ) -> Result<Vec<Arc<Value>>>;
 }
-
-#[derive(Debug)]
-pub struct Forbidden(pub String);
-
-impl fmt::Display for Forbidden {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Forbidden {}
 
 /// Objects read from files, standing for the cluster.
 pub struct LiveFiles {

@@ -18,6 +18,7 @@ use self::cache::{Cache, Compiled};
 use super::bindings::{self, PluginPre};
 use super::krm::Process;
 use super::sandbox::Sandbox;
+use crate::error::Error;
 
 /// How often a running guest yields, so that its time limit and Ctrl-C are noticed.
 const EPOCH: Duration = Duration::from_millis(10);
@@ -178,7 +179,8 @@ impl Runtime {
 fn link_module(module: &Module) -> Result<Plugin> {
     ensure!(
         module.get_export("_start").is_some(),
-        "it is a core Wasm module, but no WASI command: it has no `_start`\n help: if it implements Weft's interface, make it a component with `weft plugin build`"
+        Error::invalid("it is a core Wasm module, but no WASI command: it has no `_start`")
+            .advise("if it implements Weft's interface, make it a component with `weft plugin build`")
     );
     let mut linker = wasmtime::Linker::new(module.engine());
     wasmtime_wasi::p1::add_to_linker_async(&mut linker, |process: &mut Process| &mut process.wasi)?;
@@ -195,14 +197,17 @@ fn link_module(module: &Module) -> Result<Plugin> {
 /// The linker names only the first import that it lacks.
 fn lacking(foreign: Vec<String>, error: &wasmtime::Error, offered: &str) -> anyhow::Error {
     let what = if foreign.is_empty() { format!("{error:#}") } else { format!("`{}`", foreign.join("`, `")) };
-    anyhow!("it imports what Weft does not offer: {what}\n help: it may import only {offered}")
+    anyhow!(
+        Error::invalid(format!("it imports what Weft does not offer: {what}"))
+            .advise(format!("it may import only {offered}"))
+    )
 }
 
 fn is_component(bytes: &[u8]) -> Result<bool> {
     match bytes {
         [0, b'a', b's', b'm', _, _, layer, ..] => Ok(*layer == 1),
         _ if bytes.starts_with(b"version https://git-lfs") => {
-            bail!("it is a Git LFS pointer, not a WebAssembly component\n help: run `git lfs pull`")
+            bail!(Error::invalid("it is a Git LFS pointer, not a WebAssembly component").advise("run `git lfs pull`"))
         }
         _ => bail!("it is not a WebAssembly component or module"),
     }

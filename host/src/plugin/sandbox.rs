@@ -1,11 +1,11 @@
 //! Calls a plugin in a fresh store.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fmt;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -18,6 +18,7 @@ use super::bindings::{self, PluginPre};
 use super::runtime::limits::{self, Budget, Limits, Stop, explain, within_deadline};
 use super::runtime::output::Output;
 use super::{Gate, LiveState, Plugin, krm};
+use crate::error::{Error, ErrorKind};
 use crate::report::Reporter;
 
 /// What a plugin can learn about the run.
@@ -47,26 +48,14 @@ pub struct Description {
     pub config_schema: Option<String>,
 }
 
-/// The error of a plugin that ran as it should, and reported these errors.
-#[derive(Debug)]
-pub struct Rejected(Vec<String>);
-
-impl Rejected {
-    pub fn check(errors: Vec<String>) -> Result<()> {
-        if errors.is_empty() { Ok(()) } else { Err(Self(errors).into()) }
+/// Fails if a plugin that ran to its end has reported any errors.
+pub fn check_findings(errors: &[String]) -> Result<(), Error> {
+    match errors {
+        [] => Ok(()),
+        [only] => Err(Error::new(ErrorKind::Rejected, only)),
+        many => Err(Error::new(ErrorKind::Rejected, format!("{} errors\n  {}", many.len(), many.join("\n  ")))),
     }
 }
-
-impl fmt::Display for Rejected {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0.as_slice() {
-            [only] => f.write_str(only),
-            many => write!(f, "{} errors\n  {}", many.len(), many.join("\n  ")),
-        }
-    }
-}
-
-impl std::error::Error for Rejected {}
 
 /// The host's side of one instance.
 pub struct Sandbox {
@@ -78,6 +67,8 @@ pub struct Sandbox {
     pub current: Option<usize>,
     /// The first edit that was denied, in case the plugin goes on without it.
     pub denied_edit: Option<String>,
+    /// If the plugin gives up after RBAC refused one of its reads, then RBAC is the cause.
+    pub has_met_forbidden_read: bool,
     pub has_prefetched: bool,
     pub readable_namespaces: Option<BTreeSet<String>>,
     /// The addresses of the live objects that the step has been charged for.
@@ -134,8 +125,9 @@ impl Plugin {
         };
         let answer = within_deadline(calls, clock, limits).await;
         let errors = store.data().output.deliver(step, reporter);
-        let needs = answer.map_err(|error| anyhow!("the plugin {}", explain(&error)))??;
-        Rejected::check(errors).map(|()| needs)
+        let needs = answer.map_err(|error| explain(&error))??;
+        check_findings(&errors).map_err(|error| error.with_kind(ErrorKind::Invalid))?;
+        Ok(needs)
     }
 
     /// Runs the plugin on the objects behind a gate.
@@ -154,20 +146,25 @@ impl Plugin {
             instance.weft_plugin_interceptor().call_intercept(&mut store, &config.to_string()).await
         };
         let answer = within_deadline(call, clock, limits).await;
-        let Sandbox { gate, output, current, denied_edit, .. } = store.into_data();
+        let Sandbox { gate, output, current, denied_edit, has_met_forbidden_read, .. } = store.into_data();
         let errors = output.deliver(&gate.step, &gate.reporter);
         let result = match answer {
-            Ok(Ok(())) => Rejected::check(errors),
-            Ok(Err(message)) => Err(anyhow!(errors.into_iter().chain([message]).collect::<Vec<_>>().join("\n  "))),
-            Err(error) => Err(anyhow!("the plugin {}", explain(&error))).with_context(|| match current {
-                Some(index) => format!("at {} ({})", gate.object(index).id, gate.object(index).origin),
-                None => "before any object".into(),
+            Ok(Ok(())) => check_findings(&errors),
+            Ok(Err(message)) => {
+                let kind = if has_met_forbidden_read { ErrorKind::Forbidden } else { ErrorKind::PluginFailed };
+                Err(Error::new(kind, errors.into_iter().chain([message]).collect::<Vec<_>>().join("\n  ")))
+            }
+            Err(error) => Err(match current.map(|index| gate.object(index)) {
+                Some(object) => {
+                    explain(&error).within(format!("at {} ({})", object.id, object.origin)).about(&object.id)
+                }
+                None => explain(&error).within("before any object"),
             }),
         };
         if let (Ok(()), Some(denial)) = (&result, denied_edit) {
             gate.reporter.warn(format!("step `{}` went on after a refusal: {denial}", gate.step));
         }
-        Outcome { gate, result }
+        Outcome { gate, result: result.map_err(Into::into) }
     }
 }
 
@@ -184,6 +181,7 @@ fn store(pre: &PluginPre<Sandbox>, gate: Gate, facts: Facts, limits: Limits) -> 
         table,
         current: None,
         denied_edit: None,
+        has_met_forbidden_read: false,
         has_prefetched: false,
         readable_namespaces: None,
         charged_reads: HashSet::new(),

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use docker_credential::{CredentialRetrievalError, DockerCredential, get_credential, get_podman_credential};
 use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
 use oci_client::errors::OciDistributionError;
@@ -14,6 +14,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::Registry;
+use crate::error::{Error, ErrorKind, Remedy};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
@@ -102,19 +103,21 @@ async fn speaks_tls(host: &str) -> bool {
     !matches!(tokio::time::timeout(CONNECT_TIMEOUT, ask).await, Ok(Ok(status)) if status.starts_with(b"HTTP/") && !status.ends_with(b"400"))
 }
 
+/// oci-client gives most causes only as text, from the registry or from the TLS library.
 pub fn explain(error: OciDistributionError) -> anyhow::Error {
     let text = format!("{:#}", anyhow::Error::new(error));
     let has = |words: &[&str]| words.iter().any(|word| text.to_lowercase().contains(word));
-    let help = if has(&["not authorized", "unauthorized", "authentication", "denied"]) {
-        "log in with `docker login`, or check the repository's name"
+    let error = if has(&["not authorized", "unauthorized", "authentication", "denied"]) {
+        Error::new(ErrorKind::Refused, text).with_remedy(Remedy::LogIn)
     } else if has(&["manifest unknown", "name unknown"]) {
-        return anyhow!("the registry does not have it\n help: check the repository's name and the tag");
+        Error::new(ErrorKind::NotFound, "the registry does not have it")
+            .advise("check the repository's name and the tag")
     } else if has(&["certificate"]) {
-        "if the registry has a private authority, pass it with `--ca-file`"
+        Error::new(ErrorKind::Unavailable, text).with_remedy(Remedy::TrustAuthority)
     } else if has(&["corrupt message", "invalidcontenttype"]) {
-        "if the registry has no TLS, pass `--plain-http`"
+        Error::new(ErrorKind::Unavailable, text).with_remedy(Remedy::UsePlainHttp)
     } else {
-        return anyhow!(text);
+        Error::new(ErrorKind::Unavailable, text)
     };
-    anyhow!("{text}\n help: {help}")
+    error.into()
 }

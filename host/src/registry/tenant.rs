@@ -7,6 +7,8 @@ use docker_credential::{CredentialRetrievalError, DockerCredential};
 use oci_client::Reference;
 use serde_json::{Value, json};
 
+use crate::error::{Error, ErrorKind};
+
 #[derive(Clone)]
 pub struct Tenant {
     /// Each is a host, or a host and the first parts of a repository.
@@ -20,8 +22,8 @@ impl Tenant {
         let place = format!("{}/{}/", reference.registry(), reference.repository());
         ensure!(
             self.allowed.iter().any(|prefix| place.starts_with(&format!("{prefix}/"))),
-            "it is not on the controller's allow-list\n help: the controller's operator can pass `--allow-registry {}`",
-            reference.registry()
+            Error::new(ErrorKind::Refused, "it is not on the controller's allow-list")
+                .advise(format!("the controller's operator can pass `--allow-registry {}`", reference.registry()))
         );
         Ok(())
     }

@@ -3,7 +3,7 @@
 pub mod execution;
 
 use std::collections::HashSet;
-use std::fmt;
+
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +18,7 @@ use super::store::record::{Operation, Outcome};
 use super::wait::tracker::Tracker;
 use super::{Plan, Release};
 use crate::cluster::lease::{self, Lease};
+use crate::error::Error;
 use crate::manifest::ObjectId;
 
 /// A plan that is older than this is made again before it is applied.
@@ -53,18 +54,6 @@ pub struct Report {
     /// The revision that the release is now at; `None` if it has been deleted.
     pub revision: Option<u32>,
 }
-
-/// The error of a plan that no longer fits the cluster. Planning again is the remedy.
-#[derive(Debug)]
-pub struct Stale(pub(super) String);
-
-impl fmt::Display for Stale {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the plan is stale: {}\n help: plan again, and review what has changed", self.0)
-    }
-}
-
-impl std::error::Error for Stale {}
 
 /// What can cut an apply short.
 struct Limits<'a> {
@@ -137,7 +126,9 @@ impl Plan {
         let locked = async {
             let has_moved = limits.bound(release.load()).await?.resource_version() != self.stored.resource_version();
             if has_moved {
-                return Err(Stale(format!("someone else has written release {release} since it was made")).into());
+                return Err(
+                    Error::stale(format!("someone else has written release {release} since it was made")).into()
+                );
             }
             if !founding && (is_old() || lease.was_contended()) {
                 return limits.bound(self.renewed()).await.map(Some);

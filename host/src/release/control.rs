@@ -12,6 +12,7 @@ use super::plan::target::{Course, PlanOptions, Target};
 use super::store::record::{Control, Operation, Revision};
 use super::{Plan, Release};
 use crate::cluster::{Cluster, Resource};
+use crate::error::{Error, ErrorKind};
 use crate::manifest::fields::Fields;
 use crate::manifest::hash;
 
@@ -89,7 +90,11 @@ impl Plan {
         let Some(Control { namespace, .. }) = &self.stored.record.control else { return Ok(()) };
         if release.control.is_none() && release.is_owned_from(&release.cluster, namespace).await? {
             bail!(
-                "a controller owns release {release}, and nothing was written\n help: change the Release resource `{name}` in namespace `{namespace}` instead"
+                Error::new(
+                    ErrorKind::Conflict,
+                    format!("a controller owns release {release}, and nothing was written")
+                )
+                .advise(format!("change the Release resource `{name}` in namespace `{namespace}` instead"))
             );
         }
         Ok(())

@@ -9,6 +9,7 @@ use super::saved::Planned;
 use super::store::{self, PART_BYTES};
 use super::{Plan, Release};
 use crate::cluster::{ApplyParams, Cluster, Query};
+use crate::error::{Error, ErrorKind};
 use crate::manifest::fields::Fields;
 use crate::manifest::hash;
 
@@ -75,7 +76,11 @@ impl Shelf<'_> {
             let format = String::from_utf8_lossy(&store::data(part, "format")?).into_owned();
             ensure!(
                 format == FORMAT,
-                "the pending plan has format {format}, and this Weft reads format {FORMAT}\n help: upgrade Weft"
+                Error::new(
+                    ErrorKind::Unreadable,
+                    format!("the pending plan has format {format}, and this Weft reads format {FORMAT}")
+                )
+                .advise("upgrade Weft")
             );
             packed.extend(store::data(part, "part")?);
         }

@@ -29,10 +29,11 @@ use self::decide::{Mode, Write};
 use self::namespace_labels::Labelling;
 use self::removal::Removal;
 use self::target::{Course, Intent, Target};
+use super::Release;
 use super::ownership::managed_fields;
 use super::store::Stored;
 use super::store::record::Operation;
-use super::{Release, Stale};
+use crate::error::Error;
 use crate::input::package::{Installed, ValueChange};
 use crate::manifest::fields::Fields;
 use crate::manifest::{FieldChange, FieldPath, ObjectId, hash, secret};
@@ -133,7 +134,8 @@ impl Plan {
         match self.digest == approved {
             true => Ok(()),
             false => {
-                Err(Stale(format!("the approved digest is {approved}, but the plan's is now {}", self.digest)).into())
+                Err(Error::stale(format!("the approved digest is {approved}, but the plan's is now {}", self.digest))
+                    .into())
             }
         }
     }
@@ -142,7 +144,7 @@ impl Plan {
         if self.secrets_digest == approved {
             Ok(())
         } else {
-            Err(Stale("a value of a Secret that it writes has changed".into()).into())
+            Err(Error::stale("a value of a Secret that it writes has changed").into())
         }
     }
 

@@ -10,10 +10,11 @@ use serde_json::Value;
 use super::plan::target::{Intent, PlanOptions, Target};
 use super::store::record::Recipe;
 use super::{Plan, Release};
+use crate::error::{Error, ErrorKind, Forbidden};
 use crate::files;
 use crate::manifest::fields::Fields;
 use crate::manifest::{ObjectId, from_json_slice, hash};
-use crate::plugin::{Forbidden, LiveState};
+use crate::plugin::LiveState;
 
 const FORMAT: u64 = 1;
 const KIND: &str = "weft.dev/plan";
@@ -68,16 +69,22 @@ impl SavedPlan {
             ensure!(whole["kind"] == KIND, "it is not a plan that `weft plan --out` wrote");
             ensure!(
                 whole["format"] == FORMAT,
-                "it has format {}, and this Weft reads format {FORMAT}\n help: upgrade Weft",
-                whole["format"]
+                Error::new(
+                    ErrorKind::Unreadable,
+                    format!("it has format {}, and this Weft reads format {FORMAT}", whole["format"])
+                )
+                .advise("upgrade Weft")
             );
             let checksum = whole.take_key("checksum").unwrap_or_default();
             ensure!(
                 checksum == hash::of(&whole),
-                "it has been edited or damaged\n help: change the manifests instead, and plan again"
+                Error::new(ErrorKind::Unreadable, "it has been edited or damaged")
+                    .advise("change the manifests instead, and plan again")
             );
             // The parser's own message could quote a Secret.
-            serde_json::from_value(whole).ok().context("it is damaged\n help: plan again")
+            serde_json::from_value(whole)
+                .ok()
+                .ok_or_else(|| Error::new(ErrorKind::Unreadable, "it is damaged").advise("plan again").into())
         };
         read().with_context(|| format!("cannot use the plan {}", path.display()))
     }

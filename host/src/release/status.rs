@@ -44,7 +44,7 @@ pub async fn list(cluster: &Cluster, namespace: Option<&str>, reporter: &Reporte
         let release = Release::new(cluster, &name, &namespace, reporter)?;
         let latest = match release.load().await {
             Ok(stored) => release.revisions(stored.record).await?.pop(),
-            Err(error) if error.chain().any(|cause| cause.is::<crate::cluster::ApiError>()) => return Err(error),
+            Err(error) if error.chain().any(|cause| cause.is::<crate::error::ApiError>()) => return Err(error),
             // One damaged record does not hide the others.
             Err(error) => {
                 reporter.warn(format!("{error:#}"));

@@ -20,7 +20,9 @@ use sha2::{Digest, Sha256};
 use self::record::{Blob, Record, Revision};
 use super::Release;
 use super::ownership::marks;
+use crate::cluster::webhook;
 use crate::cluster::{Cluster, Query, Resource};
+use crate::error::{Error, ErrorKind};
 use crate::manifest::fields::Fields;
 use crate::manifest::from_json_slice;
 use crate::manifest::limits::MAX_OBJECTS;
@@ -79,11 +81,19 @@ impl Release {
                 return Ok(Stored::default());
             };
             let is_ours = head["type"] == SECRET_TYPE && head.label(APPLY_SET_ID) == Some(&self.apply_set);
-            ensure!(is_ours, "that Secret is not Weft's record of it\n help: choose another name for the release");
+            ensure!(
+                is_ours,
+                Error::new(ErrorKind::Unreadable, "that Secret is not Weft's record of it")
+                    .advise("choose another name for the release")
+            );
             let format = String::from_utf8_lossy(&data(&head, "format")?).into_owned();
             ensure!(
                 format == FORMAT,
-                "it has format {format}, and this Weft reads format {FORMAT}\n help: upgrade Weft"
+                Error::new(
+                    ErrorKind::Unreadable,
+                    format!("it has format {format}, and this Weft reads format {FORMAT}")
+                )
+                .advise("upgrade Weft")
             );
             let overflow: Option<Blob> = match head["data"]["overflow"].is_string() {
                 true => Some(serde_json::from_slice(&data(&head, "overflow")?)?),
@@ -110,9 +120,11 @@ impl Release {
         let stored = self.load().await?;
         ensure!(
             stored.exists(),
-            "there is no release `{}` in namespace `{}`\n help: `weft list -A` shows all releases",
-            self.name,
-            self.namespace
+            Error::new(
+                ErrorKind::NotFound,
+                format!("there is no release `{}` in namespace `{}`", self.name, self.namespace)
+            )
+            .advise("`weft list -A` shows all releases")
         );
         Ok(stored)
     }
@@ -145,9 +157,10 @@ impl Release {
                 }
             }
             Err(error) => {
-                return Err(crate::cluster::webhook::explain(&self.cluster, error)
+                return Err(webhook::explain(&self.cluster, &error)
                     .await
-                    .context("cannot write the release's record"));
+                    .within("cannot write the release's record")
+                    .into());
             }
         });
         stored.overflow = overflow;
@@ -202,9 +215,10 @@ impl Release {
             part["immutable"] = true.into();
             match self.cluster.create(&secrets(), &part, false).await {
                 Err(error) if !error.is_conflict() => {
-                    return Err(crate::cluster::webhook::explain(&self.cluster, error)
+                    return Err(webhook::explain(&self.cluster, &error)
                         .await
-                        .context("cannot write the release's record"));
+                        .within("cannot write the release's record")
+                        .into());
                 }
                 _ => {}
             }

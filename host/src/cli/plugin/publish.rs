@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::cli::Console;
 use crate::cli::flags::Globals;
+use crate::error::Error;
 use crate::registry::{Address, Artifact, World};
 use crate::show::printable;
 use crate::{authoring, files};
@@ -14,8 +15,9 @@ use crate::{authoring, files};
 /// Prints the step that uses it. Only what loads as a plugin is pushed.
 pub async fn push(path: &Path, address: &str, globals: &Globals, console: &Console) -> Result<()> {
     let address = Address::parse(address)?;
-    let file = authoring::plugin_file(path)?
-        .with_context(|| format!("{} is a plugin directory\n help: push one plugin at a time", path.display()))?;
+    let file = authoring::plugin_file(path)?.ok_or_else(|| {
+        Error::invalid(format!("{} is a plugin directory", path.display())).advise("push one plugin at a time")
+    })?;
     let step = authoring::unrestricted_step(&file)?;
     let world = step.load(&console.reporter()).await?.world().map(|[imports, exports]| World { imports, exports });
     globals.loading().registry().push(&address, step.code.bytes().to_vec(), world).await?;

@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{is_chart, is_kustomization};
+use crate::error::Error;
 
 const MAX_BYTES: u64 = 512 << 20;
 const MAX_ENTRIES: usize = 20_000;
@@ -35,8 +36,8 @@ pub fn files_of(folder: &Path) -> Result<Vec<PathBuf>> {
         let is_inside = !entry.path_is_symlink() || entry.path().canonicalize()?.starts_with(&root);
         ensure!(
             is_inside,
-            "{} is a link to a place outside its package\n help: copy the file in",
-            entry.path().display()
+            Error::invalid(format!("{} is a link to a place outside its package", entry.path().display()))
+                .advise("copy the file in")
         );
         if entry.file_type().is_file() {
             files.push(entry.path().strip_prefix(folder)?.into());
@@ -97,8 +98,8 @@ pub fn unpack(packed: impl Read) -> Result<TempDir> {
             }
             EntryType::Directory | EntryType::XGlobalHeader => {}
             _ => bail!(
-                "its entry {} is a link or a device\n help: make the archive with `weft package pack`",
-                path.display()
+                Error::invalid(format!("its entry {} is a link or a device", path.display()))
+                    .advise("make the archive with `weft package pack`")
             ),
         }
     }

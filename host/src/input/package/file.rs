@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{kube_version, values};
+use crate::error::Error;
 use crate::manifest::{ConfigFile, Origin, check_dns_label, pointer};
 use crate::pipeline::{ApiVersion, suggest};
 
@@ -114,7 +115,7 @@ impl PackageFile {
     pub fn of(file: &ConfigFile) -> Result<Self> {
         let mut package: Self = file.deserialize()?;
         let problems = package.problems();
-        let located = problems.iter().map(|(at, problem)| file.origin.error_at(at, problem).to_string());
+        let located = problems.into_iter().map(|(at, problem)| file.origin.error_at(&at, problem).into());
         crate::input::package::report_all(located.collect())?;
         if package.components.is_empty() {
             package.components.push(ComponentSpec {
@@ -127,18 +128,20 @@ impl PackageFile {
     }
 
     /// Each with a pointer to its place.
-    fn problems(&self) -> Vec<(String, String)> {
-        let mut problems: Vec<(String, Result<(), String>)> = vec![
-            ("/name".into(), check_dns_label("package name", &self.name, 63).map_err(|error| error.to_string())),
+    fn problems(&self) -> Vec<(String, Error)> {
+        let mut problems: Vec<(String, Result<(), Error>)> = vec![
+            ("/name".into(), check_dns_label("package name", &self.name, 63).map_err(Error::from)),
             (
                 "/version".into(),
                 semver::Version::parse(&self.version)
                     .map(drop)
-                    .map_err(|_| format!("`{}` is not a version such as 1.4.0", self.version)),
+                    .map_err(|_| format!("`{}` is not a version such as 1.4.0", self.version).into()),
             ),
             (
                 "/kubeVersion".into(),
-                self.kube_version.iter().try_for_each(|range| kube_version::parse(range).map(drop)),
+                self.kube_version
+                    .iter()
+                    .try_for_each(|range| kube_version::parse(range).map(drop).map_err(Error::from)),
             ),
         ];
         for (name, parameter) in &self.parameters {
@@ -146,15 +149,23 @@ impl PackageFile {
             let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             if !is_word || ["release", "package"].contains(&name.as_str()) {
-                problems.push((at.clone(), Err(format!("`{name}` cannot name a parameter\n help: use letters, digits and `_`; `release` and `package` are taken"))));
+                problems.push((
+                    at.clone(),
+                    Err(Error::invalid(format!("`{name}` cannot name a parameter"))
+                        .advise("use letters, digits and `_`; `release` and `package` are taken")),
+                ));
             }
             let stated = parameter.default.iter().chain(parameter.r#enum.iter().flatten());
-            problems.extend(stated.map(|value| (at.clone(), values::check(name, parameter, value))));
+            problems
+                .extend(stated.map(|value| (at.clone(), values::check(name, parameter, value).map_err(Error::from))));
         }
         for (profile, settings) in &self.profiles {
             for (name, value) in settings.iter().flatten() {
                 let checked = values::find(self, name).and_then(|parameter| values::check(name, parameter, value));
-                problems.push((format!("/profiles/{}/{}", pointer::escape(profile), pointer::escape(name)), checked));
+                problems.push((
+                    format!("/profiles/{}/{}", pointer::escape(profile), pointer::escape(name)),
+                    checked.map_err(Error::from),
+                ));
             }
         }
         let mut names = HashSet::new();
@@ -162,23 +173,28 @@ impl PackageFile {
             let checked = if names.insert(&component.name) {
                 self.check(component)
             } else {
-                Err(format!("two components are called `{}`", component.name))
+                Err(Error::invalid(format!("two components are called `{}`", component.name)))
             };
             problems.push((format!("/components/{index}"), checked));
         }
         problems.into_iter().filter_map(|(at, result)| Some((at, result.err()?))).collect()
     }
 
-    fn check(&self, component: &ComponentSpec) -> Result<(), String> {
+    fn check(&self, component: &ComponentSpec) -> Result<(), Error> {
         let ComponentSpec { name, path, chart, kustomization, package, values, .. } = component;
-        check_dns_label("component name", name, 63).map_err(|error| error.to_string())?;
+        check_dns_label("component name", name, 63).map_err(Error::from)?;
         let known = || self.components.iter().map(|other| other.name.as_str());
         if [path, chart, kustomization, package].iter().filter(|source| source.is_some()).count() != 1 {
-            Err(format!("component `{name}` needs just one of `path`, `chart`, `kustomization` and `package`"))
+            Err(Error::invalid(format!(
+                "component `{name}` needs just one of `path`, `chart`, `kustomization` and `package`"
+            )))
         } else if values.is_some() && chart.is_none() && package.is_none() {
-            Err(format!("component `{name}` has `values`, which only a `chart` or a `package` takes"))
+            Err(Error::invalid(format!("component `{name}` has `values`, which only a `chart` or a `package` takes")))
         } else if let Some(unknown) = component.depends_on.iter().find(|other| !known().any(|name| name == *other)) {
-            Err(format!("component `{name}` depends on `{unknown}`, and there is none{}", suggest(unknown, known())))
+            Err(Error::invalid(format!(
+                "component `{name}` depends on `{unknown}`, and there is none{}",
+                suggest(unknown, known())
+            )))
         } else if component.unless_api.as_ref().is_some_and(|api| crate::input::package::split_api(api).is_none()) {
             Err("`unlessApi` is written GROUP/VERSION/KIND, such as cert-manager.io/v1/Certificate".into())
         } else {
@@ -189,5 +205,5 @@ impl PackageFile {
 
 /// An error that shows a component's line.
 pub fn blame(origin: &Origin, index: usize, component: &ComponentSpec, error: &anyhow::Error) -> anyhow::Error {
-    origin.error_at(&format!("/components/{index}"), &format!("component `{}`: {error:#}", component.name))
+    origin.error_at(&format!("/components/{index}"), Error::of(error).within(format!("component `{}`", component.name)))
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::manifest::{Object, secret};
+use crate::manifest::Object;
+use crate::redact;
 use crate::report::Reporter;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -57,7 +58,7 @@ pub struct ValueChange {
 
 impl Setting {
     pub fn shown(&self) -> Value {
-        if self.secret { secret::MASK.into() } else { self.value.clone() }
+        if self.secret { redact::MASK.into() } else { self.value.clone() }
     }
 }
 
@@ -65,7 +66,7 @@ impl Installed {
     /// Why a parameter that this revision had cannot take a new setting.
     pub fn objection(&self, key: &str, new: &Setting) -> Option<String> {
         let pinned = self.settings.get(key).filter(|last| new.immutable && last.value != new.value)?;
-        let (old, new) = if new.secret { (secret::MASK.into(), new.shown()) } else { (pinned.shown(), new.shown()) };
+        let (old, new) = if new.secret { (redact::MASK.into(), new.shown()) } else { (pinned.shown(), new.shown()) };
         Some(format!("`{key}` is immutable: it is {old}, and cannot become {new}"))
     }
 
@@ -129,7 +130,7 @@ impl Installed {
             let is_secret = sides.iter().flatten().any(|setting| setting.secret);
             let [old, new] = sides.map(|side| {
                 let mut value =
-                    side.map(|setting| if is_secret { secret::MASK.into() } else { setting.value.clone() })?;
+                    side.map(|setting| if is_secret { redact::MASK.into() } else { setting.value.clone() })?;
                 reporter.redact_value(&mut value);
                 Some(value)
             });

@@ -12,6 +12,7 @@ use super::installed::{Component, Installed};
 use super::tree::{Package, Tree};
 use super::values::{Layer, Values};
 use super::{Sources, component, kube_version, report_all, template};
+use crate::error::Error;
 use crate::manifest::fields::Fields;
 use crate::manifest::{ConfigFile, Object};
 use crate::pipeline::suggest;
@@ -59,7 +60,7 @@ struct Resolver<'a> {
     instances: HashMap<usize, Instance>,
     /// The components that have objects: each with its package, its place there, and what its templates see.
     to_render: HashMap<Arc<str>, (&'a Package, usize, Value)>,
-    problems: Vec<String>,
+    problems: Vec<Error>,
 }
 
 impl Tree {
@@ -143,12 +144,12 @@ impl<'a> Resolver<'a> {
             let is_refused = kube_version::allows(range, server).map(|is_allowed| {
                 (!is_allowed).then(|| format!("package `{name}` needs Kubernetes {range}, and this is {server}"))
             });
-            self.problems.extend(is_refused.unwrap_or_else(Some));
+            self.problems.extend(is_refused.unwrap_or_else(Some).map(Error::invalid));
         }
         let (values, settings) = match values.finish(self.choices.previous.as_ref(), self.reporter) {
             Ok(finished) => finished,
             Err(problems) => {
-                self.problems.extend(problems);
+                self.problems.extend(problems.into_iter().map(Error::invalid));
                 return Vec::new();
             }
         };
@@ -159,6 +160,7 @@ impl<'a> Resolver<'a> {
                     "components `{}` and `{user}` both need package `{name}`, with different values for `{key}`",
                     first.first_user
                 )
+                .into()
             }));
             return first.components.clone();
         }
@@ -171,7 +173,7 @@ impl<'a> Resolver<'a> {
         for (index, spec) in package.file.components.iter().enumerate() {
             match self.add_component(package, index, &prefix, &context) {
                 Ok(added) => components.extend(added),
-                Err(error) => self.problems.push(file::blame(&package.origin, index, spec, &error).to_string()),
+                Err(error) => self.problems.push(file::blame(&package.origin, index, spec, &error).into()),
             }
         }
         self.instances.insert(place, Instance { first_user: user.into(), values, components: components.clone() });
@@ -223,7 +225,8 @@ impl<'a> Resolver<'a> {
     fn check_skips(&mut self) {
         let known = || self.installed.components.iter().map(|component| &*component.name);
         for unknown in self.choices.skip.iter().filter(|skipped| !known().any(|name| name == *skipped)) {
-            self.problems.push(format!("`--skip`: there is no component `{unknown}`{}", suggest(unknown, known())));
+            self.problems
+                .push(format!("`--skip`: there is no component `{unknown}`{}", suggest(unknown, known())).into());
         }
     }
 
@@ -247,7 +250,7 @@ impl<'a> Resolver<'a> {
             ) {
                 Ok(rendered) => objects
                     .extend(rendered.into_iter().map(|object| Object { component: Some(name.clone()), ..object })),
-                Err(error) => problems.push(format!("component `{name}`: {error:#}")),
+                Err(error) => problems.push(Error::of(&error).within(format!("component `{name}`"))),
             }
         }
         report_all(problems)?;
@@ -263,9 +266,14 @@ fn is_on(spec: &ComponentSpec, context: &Value, secrets: &template::Secrets) -> 
     match &spec.when {
         None => Ok(true),
         Some(Condition::Fixed(is_on)) => Ok(*is_on),
-        Some(Condition::Expression(expression)) => template::evaluate(expression, context, secrets)?
-            .as_bool()
-            .ok_or_else(|| anyhow!("`when: {expression}` is neither true nor false\n help: name a boolean, or compare, as in `size == 'large'`")),
+        Some(Condition::Expression(expression)) => {
+            template::evaluate(expression, context, secrets)?.as_bool().ok_or_else(|| {
+                anyhow!(
+                    Error::invalid(format!("`when: {expression}` is neither true nor false"))
+                        .advise("name a boolean, or compare, as in `size == 'large'`")
+                )
+            })
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use minijinja::{AutoEscape, Environment, ErrorKind, OutputSpanKind, UndefinedBeh
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use crate::error::Error;
 use crate::manifest::{Filler, as_text};
 use crate::report::Reporter;
 
@@ -108,7 +109,7 @@ pub fn render(name: String, bytes: &[u8], context: &Value, secrets: &Secrets) ->
     });
     let rendered =
         environment.template_from_str(&source).and_then(|template| template.render_with_spans(Serde(context)));
-    let (output, spans) = rendered.map_err(|error| filler.error(error.line().unwrap_or(1), &describe(&error)))?;
+    let (output, spans) = rendered.map_err(|error| filler.error(error.line().unwrap_or(1), describe(&error)))?;
     let mut emitted = std::mem::take(&mut *emitted.lock()).into_iter();
     let known = format!("{source}{context}");
     for span in spans {
@@ -121,7 +122,7 @@ pub fn render(name: String, bytes: &[u8], context: &Value, secrets: &Secrets) ->
             );
             continue;
         }
-        check_spelling(text, &known).map_err(|error| filler.error(span.line(), &error.to_string()))?;
+        check_spelling(text, &known).map_err(|error| filler.error(span.line(), error))?;
         // What a `set` or `filter` block has captured on the way has no span of its own.
         let value =
             emitted.find(|(written, _)| written == text).map(|(_, value)| value).filter(|value| !value.is_string());
@@ -162,7 +163,8 @@ fn check_spelling(text: &str, known: &str) -> Result<()> {
         |word: &&str| text.split(|c: char| !c.is_alphanumeric()).any(|part| part == *word) && !known.contains(word);
     match ["True", "False", "None"].into_iter().find(is_made) {
         Some(word) => Err(anyhow!(
-            "`~`, or a filter such as `join`, has made the text `{word}`\n help: write `flag={{{{ value }}}}`, or use `value | tojson`"
+            Error::invalid(format!("`~`, or a filter such as `join`, has made the text `{word}`"))
+                .advise("write `flag={{ value }}`, or use `value | tojson`")
         )),
         None => Ok(()),
     }

@@ -1,7 +1,7 @@
 //! Runs the user's own `helm` and `kustomize`.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
 use super::Sources;
+use crate::error::{Error, ErrorKind};
 use crate::manifest::Input;
 use crate::report::Reporter;
 
@@ -43,8 +44,11 @@ pub fn kustomize(folder: &Path, reporter: &Reporter) -> Result<Input> {
 fn run(mut command: Command, folder: &Path, home_page: &str, reporter: &Reporter) -> Result<Input> {
     let (tool, folder) = (command.get_program().display().to_string(), folder.display());
     let output = match command.stdin(Stdio::null()).output() {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            bail!("{folder} is rendered by `{tool}`, which is not on PATH\n help: install it from {home_page}")
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            bail!(
+                Error::new(ErrorKind::Other, format!("{folder} is rendered by `{tool}`, which is not on PATH"))
+                    .advise(format!("install it from {home_page}"))
+            )
         }
         output => output.with_context(|| format!("cannot run `{tool}`"))?,
     };

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use super::archive;
 use super::file::{self, FILE_NAME, PackageFile};
+use crate::error::Error;
 use crate::manifest::{ConfigFile, Origin};
 use crate::pipeline::{self, LoadOptions};
 use crate::registry::{Address, Artifact, SCHEME};
@@ -112,7 +113,8 @@ impl Tree {
             let is_same = known.folder == package.folder || known.contents()? == package.contents()?;
             ensure!(
                 is_same,
-                "two different packages are called `{name}`: {one} and {other}\n help: a release has each dependency once, so make them the same"
+                Error::invalid(format!("two different packages are called `{name}`: {one} and {other}"))
+                    .advise("a release has each dependency once, so make them the same")
             );
             return Ok(place);
         }
@@ -193,7 +195,7 @@ impl Package {
                 .map(|bytes| serde_json::from_slice::<serde_json::Value>(&bytes))
                 .transpose()?;
             if let Some(format) = index.as_ref().map(|index| &index["format"]).filter(|format| **format != FORMAT) {
-                bail!("it has format {format}, and this Weft reads format {FORMAT}\n help: upgrade Weft");
+                bail!(Error::unknown_format("it", format, FORMAT));
             }
             Ok(Unpacked { folder, index: index.map(serde_json::from_value).transpose()?.unwrap_or_default() })
         };
@@ -214,7 +216,10 @@ impl Package {
         };
         let folder = match candidates.as_slice() {
             [] if !top.join(FILE_NAME).exists() && is_chart() => {
-                bail!("{} is a packed Helm chart\n help: unpack it, and give `-f` its folder", label.display())
+                bail!(
+                    Error::invalid(format!("{} is a packed Helm chart", label.display()))
+                        .advise("unpack it, and give `-f` its folder")
+                )
             }
             [only] if !top.join(FILE_NAME).exists() => only.clone(),
             _ => top.into(),
@@ -252,8 +257,9 @@ impl Package {
         let place =
             vendored.map_or_else(|| self.folder.join(reference), |name| top.join(VENDORED).join("packages").join(name));
         let place = place.canonicalize().ok().filter(|place| place.starts_with(&top) && place.is_dir());
-        let place = place.with_context(|| {
-            format!("`{reference}` is not in the archive\n help: make the archive with `weft package pack`")
+        let place = place.ok_or_else(|| {
+            Error::invalid(format!("`{reference}` is not in the archive"))
+                .advise("make the archive with `weft package pack`")
         })?;
         Self::of_folder(&place, &self.label.join(reference), Some(archive.clone()), reporter)
     }

@@ -221,7 +221,7 @@ impl<'a> Values<'a> {
             let (key, parameter) = (format!("{}{name}", self.prefix), &self.as_given(name, parameter));
             let Some(value) = self.values.get(name) else {
                 let how = if self.prefix.is_empty() {
-                    format!("`--set {name}=...`")
+                    reporter.wording().parameter(name)
                 } else {
                     "the component's `values`".into()
                 };

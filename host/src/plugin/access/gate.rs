@@ -12,6 +12,7 @@ use crate::manifest::{
     FieldChange, FieldPath, GroupKind, Object, ObjectId, Origin, Pointer, diff, is_local, parse_value, secret,
 };
 use crate::plugin::{Edit, Entry, Grants, Set, Trust};
+use crate::redact;
 use crate::report::Reporter;
 
 pub const MAX_VALUE_BYTES: usize = 4 << 20;
@@ -82,7 +83,7 @@ impl Gate {
     }
 
     pub(in crate::plugin) fn get_live(&self, object: &Value, at: &str) -> Result<Option<String>, Refusal> {
-        read(object, at, !self.grants.secrets && secret::is_secret(object))
+        read(object, at, !self.grants.secrets && redact::is_secret(object))
     }
 
     pub(in crate::plugin) fn edit(&mut self, index: usize, at: &str, operation: Operation<'_>) -> Result<(), Refusal> {
@@ -98,7 +99,7 @@ impl Gate {
             value = keep_hidden_fields(before, &at, value)?;
         }
         let is_insert = matches!(operation, Operation::Insert(_));
-        let was_secret = secret::is_secret(before);
+        let was_secret = redact::is_secret(before);
         // An edit that may change what the object is goes to a copy, which is judged before it counts.
         let changes = if is_delicate(&at) {
             let mut copy = before.clone();
@@ -120,7 +121,7 @@ impl Gate {
     pub(in crate::plugin) fn add(&mut self, json: &str, beside: Option<usize>) -> Result<usize, Refusal> {
         require(self.grants.add, "add", || "add an object".into())?;
         if self.set.entries.len() >= MAX_OBJECTS {
-            return Err(Refusal::Invalid(limits::too_many_objects()));
+            return Err(Refusal::Invalid(limits::too_many_objects().to_string()));
         }
         let value = parse(json, MAX_DEPTH)?;
         let id = identify(&value)?;
@@ -179,7 +180,7 @@ impl Gate {
     }
 
     pub(in crate::plugin) fn hides_values_of(&self, index: usize) -> bool {
-        !self.grants.secrets && !self.is_own(index) && secret::is_secret(&self.object(index).value)
+        !self.grants.secrets && !self.is_own(index) && redact::is_secret(&self.object(index).value)
     }
 
     fn check_present(&self, index: usize) -> Result<(), Refusal> {
@@ -247,7 +248,7 @@ impl Gate {
             // Both the journal and the object hold the new value, and the object holds the parents made for it.
             let values: usize = change.old.iter().chain(&change.new).chain(&change.new).map(limits::weight).sum();
             self.spent += values + size_of::<Edit>() + 2 * change.path.weight();
-            if was_secret || secret::is_secret(&entry.object.value) {
+            if was_secret || redact::is_secret(&entry.object.value) {
                 secret::mask(&mut change);
             }
             entry.edits.push(Edit { step: self.step.clone(), change });
@@ -273,7 +274,7 @@ fn parse(json: &str, max_depth: usize) -> Result<Value, Refusal> {
 }
 
 fn identify(value: &Value) -> Result<ObjectId, Refusal> {
-    ObjectId::of(value).map_err(|(_, problem)| Refusal::Invalid(problem))
+    ObjectId::of(value).map_err(|(_, problem)| Refusal::Invalid(problem.to_string()))
 }
 
 fn is_delicate(at: &Pointer) -> bool {

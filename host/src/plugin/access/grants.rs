@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::write_pattern::WritePattern;
+use crate::error::Error;
 use crate::manifest::{GroupKind, yaml_lines};
 
 /// What a plugin's `configure` returns.
@@ -105,7 +106,7 @@ pub struct Grants {
 impl Grants {
     /// Settles a step's grants, or refuses with the `allow` that would let it run.
     /// `kinds` are those that the step can select; `None` is every kind.
-    pub fn settle(needs: &Needs, allow: &Allow, trust: Trust, kinds: Option<&[GroupKind]>) -> Result<Self> {
+    pub fn resolve(needs: &Needs, allow: &Allow, trust: Trust, kinds: Option<&[GroupKind]>) -> Result<Self> {
         let trusted = trust == Trust::BuiltIn;
         let grants = Self {
             trust,
@@ -145,7 +146,8 @@ impl Grants {
         }
         let lines = yaml_lines(Some("allow"), &Value::Object(lacking)).join("\n   ");
         bail!(
-            "the plugin needs more than its step allows\n help: if you trust it, give the step this in pipeline.yaml:\n   {lines}"
+            Error::invalid("the plugin needs more than its step allows")
+                .advise(format!("if you trust it, give the step this in pipeline.yaml:\n   {lines}"))
         )
     }
 

@@ -7,11 +7,12 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::gate::Refusal;
+use crate::error::Forbidden;
 use crate::manifest::{GroupKind, LabelSelector, ObjectId, is_name, limits};
+use crate::plugin::LiveState;
 use crate::plugin::bindings::Error;
 use crate::plugin::runtime::limits::Stop;
 use crate::plugin::sandbox::Sandbox;
-use crate::plugin::{Forbidden, LiveState};
 
 /// Why a live read gave nothing.
 pub enum ReadError {
@@ -29,7 +30,7 @@ impl From<anyhow::Error> for ReadError {
     fn from(error: anyhow::Error) -> Self {
         match error.downcast_ref::<Forbidden>() {
             Some(forbidden) => Self::ForPlugin(Error::Forbidden(forbidden.to_string())),
-            None => Self::Fatal(Stop::Read(format!("{error:#}"))),
+            None => Self::Fatal(Stop::Read(error.into())),
         }
     }
 }

@@ -10,6 +10,7 @@ use wasmtime::{Engine, ResourceLimiter, Store, Trap};
 use wasmtime_wasi::{HostWallClock, I32Exit, WasiCtxBuilder};
 
 use super::output::Output;
+use crate::error::{Error, ErrorKind};
 
 /// A step's allowances grow with the set, so that honest work on a large one fits.
 const HOST_BYTES_PER_OBJECT: usize = 8 << 10;
@@ -84,25 +85,34 @@ pub enum Stop {
     Output(usize),
     Aborted(String),
     /// The cluster could not be read. The plugin is not at fault.
-    Read(String),
+    Read(Error),
+}
+
+impl Stop {
+    pub fn error(&self) -> Error {
+        let mib = |bytes: &usize| (*bytes as f64 / f64::from(1 << 20) * 10.0).round() / 10.0;
+        let raise = |key: &str| format!("if it needs more, raise `{key}` for this step in pipeline.yaml");
+        match self {
+            Self::Time(limit) => failure(format!("ran past its time limit of {}", humantime::format_duration(*limit)))
+                .with_kind(ErrorKind::TimedOut)
+                .advise(raise("timeout")),
+            Self::Memory(limit) => {
+                failure(format!("went past its memory limit of {} MiB", mib(limit))).advise(raise("memory"))
+            }
+            Self::HostMemory(limit) => {
+                failure(format!("made the host hold more than its memory limit of {} MiB", mib(limit)))
+                    .advise(raise("memory"))
+            }
+            Self::Output(limit) => failure(format!("logged and reported more than its limit of {} MiB", mib(limit))),
+            Self::Aborted(message) => failure(format!("crashed: {message}")),
+            Self::Read(error) => error.clone().within("the plugin needed live state"),
+        }
+    }
 }
 
 impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mib = |bytes: &usize| (*bytes as f64 / f64::from(1 << 20) * 10.0).round() / 10.0;
-        let raise = |key: &str| format!("\n help: if it needs more, raise `{key}` for this step in pipeline.yaml");
-        match self {
-            Self::Time(limit) => {
-                write!(f, "ran past its time limit of {}{}", humantime::format_duration(*limit), raise("timeout"))
-            }
-            Self::Memory(limit) => write!(f, "went past its memory limit of {} MiB{}", mib(limit), raise("memory")),
-            Self::HostMemory(limit) => {
-                write!(f, "made the host hold more than its memory limit of {} MiB{}", mib(limit), raise("memory"))
-            }
-            Self::Output(limit) => write!(f, "logged and reported more than its limit of {} MiB", mib(limit)),
-            Self::Aborted(message) => write!(f, "crashed: {message}"),
-            Self::Read(message) => write!(f, "needed live state: {message}"),
-        }
+        self.error().fmt(f)
     }
 }
 
@@ -167,16 +177,22 @@ pub async fn within_deadline<T>(
     }
 }
 
-pub fn explain(error: &wasmtime::Error) -> String {
+/// Why a call did not return.
+pub fn explain(error: &wasmtime::Error) -> Error {
     if let Some(stop) = error.downcast_ref::<Stop>() {
-        stop.to_string()
+        stop.error()
     } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
-        "holds more handles than its limit\n help: it must drop the handles that it has finished with".into()
+        failure("holds more handles than its limit").advise("it must drop the handles that it has finished with")
     } else if let Some(I32Exit(status)) = error.downcast_ref() {
-        format!("exited with status {status} and did not return")
+        failure(format!("exited with status {status} and did not return"))
     } else if let Some(trap) = error.downcast_ref::<Trap>() {
-        format!("crashed: {trap}")
+        failure(format!("crashed: {trap}"))
     } else {
-        format!("crashed: {}", error.root_cause())
+        failure(format!("crashed: {}", error.root_cause()))
     }
+}
+
+/// `what_it_did` follows the words "the plugin".
+pub fn failure(what_it_did: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::PluginFailed, format!("the plugin {what_it_did}"))
 }

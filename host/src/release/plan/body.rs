@@ -5,8 +5,10 @@ use std::collections::HashSet;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
+use crate::error::Error;
 use crate::manifest::fields::{Fields, LAST_APPLIED};
 use crate::manifest::{Object, pod_spec, secret};
+use crate::redact;
 use crate::release::Release;
 use crate::release::ownership::marks;
 
@@ -27,7 +29,7 @@ pub fn prepare(object: &Object, schema: Option<&Value>, release: &Release) -> Re
             drop_refused_nulls(&mut body, schema);
         }
     }
-    if secret::is_secret(&body) {
+    if redact::is_secret(&body) {
         secret::check_fields(&object.value)?;
         secret::fold_string_data(&mut body)?;
     }
@@ -105,7 +107,10 @@ fn check_list_keys(object: &Object) -> Result<()> {
         let mut seen = HashSet::new();
         let identity = |item: &Value| (item[key].to_string(), item["protocol"].as_str().unwrap_or("TCP").to_string());
         match list.items().iter().find(|item| !item[key].is_null() && !seen.insert(identity(item))) {
-            Some(item) => bail!("the list {at} has two entries with {key} {}\n help: keep one of them", item[key]),
+            Some(item) => bail!(
+                Error::invalid(format!("the list {at} has two entries with {key} {}", item[key]))
+                    .advise("keep one of them")
+            ),
             None => Ok(()),
         }
     };

@@ -11,7 +11,7 @@ use super::desired::Draft;
 use super::hooks::Hook;
 use super::planner::Planner;
 use super::target::Intent;
-use crate::cluster::ApiError;
+use crate::error::ApiError;
 use crate::manifest::fields::Fields;
 use crate::manifest::{FieldChange, ObjectId};
 use crate::release::ownership::marks;

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::target::Target;
 use super::{body, pre_patch};
-use crate::cluster::{ApiError, Applied, ApplyParams, Resource};
+use crate::cluster::{Applied, ApplyParams, Resource};
+use crate::error::ApiError;
 use crate::manifest::fields::Fields;
 use crate::manifest::{FieldChange, Object, ObjectId, Segment, hash};
 use crate::plugin::{Entry, LiveState};

@@ -18,9 +18,10 @@ use super::removal::Removal;
 use super::target::{Course, Intent, Target};
 use super::{body, crd, webhook};
 use crate::cluster::{Resource, View};
+use crate::error::Forbidden;
 use crate::manifest::fields::Fields;
 use crate::manifest::{GroupKind, Object, ObjectId, images};
-use crate::plugin::{Forbidden, LiveState, Set};
+use crate::plugin::{LiveState, Set};
 use crate::release::ownership::marks;
 use crate::release::store::Stored;
 use crate::release::store::record::{Operation, Record};
@@ -379,7 +380,7 @@ impl Planner<'_> {
                     "until this release's own webhook is up".into()
                 }
                 Check::Refused(error) if needed.is_empty() => {
-                    let explained = crate::cluster::webhook::explain(&self.release.cluster, error.clone()).await;
+                    let explained = crate::cluster::webhook::explain(&self.release.cluster, error).await;
                     change.block(format!("{}: {explained}", object.origin));
                     continue;
                 }

@@ -153,9 +153,10 @@ impl Planner<'_> {
         match cluster.delete(&removal.resource, &removal.live, true).await {
             Err(error) if !error.is_conflict() => {
                 let error = lasting(error).with_context(|| format!("cannot plan {}", removal.change.id))?;
-                removal
-                    .change
-                    .block(format!("it cannot be deleted: {}", crate::cluster::webhook::explain(cluster, error).await));
+                removal.change.block(format!(
+                    "it cannot be deleted: {}",
+                    crate::cluster::webhook::explain(cluster, &error).await
+                ));
             }
             _ => {}
         }

@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 
 use super::prefetch::{Members, Survey};
 use crate::cluster::View;
+use crate::error::{Error, ErrorKind, Forbidden, Remedy};
 use crate::input::package::Installed;
 use crate::manifest::{Object, ObjectId, Origin, hash};
 use crate::pipeline::{Live, Pipeline, Rendered, RunOptions};
-use crate::plugin::{Entry, Forbidden, LiveState, Set};
+use crate::plugin::{Entry, LiveState, Set};
 use crate::release::ownership::marks;
 use crate::release::store::record::{Operation, Recipe, Record, Revision};
 use crate::release::{Plan, Release};
@@ -158,8 +159,7 @@ impl Release {
         if last.is_some_and(|last| last.uses_plugin_directory) && pipeline.directory().is_none() && !options.no_plugins
         {
             bail!(
-                "the last revision of {self} was made with a plugin directory, and this would undo what its plugins did\n help: pass `--plugins DIR`, or `--no-plugins` if you mean it"
-            );
+                Error::invalid(format!("the last revision of {self} was made with a plugin directory, and this would undo what its plugins did")).with_remedy(Remedy::GivePlugins));
         }
         // The package was resolved against a record that another writer may have moved on since.
         if let Some((last, new)) = last.and_then(|last| last.package.as_ref()).zip(options.package.as_ref())
@@ -310,9 +310,10 @@ impl Release {
         plugins: Option<&Path>,
         options: &PlanOptions,
     ) -> Result<Target> {
-        let revision = record
-            .latest()
-            .with_context(|| format!("release {self} was being deleted\n help: run `weft delete` again"))?;
+        let revision = record.latest().ok_or_else(|| {
+            Error::new(ErrorKind::Unreadable, format!("release {self} was being deleted"))
+                .advise("run `weft delete` again")
+        })?;
         let intent = match revision.operation {
             Operation::Rollback(number) => Intent::Rollback(number),
             _ => Intent::Apply,

@@ -1,8 +1,8 @@
 //! What to do about an admission webhook that cannot be called.
 
 use super::order::Stage;
-use crate::cluster::ApiError;
 use crate::cluster::webhook::WEBHOOK_KINDS;
+use crate::error::ApiError;
 use crate::manifest::fields::Fields;
 use crate::manifest::{GroupKind, Object};
 use crate::plugin::Set;

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{Part, Run};
 use crate::cluster::Resource;
+use crate::error::ObjectContext;
 use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
 use crate::release::concurrently;
@@ -111,9 +112,7 @@ impl Run<'_> {
                 }
                 Err(error) if error.is_conflict() => {}
                 Err(error) => {
-                    return Err(crate::cluster::webhook::explain(cluster, error)
-                        .await
-                        .context(format!("cannot delete {id}")));
+                    return Err(crate::cluster::webhook::explain(cluster, &error).await).cannot("delete", id);
                 }
             }
             let current =

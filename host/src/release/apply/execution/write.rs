@@ -9,8 +9,10 @@ use tokio::time::sleep;
 
 use super::Run;
 use crate::cluster::Applied;
+use crate::error::Error;
 use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
+use crate::release::concurrently;
 use crate::release::ownership::marks;
 use crate::release::plan::change::Action;
 use crate::release::plan::decide::{Check, Mode, Write};
@@ -19,7 +21,6 @@ use crate::release::plan::webhook;
 use crate::release::store::record::Member;
 use crate::release::wait::readiness::{self, Verdict};
 use crate::release::wait::tracker::{Aim, Goal};
-use crate::release::{Stale, concurrently};
 
 /// How long the server's caches may take to learn of a prerequisite that has just been written.
 const PROPAGATION: Duration = Duration::from_secs(3);
@@ -146,13 +147,13 @@ impl Run<'_> {
             {
                 sleep(RETRY_EVERY).await;
             } else {
-                let error = crate::cluster::webhook::explain(&release.cluster, error).await;
-                return Err(error.context(format!("cannot apply {id} ({})", draft.object().origin)));
+                let error = crate::cluster::webhook::explain(&release.cluster, &error).await;
+                return Err(error.within(format!("cannot apply {id} ({})", draft.object().origin)).about(id).into());
             }
         }
     }
 
-    fn check_still_approved(&self, write: &Write, draft: &Draft) -> Result<(), Stale> {
+    fn check_still_approved(&self, write: &Write, draft: &Draft) -> Result<(), Error> {
         let id = &write.change.id;
         let planned = write.draft.live.as_deref().filter(|_| write.mode != Mode::Recreate);
         let problem = match (planned, draft.live.as_deref()) {
@@ -177,7 +178,7 @@ impl Run<'_> {
                 None => return Ok(()),
             },
         };
-        Err(Stale(format!("{id} {problem} since it was planned")))
+        Err(Error::stale(format!("{id} {problem} since it was planned")))
     }
 
     /// Whether an object that has appeared is this apply's own doing: a write whose answer was lost,

@@ -1,0 +1,137 @@
+//! Keeps Secret values out of any text that Weft shows.
+
+use std::collections::HashMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+pub const MASK: &str = "***";
+
+pub fn is_secret(object: &Value) -> bool {
+    let group = object["apiVersion"].as_str().and_then(|api_version| api_version.split_once('/'));
+    object["kind"] == "Secret" && group.is_none_or(|(group, _)| group.is_empty())
+}
+
+/// Shorter values would match too much text to tell a leak from a coincidence.
+const MIN_LENGTH: usize = 4;
+/// Values shorter than this are masked only where they stand as a word.
+const MIN_EMBEDDED_LENGTH: usize = 8;
+
+/// Masks known Secret values in text that a server or a plugin may have put them in.
+#[derive(Default)]
+pub struct Redactor {
+    by_first_bytes: HashMap<[u8; MIN_LENGTH], Vec<String>>,
+}
+
+impl Redactor {
+    /// Learns the values of a Secret, plain and in base64.
+    pub fn learn(&mut self, secret: &Value) {
+        let scalar_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        let present = |field: &str| {
+            secret[field]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(_, value)| value)
+                .filter(|value| !value.is_null())
+                .map(scalar_text)
+                .collect::<Vec<_>>()
+        };
+        for encoded in present("data") {
+            if let Ok(plain) = BASE64_STANDARD.decode(encoded.replace(['\n', '\r'], "")) {
+                self.learn_plain(&String::from_utf8_lossy(&plain));
+            }
+            self.learn_plain(&encoded);
+        }
+        for plain in present("stringData") {
+            self.add(&BASE64_STANDARD.encode(&plain));
+            self.learn_plain(&plain);
+        }
+    }
+
+    fn learn_plain(&mut self, plain: &str) {
+        self.add(plain.trim());
+        let quoted = Value::from(plain).to_string();
+        self.add(&quoted[1..quoted.len() - 1]);
+        // Logs and diffs are shown line by line.
+        plain
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.len() >= 2 * MIN_EMBEDDED_LENGTH)
+            .for_each(|line| self.add(line));
+    }
+
+    fn add(&mut self, value: &str) {
+        let Some(first) = value.as_bytes().first_chunk().filter(|_| !matches!(value, "true" | "false")) else { return };
+        let known = self.by_first_bytes.entry(*first).or_default();
+        if !known.iter().any(|other| other == value) {
+            known.push(value.into());
+        }
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        if self.by_first_bytes.is_empty() {
+            return text.into();
+        }
+        let mut redacted = String::with_capacity(text.len());
+        let mut masked_until = 0;
+        for (at, c) in text.char_indices() {
+            let length = self.longest_value_at(text, at);
+            if at >= masked_until {
+                match length {
+                    Some(_) => redacted.push_str(MASK),
+                    None => redacted.push(c),
+                }
+            }
+            masked_until = masked_until.max(at + length.unwrap_or(0));
+        }
+        redacted
+    }
+
+    fn longest_value_at(&self, text: &str, at: usize) -> Option<usize> {
+        let (before, rest) = text.split_at(at);
+        let candidates = self.by_first_bytes.get(rest.as_bytes().first_chunk()?)?;
+        let stands_here = |value: &&String| {
+            rest.strip_prefix(value.as_str()).is_some_and(|after| {
+                let is_a_word = !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
+                is_a_word || value.len() >= MIN_EMBEDDED_LENGTH
+            })
+        };
+        candidates.iter().filter(stands_here).map(String::len).max()
+    }
+
+    /// Redacts every string in a value.
+    pub fn redact_value(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.redact(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_value(item)),
+            Value::Object(map) => map.values_mut().for_each(|item| self.redact_value(item)),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn values_are_masked_in_every_spelling() {
+        let mut redactor = Redactor::default();
+        redactor.learn(
+            &json!({"data": {"a": "Y2FuYXJ5LW9uZQ=="}, "stringData": {"pin": 4821, "q": "say \"when\"", "s": "ab"}}),
+        );
+        assert_eq!(redactor.redact("xcanary-onex Y2FuYXJ5LW9uZQ== 4821 NDgyMQ=="), "x***x *** *** ***");
+        assert_eq!(redactor.redact(r#"got "say \"when\"""#), r#"got "***""#);
+        assert_eq!(redactor.redact("port 48210, ab, é"), "port 48210, ab, é");
+    }
+
+    #[test]
+    fn overlapping_values_leave_nothing_between_them() {
+        let mut redactor = Redactor::default();
+        redactor.learn(&json!({"stringData": {"a": "first-shared", "b": "shared-second"}}));
+        assert_eq!(redactor.redact("<first-shared-second>"), "<***>");
+    }
+}
