@@ -12,6 +12,7 @@ mod history;
 mod images;
 mod input;
 mod list;
+mod logging;
 mod package;
 mod plan;
 mod plugin;
@@ -26,6 +27,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::console::Console;
+use crate::error::{Error, ErrorKind};
 
 /// Applies Kubernetes manifests through a pipeline of sandboxed WebAssembly plugins.
 #[derive(Parser)]
@@ -103,13 +105,29 @@ pub fn main() -> ExitCode {
         Ok(Answer::No) => ExitCode::from(1),
         Err(error) => {
             console.error(&error);
-            ExitCode::from(2)
+            exit_code(Error::of(&error).kind())
         }
     }
 }
 
+/// Exit code 1 means that a check ran and said no, and no error is that. A new kind has to be given its code here.
+fn exit_code(kind: ErrorKind) -> ExitCode {
+    use ErrorKind::*;
+    match kind {
+        Invalid | NotFound | Forbidden | Refused | Unavailable | Rejected | PluginFailed | Blocked | Stale
+        | Conflict | NotReady | TimedOut | Interrupted | Unreadable | Other => ExitCode::from(2),
+    }
+}
+
 async fn run(Cli { command, globals }: Cli, console: &Console) -> Result<Answer> {
-    globals.log_file.iter().try_for_each(|path| console.log_to(path))?;
+    if let Some(path) = &globals.log_file {
+        console.log_to(path)?;
+    }
+    let format = match command {
+        Command::Controller(controller::Command::Run { .. }) => logging::Format::Json,
+        _ => logging::Format::Text,
+    };
+    logging::start(globals.verbose, format, console)?;
     let done = match command {
         Command::Plan(args) => return plan::run(args, &globals, console).await,
         Command::Plugin(command) => return plugin::run(command, &globals, console).await,

@@ -1,5 +1,7 @@
 //! The connection to a cluster: discovery, reads, writes and watches. With the controller, this is the only user of kube.
 
+mod concurrency;
+mod destination;
 mod discovery;
 
 pub(crate) mod lease;
@@ -15,7 +17,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
@@ -24,14 +26,12 @@ use crate::error::Error;
 use crate::pipeline::Live;
 use crate::registry;
 
+pub(crate) use concurrency::{CONCURRENCY, concurrently};
 pub(crate) use discovery::Resource;
 
-pub(crate) use objects::{Applied, ApplyParams, Query};
+pub(crate) use objects::{Applied, ApplyParams, Query, WriteMode};
 pub(crate) use view::View;
 pub(crate) use watch::Sighting;
-
-/// How many requests are under way at once.
-pub(crate) const CONCURRENCY: usize = 32;
 
 /// Which cluster to talk to, and as whom. The defaults are kubectl's.
 #[derive(Debug, Clone, Default)]

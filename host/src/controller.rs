@@ -1,11 +1,14 @@
-//! The controller: it keeps each `Release` resource true, with the same engine as the command line.
+//! The controller: it keeps the cluster as each `Release` resource asks, with the same engine as the command line.
 
 pub mod approval;
+mod crd;
+mod failure;
 mod follow;
 mod inputs;
 pub mod install;
 mod reconciler;
 mod scheduler;
+mod schema;
 mod source;
 mod spec;
 mod status;
@@ -24,21 +27,20 @@ use kube::runtime::controller::{Action, Config};
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::{WatchStreamExt, applier, watcher};
-use serde_json::{Value, json};
+
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
+use tracing::{error, info, warn};
 
-use self::scheduler::{Desk, Key};
+use self::scheduler::{Key, Scheduler};
 use self::telemetry::Telemetry;
 use crate::cluster::lease::{Lease, Lock};
 use crate::cluster::{Cluster, Query, Resource};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::manifest::{LabelSelector, hash};
 use crate::pipeline::LoadOptions;
 use crate::plugin::Runtime;
-
-pub use telemetry::Log;
 
 /// How many Releases are worked on at once, not counting those that wait or have been slow.
 const TURNS: usize = 8;
@@ -60,41 +62,40 @@ pub struct Options {
 struct Controller {
     cluster: Cluster,
     options: Options,
-    desk: Desk,
+    scheduler: Scheduler,
     turns: Arc<Semaphore>,
     telemetry: Arc<Telemetry>,
-    log: Log,
+
     shutdown: CancellationToken,
     /// Held, so that a plugin is compiled once for all Releases.
     _runtime: Arc<Runtime>,
 }
 
 /// Works until `stop` completes, or the lead is lost, and then ends each apply as an interrupted one.
-pub async fn run(cluster: Cluster, options: Options, log: Log, stop: impl Future<Output = ()>) -> Result<()> {
+pub async fn run(cluster: Cluster, options: Options, stop: impl Future<Output = ()>) -> Result<()> {
     let (telemetry, shutdown) = (Arc::new(Telemetry::new()), CancellationToken::new());
     let address = telemetry.serve(options.listen).await?;
-    log.info("started", json!({"version": env!("CARGO_PKG_VERSION"), "listen": address, "server": cluster.server()}));
-    let (desk, wakes) = Desk::new();
+    info!(version = env!("CARGO_PKG_VERSION"), listen = %address, server = cluster.server(), "started");
+    let (scheduler, wakes) = Scheduler::new();
     let controller = Arc::new(Controller {
         turns: Arc::new(Semaphore::new(TURNS)),
         _runtime: Runtime::shared()?,
         cluster,
         options,
-        desk,
+        scheduler,
         telemetry,
-        log,
         shutdown,
     });
     let mut leading = std::pin::pin!(controller.lead(wakes));
     let result = tokio::select! {
         result = &mut leading => result,
         () = stop => {
-            controller.log.info("stopping", Value::Null);
+            info!("stopping");
             controller.shutdown.cancel();
             leading.await
         }
     };
-    result.inspect(|()| controller.log.info("stopped", Value::Null))
+    result.inspect(|()| info!("stopped"))
 }
 
 /// The name of the Lease and the Deployment of one shard.
@@ -109,14 +110,14 @@ impl Controller {
     async fn lead(self: &Arc<Self>, wakes: scheduler::Wakes) -> Result<()> {
         let Some(lease) = self.shutdown.run_until_cancelled(self.elect()).await.transpose()? else { return Ok(()) };
         self.telemetry.leader.set(1);
-        self.log.info("became the leader", Value::Null);
+        info!("became the leader");
         let held = lease.guard(self.shutdown.cancelled().map(Ok)).inspect(|_| self.shutdown.cancel());
         let (held, ()) = tokio::join!(held, self.reconcile_all(wakes));
         if held.is_err() {
-            bail!("lost the lead, and stopped");
+            bail!(Error::new(ErrorKind::Conflict, "lost the lead, and stopped"));
         }
         if let Err(error) = lease.release().await {
-            self.log.warn(&error.to_string(), Value::Null);
+            warn!("{error}");
         }
         Ok(())
     }
@@ -128,13 +129,13 @@ impl Controller {
             cluster: self.cluster.clone(),
             namespace: self.options.namespace.clone(),
             name: shard_name(&self.options.selector),
-            labels: json!({"app.kubernetes.io/name": "weft"}),
+            labels: [("app.kubernetes.io/name".into(), "weft".into())].into(),
             subject: "the controller".into(),
         };
         let leader = parking_lot::Mutex::new(String::new());
         let is_held_by = |holder: &str| {
             if std::mem::replace(&mut *leader.lock(), holder.into()) != holder {
-                self.log.info("standing by", json!({"leader": holder}));
+                info!(leader = holder, "standing by");
             }
         };
         let help = "`-n` and `--selector` must be those that `weft controller manifests` was given";
@@ -162,16 +163,16 @@ impl Controller {
         }
     }
 
-    /// Ends once the controller is shutting down and every pass has ended.
+    /// Ends once the controller is shutting down and every reconciliation has ended.
     async fn reconcile_all(self: &Arc<Self>, wakes: scheduler::Wakes) {
         let served = Resource::releases().for_kube();
         let writer: Writer<DynamicObject> = Writer::new(served.clone());
         let (store, known) = (writer.as_reader(), writer.as_reader());
         let config = watcher::Config::default().labels(&self.options.selector.to_string());
-        // Each pass reads its Release afresh, so the store needs no more than identities.
+        // Each reconciliation reads its Release afresh, so the store needs no more than identities.
         let events = watcher(Api::<DynamicObject>::all_with(self.cluster.client().clone(), &served), config)
             .default_backoff()
-            .modify(|object| (object.data, object.metadata.managed_fields) = (Value::Null, None))
+            .modify(|object| (object.data, object.metadata.managed_fields) = (serde_json::Value::Null, None))
             .reflect(writer);
         let due = events.flat_map(|event| stream::iter(self.due_after(event, &known)));
         let reference =
@@ -181,10 +182,7 @@ impl Controller {
             tokio::spawn(reconciler::reconcile(controller, Key::of(&object)))
         };
         let after_a_crash = |object: Arc<DynamicObject>, error: &tokio::task::JoinError, _| {
-            self.log.error(
-                "a pass ended abruptly",
-                json!({"release": Key::of(&object).to_string(), "error": error.to_string()}),
-            );
+            error!(release = %Key::of(&object), %error, "a pass ended abruptly");
             Action::requeue(RETRY_AFTER)
         };
         applier(reconcile, after_a_crash, self.clone(), store, queue, Config::default()).for_each(async |_| {}).await;
@@ -200,20 +198,20 @@ impl Controller {
             Ok(watcher::Event::Delete(object)) => (Vec::new(), vec![Key::of(&object)]),
             Ok(watcher::Event::InitDone) => {
                 let present = known.state();
-                let gone = self.desk.all_but(present.iter().map(|object| Key::of(object)).collect());
+                let gone = self.scheduler.all_but(present.iter().map(|object| Key::of(object)).collect());
                 (present, gone)
             }
             // The store takes these in only once the list is complete.
             Ok(watcher::Event::Init | watcher::Event::InitApply(_)) => return Vec::new(),
             Err(error) => {
-                self.log.warn("cannot watch Releases", json!({"error": error.to_string()}));
+                warn!(%error, "cannot watch Releases");
                 return Vec::new();
             }
         };
         for key in &gone {
-            self.desk.forget(key);
+            self.scheduler.forget(key);
             self.telemetry.forget(key);
         }
-        present.iter().filter_map(|object| self.desk.notice(object)).collect()
+        present.iter().filter_map(|object| self.scheduler.notice(object)).collect()
     }
 }

@@ -125,6 +125,11 @@ impl Error {
             .advise("plan again, and review what has changed")
     }
 
+    pub(crate) fn planning_timed_out() -> Self {
+        Self::new(ErrorKind::TimedOut, "timed out while planning, and nothing was written")
+            .with_remedy(Remedy::RaisePlanTimeout)
+    }
+
     /// For something that Weft stored in a format which this version does not know.
     pub(crate) fn unknown_format(subject: &str, found: impl fmt::Display, known: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Unreadable, format!("{subject} has format {found}, and this Weft reads format {known}"))

@@ -1,3 +1,27 @@
-//! Turns what the user names into objects.
+//! The one way in: files, packages, charts and kustomizations become objects, with the pipeline that they go through.
+//!
+//! ```no_run
+//! use weft::Reporter;
+//! use weft::input::Input;
+//!
+//! # async fn load() -> anyhow::Result<()> {
+//! let mut input = Input::default();
+//! input.paths.push("charts/shop".into());
+//! input.sets.push("replicas=3".into());
+//! input.plugins = Some("platform".into());
+//! let loaded = input.load(&Reporter::default()).await?;
+//! # Ok(())
+//! # }
+//! ```
 
-pub mod package;
+mod destination;
+mod load;
+pub(crate) mod package;
+mod source;
+mod tools;
+
+pub(crate) use destination::{Capabilities, Destination};
+pub use load::{Input, Loaded};
+pub(crate) use source::Source;
+#[cfg(test)]
+pub(crate) use tools::RenderOptions;

@@ -26,7 +26,7 @@ mod files;
 #[path = "../../tests/fuzz/parsers.rs"]
 mod fuzz;
 mod id;
-mod input;
+pub mod input;
 pub mod manifest;
 pub mod pipeline;
 mod plugin;

@@ -12,6 +12,7 @@ mod trial;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::Result;
 use futures::future::join_all;
@@ -22,7 +23,9 @@ use crate::registry::{Registry, Tenant};
 use crate::report::Reporter;
 
 pub(crate) use config::{problems, suggest};
-pub(crate) use directory::{FILE_NAME, lone_step, package_steps, plugins_in, steps, vendored_name};
+pub(crate) use directory::{
+    FILE_NAME, LIVE_STEPS, MARKING_STEPS, lone_step, package_steps, plugins_in, steps, vendored_name,
+};
 pub(crate) use file::{ApiVersion, PipelineFile, StepSpec, byte_count, duration, parse_byte_count};
 pub(crate) use rendered::Explanation;
 pub use rendered::Rendered;
@@ -130,15 +133,15 @@ impl Pipeline {
     /// Runs every step on the objects. On an error there is no partial result.
     pub async fn run(&self, objects: Vec<Object>, options: &RunOptions, reporter: &Reporter) -> Result<Rendered> {
         let run = async {
-            let mut rendered = self.shape(objects, None, options, reporter).await?;
-            self.finish(&mut rendered, options, reporter).await?;
+            let mut rendered = self.run_ordinary_steps(objects, None, options, reporter).await?;
+            self.run_live_and_final_steps(&mut rendered, options, reporter).await?;
             Ok(rendered)
         };
         run.await.map_err(|error| reporter.redact_error(error))
     }
 
     /// Runs the steps that come before the live ones. The `fallback` object is dropped if a step gives another its name.
-    pub(crate) async fn shape(
+    pub(crate) async fn run_ordinary_steps(
         &self,
         objects: Vec<Object>,
         fallback: Option<usize>,
@@ -152,7 +155,7 @@ impl Pipeline {
         objects.iter().for_each(|object| reporter.learn_secrets(object.value()));
         let entries = objects.into_iter().map(|object| Arc::new(Entry::new(object))).collect();
         let mut rendered = Rendered { set: Set { entries, ..Set::default() }, steps: Vec::new() };
-        settle(&mut rendered.set, None, options, reporter).await?;
+        normalise(&mut rendered.set, None, options, reporter).await?;
         self.run_phase(Phase::Ordinary, &mut rendered, None, options, reporter).await?;
         let set = &mut rendered.set;
         let has_namesake = |index: &usize| {
@@ -166,7 +169,7 @@ impl Pipeline {
     }
 
     /// Runs the live steps, and then the final ones.
-    pub(crate) async fn finish(
+    pub(crate) async fn run_live_and_final_steps(
         &self,
         rendered: &mut Rendered,
         options: &RunOptions,
@@ -176,15 +179,15 @@ impl Pipeline {
         self.run_phase(Phase::Final, rendered, None, options, reporter).await
     }
 
-    /// Runs the live steps on one entry of a shaped set, whose live twin has moved.
-    pub(crate) async fn refresh(
+    /// Runs the live steps on one entry of a set that has been through the ordinary steps, whose live twin has changed.
+    pub(crate) async fn rerun_live_steps(
         &self,
-        shaped: &Rendered,
+        before: &Rendered,
         index: usize,
         options: &RunOptions,
         reporter: &Reporter,
     ) -> Result<Arc<Entry>> {
-        let mut rendered = Rendered { set: shaped.set.clone(), steps: Vec::new() };
+        let mut rendered = Rendered { set: before.set.clone(), steps: Vec::new() };
         self.run_phase(Phase::Live, &mut rendered, Some(index), options, &reporter.muted()).await?;
         Ok(rendered.set.entries.swap_remove(index))
     }
@@ -220,9 +223,11 @@ impl Pipeline {
             if step.phase != phase || facts.live.is_none() && step.is_idle_offline() {
                 continue;
             }
+            let started = Instant::now();
             let touched = step.run(&mut rendered.set, only, &facts, reporter).await?;
-            let settled = settle(&mut rendered.set, Some(&touched), options, reporter).await;
-            settled.map_err(|error| error.context(format!("step `{}` left an invalid object", step.name)))?;
+            tracing::debug!(step = &*step.name, changed = touched.len(), took = ?started.elapsed(), "ran a step");
+            let normalised = normalise(&mut rendered.set, Some(&touched), options, reporter).await;
+            normalised.map_err(|error| error.context(format!("step `{}` left an invalid object", step.name)))?;
             rendered.steps.push(step.report(touched.len()));
         }
         Ok(())
@@ -230,7 +235,7 @@ impl Pipeline {
 }
 
 /// The host's own work on new or changed entries, or with `None` on all: scopes, namespaces and server-set fields.
-async fn settle(
+async fn normalise(
     set: &mut Set,
     changed: Option<&BTreeSet<usize>>,
     options: &RunOptions,

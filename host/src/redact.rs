@@ -1,8 +1,10 @@
 //! Keeps Secret values out of any text that Weft shows.
 
 use std::collections::HashMap;
+use std::sync::{Arc, Weak};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 
 pub const MASK: &str = "***";
@@ -16,6 +18,25 @@ pub fn is_secret(object: &Value) -> bool {
 const MIN_LENGTH: usize = 4;
 /// Values shorter than this are masked only where they stand as a word.
 const MIN_EMBEDDED_LENGTH: usize = 8;
+
+/// The redactors of the runs that are under way. A library's log line does not say which run it belongs to.
+static IN_USE: Mutex<Vec<Weak<RwLock<Redactor>>>> = Mutex::new(Vec::new());
+
+/// An empty redactor, for one run.
+pub fn new_shared() -> Arc<RwLock<Redactor>> {
+    let (redactor, mut in_use) = (Arc::default(), IN_USE.lock());
+    in_use.retain(|other| other.strong_count() > 0);
+    in_use.push(Arc::downgrade(&redactor));
+    redactor
+}
+
+/// Masks in a value what any run that is under way knows to be secret.
+pub fn for_every_run(value: &mut Value) {
+    let redactors: Vec<_> = IN_USE.lock().iter().filter_map(Weak::upgrade).collect();
+    for redactor in redactors {
+        redactor.read().redact_value(value);
+    }
+}
 
 /// Masks known Secret values in text that a server or a plugin may have put them in.
 #[derive(Default)]
@@ -62,7 +83,10 @@ impl Redactor {
     }
 
     fn add(&mut self, value: &str) {
-        let Some(first) = value.as_bytes().first_chunk().filter(|_| !matches!(value, "true" | "false")) else { return };
+        if matches!(value, "true" | "false") {
+            return;
+        }
+        let Some(first) = value.as_bytes().first_chunk() else { return };
         let known = self.by_first_bytes.entry(*first).or_default();
         if !known.iter().any(|other| other == value) {
             known.push(value.into());

@@ -18,9 +18,12 @@
 //! ```
 
 mod apply;
+mod client;
 mod control;
+mod handle;
+mod id;
+mod marks;
 mod ownership;
-mod package;
 mod pending;
 mod plan;
 mod saved;
@@ -29,46 +32,43 @@ mod store;
 mod wait;
 
 use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
+use futures::FutureExt;
 use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
-use serde_json::{Value, json};
 
-use self::ownership::marks;
-use self::store::record::{Control, Record};
-use crate::cluster::lease::Lock;
-use crate::cluster::{CONCURRENCY, Cluster};
-use crate::manifest::fields::Fields;
-use crate::manifest::{ObjectId, check_dns_label};
+use self::client::Client;
+use self::id::ReleaseId;
+use self::plan::options::Intent;
+use self::plan::target::Target;
+use self::plan::{from_input, from_record, planner};
+use self::store::record::Control;
+use crate::cluster::Cluster;
+use crate::input::{Input, Loaded};
+use crate::manifest::Object;
+use crate::pipeline::Pipeline;
 use crate::report::Reporter;
 
 pub use apply::{ApplyOptions, Report};
 pub(crate) use control::Standing;
-pub(crate) use package::served;
-pub(crate) use pending::{Pending, Shelf};
-pub use plan::Plan;
+pub use handle::Plan;
+pub(crate) use pending::{PendingPlan, PendingPlanStore};
 pub(crate) use plan::change::Field;
 pub use plan::change::{Action, Change};
-pub(crate) use plan::prefetch::Survey;
-pub use plan::target::PlanOptions;
+pub use plan::options::PlanOptions;
+pub(crate) use plan::prefetch::Prefetch;
 pub(crate) use saved::SavedPlan;
 pub(crate) use status::{ObjectStatus, Status, list};
 pub(crate) use store::record::{Operation, Revision};
 
 pub use crate::error::Stale;
 
-/// The same as Helm's, so that any of its releases can be adopted under its own name.
-const MAX_NAME_LENGTH: usize = 53;
-
 /// A release, whether or not it exists yet. It displays as `namespace/name`.
 #[derive(Clone)]
 pub struct Release {
-    pub(crate) cluster: Cluster,
-    pub(crate) name: String,
-    pub(crate) namespace: String,
-    apply_set: String,
-    reporter: Reporter,
+    client: Client,
     /// Set when a controller is the writer.
     control: Option<Control>,
 }
@@ -76,84 +76,117 @@ pub struct Release {
 impl Release {
     /// Names a release. Its record is kept in `namespace`, where objects that name no other also go.
     pub fn new(cluster: &Cluster, name: &str, namespace: &str, reporter: &Reporter) -> Result<Self> {
-        check_dns_label("release name", name, MAX_NAME_LENGTH)?;
-        check_dns_label("namespace", namespace, 63)?;
-        Ok(Self {
-            cluster: cluster.clone(),
-            name: name.into(),
-            namespace: namespace.into(),
-            apply_set: marks::apply_set_id(&record_name(name), namespace),
-            reporter: reporter.clone(),
-            control: None,
-        })
+        let client =
+            Client { cluster: cluster.clone(), release: ReleaseId::new(name, namespace)?, reporter: reporter.clone() };
+        Ok(Self { client, control: None })
     }
 
-    /// The name of the record's head Secret, and of the Lease.
-    fn record_name(&self) -> String {
-        record_name(&self.name)
+    /// Runs the pipeline on the objects, and works out what applying them would do. It writes nothing.
+    pub async fn plan(&self, objects: Vec<Object>, pipeline: &Pipeline, options: &PlanOptions) -> Result<Plan> {
+        self.plan_loaded(&self.prefetch(), Loaded { objects, pipeline: pipeline.clone(), package: None }, options).await
     }
 
-    fn lock(&self) -> Lock {
-        Lock {
-            cluster: self.cluster.clone(),
-            namespace: self.namespace.clone(),
-            name: self.record_name(),
-            labels: json!({marks::RELEASE: self.name}),
-            subject: format!("release {self}"),
-        }
+    /// Loads files, a package, charts or kustomizations for this release, and plans them as `weft plan` does.
+    pub async fn plan_input(&self, input: &Input, options: &PlanOptions) -> Result<Plan> {
+        let prefetch = self.prefetch();
+        let loaded = self.load(&prefetch, input).await?;
+        self.plan_loaded(&prefetch, loaded, options).await
     }
 
-    fn own_namespace(&self) -> ObjectId {
-        ObjectId::new("Namespace", None, &self.namespace)
+    pub(crate) fn name(&self) -> &str {
+        &self.client.release.name
     }
 
-    fn is_own_namespace(&self, id: &ObjectId) -> bool {
-        id.kind.is("Namespace") && id.name == self.namespace
+    pub(crate) fn namespace(&self) -> &str {
+        &self.client.release.namespace
     }
 
-    fn has_marked(&self, live: &Value) -> bool {
-        live.label(marks::PART_OF) == Some(&self.apply_set)
+    pub(crate) fn cluster(&self) -> &Cluster {
+        &self.client.cluster
     }
 
-    /// Whether a live object is this release's. Its label alone never makes it so, since labels get copied.
-    fn owns(&self, record: &Record, id: &ObjectId, live: &Value) -> bool {
-        let is_unmarked = live.label(marks::PART_OF).is_none();
-        match record.members.get(id) {
-            Some(member) if member.uid == live.uid() => is_unmarked || self.has_marked(live),
-            Some(member) if member.pending => self.has_marked(live),
-            _ => {
-                self.is_own_namespace(id)
-                    && self.has_marked(live)
-                    && live.annotation(marks::CREATED_BY) == Some(&self.name)
+    pub(crate) fn reporter(&self) -> &Reporter {
+        &self.client.reporter
+    }
+
+    /// The reads of one run. Whatever is given the same one reads the record and each object only once.
+    pub(crate) fn prefetch(&self) -> Prefetch {
+        Prefetch::new(&self.client)
+    }
+
+    /// The input, with the name and the namespace that its templates see.
+    pub(crate) fn named_input(&self, input: &Input) -> Input {
+        Input { release: Some(self.name().into()), namespace: Some(self.namespace().into()), ..input.clone() }
+    }
+
+    pub(crate) async fn load(&self, prefetch: &Prefetch, input: &Input) -> Result<Loaded> {
+        self.named_input(input).load_for(Some(prefetch), self.reporter()).await
+    }
+
+    pub(crate) async fn plan_loaded(&self, prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) -> Result<Plan> {
+        self.plan_target(prefetch, from_input::render(prefetch, loaded, options), self.reporter()).await
+    }
+
+    /// Plans a return to a revision; by default, to the last success before the latest one.
+    pub(crate) async fn plan_rollback(
+        &self,
+        prefetch: &Prefetch,
+        number: Option<u32>,
+        plugins: Option<&Path>,
+        options: &PlanOptions,
+    ) -> Result<Plan> {
+        let target = async {
+            let stored = prefetch.existing_record().await?;
+            let revision @ Revision { number, outcome, .. } =
+                from_record::to_roll_back_to(&self.client.release, &stored.record, number)?;
+            if !outcome.is_success() {
+                self.reporter().warn(format!("revision {number} did not succeed: it is marked {outcome}"));
             }
-        }
+            from_record::revision(&self.client, revision, Intent::Rollback(*number), plugins, options).await
+        };
+        self.plan_target(prefetch, target, self.reporter()).await
+    }
+
+    /// Plans deleting the release and its objects.
+    pub(crate) async fn plan_delete(&self, prefetch: &Prefetch, options: &PlanOptions) -> Result<Plan> {
+        self.plan_end(prefetch, Intent::Delete, options).await
+    }
+
+    /// Plans dropping the record, and leaving the objects.
+    pub(crate) async fn plan_orphan(&self, prefetch: &Prefetch, options: &PlanOptions) -> Result<Plan> {
+        self.plan_end(prefetch, Intent::Orphan, options).await
+    }
+
+    async fn plan_end(&self, prefetch: &Prefetch, intent: Intent, options: &PlanOptions) -> Result<Plan> {
+        let target = async {
+            from_record::deletion(&self.client, &prefetch.existing_record().await?.record, intent, options).await
+        };
+        self.plan_target(prefetch, target, self.reporter()).await
+    }
+
+    /// `reporter` gets the plan's warnings. The future is large, so it is boxed, or every caller's would be as large.
+    fn plan_target<'a>(
+        &'a self,
+        prefetch: &'a Prefetch,
+        target: impl Future<Output = Result<Target>> + Send + 'a,
+        reporter: &'a Reporter,
+    ) -> BoxFuture<'a, Result<Plan>> {
+        let target = target.boxed();
+        let plan = async move {
+            let planned = planner::plan(prefetch, Arc::new(self.masked(target.await)?), reporter).await;
+            Ok(Plan { planned: self.masked(planned)?, release: self.clone() })
+        };
+        plan.boxed()
     }
 
     /// Keeps Secret values out of an error that leaves the library.
-    fn redacted<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| self.reporter.redact_error(error))
+    fn masked<T>(&self, result: Result<T>) -> Result<T> {
+        result.map_err(|error| self.reporter().redact_error(error))
     }
 }
 
 impl fmt::Display for Release {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
+        self.client.release.fmt(f)
     }
-}
-
-fn record_name(release: &str) -> String {
-    format!("weft.{release}")
-}
-
-/// Runs several jobs at a time, and returns their results in order. The first error ends them all.
-fn concurrently<'a, T: Send + 'a>(
-    jobs: impl IntoIterator<Item: Future<Output = Result<T>> + Send + 'a, IntoIter: Send + 'a>,
-) -> BoxFuture<'a, Result<Vec<T>>> {
-    // A job's future is large, so each is made only when its turn comes.
-    let numbered = stream::iter(jobs).enumerate().map(|(index, job)| job.map_ok(move |result| (index, result)));
-    let in_order = |mut results: Vec<(usize, T)>| {
-        results.sort_by_cached_key(|(index, _)| *index);
-        results.into_iter().map(|(_, result)| result).collect()
-    };
-    numbered.buffer_unordered(CONCURRENCY).try_collect().map_ok(in_order).boxed()
 }

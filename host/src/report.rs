@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::error::{CommandLine, Error, Wording};
 use crate::id::ObjectId;
-use crate::redact::{Redactor, is_secret};
+use crate::redact::{self, Redactor, is_secret};
 
 /// Something that happened while Weft worked. Its text never holds a Secret's value.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -94,7 +94,7 @@ impl Default for Reporter {
 impl Reporter {
     /// A reporter that hands each event to `listener`.
     pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { listener: Arc::new(listener), redactor: Arc::default(), findings: None, wording: &CommandLine }
+        Self { listener: Arc::new(listener), redactor: redact::new_shared(), findings: None, wording: &CommandLine }
     }
 
     /// A reporter that knows the same secrets and drops every event, for work that is being repeated.

@@ -10,7 +10,8 @@ mod reference;
 use serde_json::json;
 
 use crate::Reporter;
-use crate::input::package::{Choices, Sources, Tree};
+use crate::input::RenderOptions;
+use crate::input::package::{Choices, Tree};
 use crate::manifest::{self, LabelSelector, Pointer, limits};
 use crate::pipeline::LoadOptions;
 use crate::registry::Address;
@@ -91,7 +92,7 @@ async fn a_set_flag_is_refused_or_gives_a_value_that_can_be_recorded() {
     let tree = Tree::load(folder.path(), &LoadOptions::default(), &reporter).await.unwrap();
     mutate::run(ROUNDS, |rng| {
         let text = mutate::text(rng, &["s=a", "i=12", "l=[a,{b: 1}]", "o.k=1.10", "o.a\\.b.c=null", "o={a: [1]}"]);
-        let sources = Sources { sets: vec![text.clone()], ..Sources::default() };
+        let sources = RenderOptions { sets: vec![text.clone()], ..RenderOptions::default() };
         if let Ok(resolved) = tree.resolve(&sources, &Choices::default(), &reporter) {
             let settings = resolved.installed.settings;
             assert!(settings.values().all(|setting| limits::depth(&setting.value) <= limits::MAX_DEPTH), "{text:.200}");

@@ -1,21 +1,23 @@
 //! Checks that a package renders, with no cluster.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::Check;
-use crate::input::package::{self, Choices, Sources, Tree};
+use crate::input::package::{self, Tree};
+use crate::input::{Input, Source};
 use crate::manifest::as_text;
-use crate::pipeline::{LoadOptions, RunOptions};
+use crate::pipeline::RunOptions;
 use crate::report::Reporter;
 
 /// It is rendered with its defaults and with each profile, and then with each other value of a boolean or an `enum`.
-pub async fn lint(source: &Path, sources: &Sources, loading: &LoadOptions, reporter: &Reporter) -> Vec<Check> {
+pub async fn lint(source: &Path, input: &Input, reporter: &Reporter) -> Vec<Check> {
     let label = source.display().to_string();
     let file = if source.is_dir() { source.join(package::FILE_NAME) } else { source.into() };
-    let tree = match Tree::load(source, loading, reporter).await {
-        Ok(tree) => tree,
+    let tree = match Tree::load(source, &input.registries, reporter).await {
+        Ok(tree) => Arc::new(tree),
         Err(error) => return vec![Check::new(&label, "loads", &file, Err(error))],
     };
     let root = &tree.root().file;
@@ -33,16 +35,25 @@ pub async fn lint(source: &Path, sources: &Sources, loading: &LoadOptions, repor
         .chain(switches.map(|set| (set.clone(), None, Some(set))));
     let mut checks = vec![Check::new(&label, "loads", &file, Ok(()))];
     for (name, profile, set) in variants {
-        let sources = Sources { sets: sources.sets.iter().cloned().chain(set).collect(), ..sources.clone() };
+        let input = Input {
+            fetched: vec![Source::FetchedPackage(tree.clone())],
+            sets: input.sets.iter().cloned().chain(set).collect(),
+            profile,
+            invents_values: true,
+            allow_package_grants: true,
+            ..input.clone()
+        };
         // Warnings would be the same each time.
         let reporter = if checks.len() == 1 { reporter.clone() } else { reporter.muted() };
         let render = async {
-            let choices = Choices { profile, invents_values: true, ..Choices::default() };
-            let loaded = tree.load_with(&sources, &choices, true, loading, &reporter).await?;
+            let loaded = input.load(&reporter).await?;
             for component in loaded.objects.iter().flat_map(|object| &object.component) {
                 unrendered.retain(|name| component.split('/').next() != Some(name));
             }
-            let options = RunOptions { namespace: Some(sources.namespace_name().into()), ..RunOptions::default() };
+            let options = RunOptions {
+                namespace: Some(input.namespace.clone().unwrap_or("default".into())),
+                ..RunOptions::default()
+            };
             let objects = loaded.pipeline.run(loaded.objects, &options, &reporter).await?.into_objects();
             let checked = objects.iter().try_for_each(|object| {
                 super::shape::check(object).map_err(|error| error.context(format!("{}: {}", object.origin, object.id)))

@@ -7,9 +7,10 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 
 use super::Console;
+use super::console::Terminal;
 use super::flags::{Timeout, within};
 use crate::error::{Error, ErrorKind};
-use crate::release::{ApplyOptions, Operation, Plan, Stale};
+use crate::release::{ApplyOptions, Operation, Plan};
 use crate::show::{BOLD, paint, text};
 
 #[derive(clap::Args)]
@@ -41,7 +42,7 @@ impl ActFlags {
     pub async fn act(
         &self,
         console: &Console,
-        is_stdin_used: bool,
+        terminal: Terminal,
         make_plan: impl AsyncFn() -> Result<Plan>,
     ) -> Result<()> {
         let unattended = self.yes && self.expect.is_none();
@@ -50,18 +51,20 @@ impl ActFlags {
             let time_left = |started: Instant| self.timeout.limit.saturating_sub(started.elapsed());
             let plan = tokio::select! {
                 plan = within(time_left(started), make_plan()) => plan?,
-                () = stop.clone().map_or_else(|| std::future::pending().boxed(), FutureExt::boxed) => bail!("interrupted"),
+                () = stop.clone().map_or_else(|| std::future::pending().boxed(), FutureExt::boxed) => bail!(Error::new(ErrorKind::Interrupted, "interrupted")),
             };
-            within(time_left(started), plan.check_ours_to_write()).await?;
+            within(time_left(started), plan.check_not_controlled()).await?;
             console.print(&(text::plan(&plan, self.summary) + "\n"))?;
-            self.expect.iter().try_for_each(|approved| plan.check_digest(approved))?;
+            if let Some(approved) = &self.expect {
+                plan.check_digest(approved)?;
+            }
             plan.check_unblocked()?;
             if plan.needs_write() && !self.yes && self.expect.is_none() {
                 let asked = Instant::now();
                 ask(
                     console,
-                    &format!("Apply this plan to {} in {}?", plan.release, plan.release.cluster.context()),
-                    is_stdin_used,
+                    &format!("Apply this plan to {} in {}?", plan.release, plan.release.cluster().context()),
+                    terminal,
                 )?;
                 started += asked.elapsed();
             }
@@ -72,7 +75,7 @@ impl ActFlags {
                 unattended,
             };
             match plan.apply(&options, stop.get_or_insert_with(stop_signal).clone()).await {
-                Err(error) if unattended && error.is::<Stale>() => {
+                Err(error) if unattended && Error::of(&error).kind().needs_new_plan() => {
                     console.reporter().note("the cluster has changed; planning again")
                 }
                 report => {
@@ -85,10 +88,10 @@ impl ActFlags {
     }
 }
 
-pub fn ask(console: &Console, question: &str, is_stdin_used: bool) -> Result<()> {
-    match console.confirm(question, is_stdin_used)? {
+pub fn ask(console: &Console, question: &str, terminal: Terminal) -> Result<()> {
+    match console.confirm(question, terminal)? {
         Some(true) => Ok(()),
-        Some(false) => bail!("the plan was not approved, and nothing was written"),
+        Some(false) => bail!(Error::new(ErrorKind::Interrupted, "the plan was not approved, and nothing was written")),
         None => bail!(
             Error::new(ErrorKind::Interrupted, "there is no terminal to ask on, and nothing was written")
                 .advise("pass `--yes`, or `--expect` with the digest of a reviewed plan")
@@ -97,7 +100,7 @@ pub fn ask(console: &Console, question: &str, is_stdin_used: bool) -> Result<()>
 }
 
 fn ending(plan: &Plan, revision: Option<u32>) -> String {
-    let what = match plan.operation {
+    let what = match plan.operation() {
         _ if !plan.needs_write() => "is up to date".into(),
         Operation::Delete if plan.is_orphaning() => "is no longer recorded".into(),
         Operation::Delete => "is deleted".into(),

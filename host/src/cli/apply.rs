@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::Console;
 use super::act::ActFlags;
+use super::console::Terminal;
 use super::flags::{Globals, ShapeFlags};
 use crate::release::{Release, SavedPlan};
 
@@ -32,13 +33,15 @@ pub async fn run(
     let (reporter, limit) = (console.reporter(), act.timeout.limit);
     let Some(path) = plan else {
         let release = globals.release(&name.unwrap_or_default(), limit, &reporter).await?;
-        let (loaded, survey) = shape.input.load_for(&release, globals, &reporter).await?;
-        let (options, survey) = (shape.options(&loaded), Cell::new(survey));
-        return act
-            .act(console, shape.input.uses_stdin(), async || {
-                release.plan_with(survey.take(), loaded.objects.clone(), &loaded.pipeline, &options).await
-            })
-            .await;
+        let (first, options) = (release.prefetch(), shape.options());
+        let loaded = release.load(&first, &shape.input.input(globals)).await?;
+        // A plan that has gone stale is made again from the same input, and from new reads of the cluster.
+        let first = Cell::new(Some(first));
+        let plan = async || {
+            let prefetch = first.take().unwrap_or_else(|| release.prefetch());
+            release.plan_loaded(&prefetch, loaded.clone(), &options).await
+        };
+        return act.act(console, if shape.input.uses_stdin() { Terminal::Tty } else { Terminal::Stdin }, plan).await;
     };
     let saved = SavedPlan::read(&path)?;
     for (what, given, planned) in [
@@ -51,5 +54,5 @@ pub async fn run(
     }
     act.expect = Some(saved.digest.clone());
     let release = Release::new(&globals.connect(limit).await?, &saved.release, &saved.namespace, &reporter)?;
-    act.act(console, false, async || saved.clone().plan(&release, shape.input.plugins.as_deref()).await).await
+    act.act(console, Terminal::Stdin, async || saved.clone().plan(&release, shape.input.plugins.as_deref()).await).await
 }

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::Console;
 use super::act::{ask, parse_digest};
+use super::console::Terminal;
 use super::flags::{Globals, READ_TIMEOUT};
 use crate::controller::approval::Proposal;
 use crate::error::{Error, ErrorKind};
@@ -34,7 +35,7 @@ pub async fn run(Args { name, yes, expect }: Args, globals: &Globals, console: &
                 .advise("review it again")
         );
     } else if !yes {
-        ask(console, &format!("Approve this plan for {release} in {}?", cluster.context()), false)?;
+        ask(console, &format!("Approve this plan for {release} in {}?", cluster.context()), Terminal::Stdin)?;
     }
     proposal.approve(&cluster).await?;
     console.print(&format!("{}\n", paint(BOLD, &format!("The plan of Release {release} is approved."))))

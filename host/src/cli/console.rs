@@ -24,6 +24,14 @@ pub struct Console {
     log: Arc<OnceLock<File>>,
 }
 
+/// Where the answer to a question is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Terminal {
+    Stdin,
+    /// Standard input has the manifests, so the terminal is opened by its name.
+    Tty,
+}
+
 /// What the user has been told is being waited for.
 #[derive(Default)]
 struct Waits {
@@ -75,15 +83,20 @@ impl Console {
         _ = io::stderr().write_all(line.as_bytes());
     }
 
+    /// Writes an entry of the debug log.
+    pub fn diagnostic(&self, level: &str, text: &str) {
+        self.say(DIM, level, text);
+    }
+
     pub fn error(&self, error: &anyhow::Error) {
         self.waiting(Vec::new());
         self.say(RED, "error", &format!("{error:#}"));
     }
 
     /// Asks a question that only `y` or `yes` answers. `None` if there is no terminal to ask on.
-    pub fn confirm(&self, question: &str, is_stdin_used: bool) -> Result<Option<bool>> {
+    pub fn confirm(&self, question: &str, terminal: Terminal) -> Result<Option<bool>> {
         let mut terminal: Box<dyn BufRead> = match File::open("/dev/tty") {
-            Ok(terminal) if is_stdin_used && io::stderr().is_terminal() => Box::new(io::BufReader::new(terminal)),
+            Ok(tty) if terminal == Terminal::Tty && io::stderr().is_terminal() => Box::new(io::BufReader::new(tty)),
             _ if io::stdin().is_terminal() => Box::new(io::stdin().lock()),
             _ => return Ok(None),
         };

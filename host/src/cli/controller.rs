@@ -9,7 +9,8 @@ use clap::{Args, Subcommand};
 use super::Console;
 use super::act::stop_signal;
 use super::flags::Globals;
-use crate::controller::{self, Log, Options, install};
+use crate::controller::install::Install;
+use crate::controller::{self, Options};
 use crate::manifest::{self, LabelSelector, check_dns_label};
 use crate::pipeline::{LoadOptions, parse_byte_count};
 
@@ -56,13 +57,14 @@ pub async fn run(command: Command, globals: &Globals, console: &Console) -> Resu
     match command {
         Command::Manifests { duty, image } => {
             let selector = duty.selector.unwrap_or_default();
-            let objects = install::objects(namespace, &image, &selector, &duty.allowed_registries, &globals.loading())?;
-            console.emit(&manifest::to_yaml(&objects))
+            let (allowed_registries, loading) = (&duty.allowed_registries, &globals.loading());
+            let install = Install { namespace, image: &image, selector: &selector, allowed_registries, loading };
+            console.emit(&manifest::to_yaml(&install.objects()?))
         }
         Command::Run { duty, listen, max_step_memory } => {
             #[cfg(target_os = "linux")]
             keep_to_small_pages();
-            let (stop, console) = (stop_signal(), console.clone());
+            let stop = stop_signal();
             let options = Options {
                 namespace: namespace.into(),
                 selector: duty.selector.unwrap_or_default(),
@@ -70,13 +72,7 @@ pub async fn run(command: Command, globals: &Globals, console: &Console) -> Resu
                 allowed_registries: duty.allowed_registries.into(),
                 loading: LoadOptions { max_memory: Some(max_step_memory), ..globals.loading() },
             };
-            controller::run(
-                globals.connect(PATIENCE).await?,
-                options,
-                Log::new(move |entry| console.record(entry)),
-                stop,
-            )
-            .await
+            controller::run(globals.connect(PATIENCE).await?, options, stop).await
         }
     }
 }

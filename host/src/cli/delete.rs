@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::Console;
 use super::act::ActFlags;
+use super::console::Terminal;
 use super::flags::{Globals, Permissions, hiding};
 
 // These are accepted, so that a script can give `apply` and `delete` the same flags, and mean nothing here.
@@ -24,5 +25,13 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
     let release = globals.release(&args.release, args.act.timeout.limit, &console.reporter()).await?;
     let options = args.permissions.options();
-    args.act.act(console, false, async || release.plan_delete(args.orphan, &options).await).await
+    let plan = async || {
+        let prefetch = release.prefetch();
+        if args.orphan {
+            release.plan_orphan(&prefetch, &options).await
+        } else {
+            release.plan_delete(&prefetch, &options).await
+        }
+    };
+    args.act.act(console, Terminal::Stdin, plan).await
 }

@@ -8,8 +8,7 @@ use clap::{Args, ValueEnum};
 
 use super::input::InputFlags;
 use crate::cluster::{Cluster, ConnectOptions};
-use crate::error::{Error, ErrorKind, Remedy};
-use crate::input::package::Loaded;
+use crate::error::Error;
 use crate::pipeline::LoadOptions;
 use crate::release::{PlanOptions, Release};
 use crate::report::Reporter;
@@ -44,6 +43,9 @@ pub struct Globals {
     /// Also append warnings, errors and plugins' logs to a file
     #[arg(long, global = true, value_name = "FILE", env = "WEFT_LOG_FILE", help_heading = "Logging")]
     pub log_file: Option<PathBuf>,
+    /// Log each request and each step to standard error; twice, also what the libraries log [default: as RUST_LOG says]
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, help_heading = "Logging")]
+    pub verbose: u8,
 }
 
 impl Globals {
@@ -110,10 +112,9 @@ pub struct ShapeFlags {
 }
 
 impl ShapeFlags {
-    pub fn options(&self, loaded: &Loaded) -> PlanOptions {
+    pub fn options(&self) -> PlanOptions {
         PlanOptions {
-            version: self.input.version(loaded),
-            package: loaded.package.clone(),
+            version: self.input.release_version.clone(),
             create_namespace: self.create_namespace,
             no_plugins: self.no_plugins,
             ..self.permissions.options()
@@ -141,13 +142,7 @@ pub fn hiding(names: &[&str]) -> impl Fn(clap::Arg) -> clap::Arg {
 
 /// Gives planning a time limit.
 pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let result = tokio::time::timeout(limit, work).await;
-    result.map_err(|_| {
-        anyhow!(
-            Error::new(ErrorKind::TimedOut, "timed out while planning, and nothing was written")
-                .with_remedy(Remedy::RaisePlanTimeout)
-        )
-    })?
+    tokio::time::timeout(limit, work).await.map_err(|_| Error::planning_timed_out())?
 }
 
 fn parse_timeout(text: &str) -> Result<Duration> {

@@ -35,8 +35,8 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()>
 fn row((release, latest): &(Release, Revision)) -> [String; 6] {
     let version = latest.recipe.version.clone().unwrap_or_default();
     [
-        release.name.clone(),
-        release.namespace.clone(),
+        release.name().into(),
+        release.namespace().into(),
         latest.number.to_string(),
         latest.outcome.to_string(),
         latest.time.clone(),

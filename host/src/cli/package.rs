@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::flags::{Format, Globals};
 use super::plugin::report;
 use super::{Answer, Console};
-use crate::input::package::{Sources, Tree};
+use crate::input::Input;
+use crate::input::package::Tree;
 use crate::manifest::as_text;
 use crate::manifest::fields::Fields;
 use crate::redact;
@@ -65,8 +66,9 @@ pub async fn run(command: Command, globals: &Globals, console: &Console) -> Resu
     let (reporter, loading) = (console.reporter(), globals.loading());
     match command {
         Command::Lint { package, values, sets, output } => {
-            let sources = Sources { values, sets, namespace: globals.namespace.clone(), ..Sources::default() };
-            return report(&authoring::lint(&package, &sources, &loading, &reporter).await, output, console);
+            let input =
+                Input { values, sets, namespace: globals.namespace.clone(), registries: loading, ..Input::default() };
+            return report(&authoring::lint(&package, &input, &reporter).await, output, console);
         }
         Command::Show { package, output } => {
             match (describe(&Tree::load(&package, &loading, &reporter).await?), output) {

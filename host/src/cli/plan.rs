@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use super::flags::{Globals, ShapeFlags, Timeout, within};
 use super::{Answer, Console};
 use crate::error::Error;
-use crate::release::PlanOptions;
+use crate::release::{PlanOptions, SavedPlan};
 use crate::show::{json, markdown, text};
 
 #[derive(clap::Args)]
@@ -53,9 +53,10 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Ans
         );
     }
     let release = globals.release(&args.release, limit, &reporter).await?;
-    let (loaded, survey) = args.shape.input.load_for(&release, globals, &reporter).await?;
-    let options = PlanOptions { no_dry_run: args.no_dry_run, ..args.shape.options(&loaded) };
-    let plan = within(limit, release.plan_with(survey, loaded.objects, &loaded.pipeline, &options)).await?;
+    let prefetch = release.prefetch();
+    let loaded = release.load(&prefetch, &args.shape.input.input(globals)).await?;
+    let options = PlanOptions { no_dry_run: args.no_dry_run, ..args.shape.options() };
+    let plan = within(limit, release.plan_loaded(&prefetch, loaded, &options)).await?;
     match args.output {
         Output::Text => console.print(&text::plan(&plan, args.summary))?,
         Output::Json => console.emit(&json::document(&json::plan(&plan)))?,
@@ -63,7 +64,7 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Ans
     }
     plan.check_unblocked()?;
     if let Some(path) = &args.out {
-        within(limit, plan.save(path)).await?;
+        within(limit, SavedPlan::write(&plan, &prefetch, path)).await?;
     }
     Ok(if args.exit_code && plan.changes().any(|change| change.alters_the_cluster()) {
         Answer::No

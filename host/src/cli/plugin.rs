@@ -11,7 +11,7 @@ use clap::Subcommand;
 use super::flags::{Format, Globals};
 use super::{Answer, Console};
 use crate::authoring::{self, Check};
-use crate::input::package::Sources;
+use crate::input::Input;
 use crate::plugin::Language;
 use crate::show::checks::{self, Output};
 use crate::show::printable;
@@ -119,8 +119,13 @@ pub async fn run(command: Command, globals: &Globals, console: &Console) -> Resu
             );
         }
         Command::Validate { paths, files, output } => {
-            let own =
-                Sources { paths: files, namespace: globals.namespace.clone(), ..Sources::default() }.read(&reporter)?;
+            let own = Input {
+                paths: files,
+                namespace: globals.namespace.clone(),
+                registries: loading.clone(),
+                ..Input::default()
+            };
+            let own = own.read(None, &reporter).await?.objects;
             return report(
                 &authoring::validate(&paths, &own, globals.namespace.as_deref(), &loading, &reporter).await?,
                 output,

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::Console;
 use super::act::ActFlags;
+use super::console::Terminal;
 use super::flags::{Globals, Permissions};
 
 #[derive(clap::Args)]
@@ -26,7 +27,7 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
     let release = globals.release(&args.release, args.act.timeout.limit, &console.reporter()).await?;
     let options = args.permissions.options();
-    args.act
-        .act(console, false, async || release.plan_rollback(args.revision, args.plugins.as_deref(), &options).await)
-        .await
+    let plan =
+        async || release.plan_rollback(&release.prefetch(), args.revision, args.plugins.as_deref(), &options).await;
+    args.act.act(console, Terminal::Stdin, plan).await
 }

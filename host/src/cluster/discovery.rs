@@ -66,7 +66,8 @@ impl Resource {
     }
 
     pub(super) fn path(&self, namespace: Option<&str>, name: Option<&str>) -> String {
-        let home = namespace.filter(|_| self.namespaced).into_iter().flat_map(|namespace| ["namespaces", namespace]);
+        let home = if self.namespaced { namespace } else { None };
+        let home = home.into_iter().flat_map(|namespace| ["namespaces", namespace]);
         let segments = [self.version.as_str()].into_iter().chain(home).chain([self.plural.as_str()]).chain(name);
         segments.fold(group_path(&self.kind.group), |path, segment| {
             format!("{path}/{}", utf8_percent_encode(segment, PATH_SEGMENT))
@@ -145,7 +146,7 @@ impl Cluster {
     }
 
     /// The server's version, and its APIs as Helm names them: `group/version` and `group/version/Kind`.
-    pub(crate) async fn capabilities(&self) -> Result<(String, Vec<String>), ApiError> {
+    pub(crate) async fn version_and_apis(&self) -> Result<(String, Vec<String>), ApiError> {
         let version = self.send(Request::new(Method::GET, "/version".into())).await?.body["gitVersion"].text().into();
         let mut guard = self.catalogue().await?;
         let resources = guard.get_or_insert_default().resources.values().flatten();

@@ -1,19 +1,23 @@
 //! One holder at a time: of a release while it is written, or of the lead among a controller's replicas.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use serde_json::{Value, json};
+use k8s_openapi::api::coordination::v1::{Lease as LeaseObject, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::WriteMode;
 use super::webhook;
 use super::{Cluster, Resource};
 use crate::error::{Error, ErrorKind, Remedy};
-use crate::manifest::fields::Fields;
 
 /// Others take the Lease once they have seen it stand still for this long.
 const DURATION: Duration = Duration::from_secs(15);
@@ -31,7 +35,7 @@ pub struct Lock {
     pub cluster: Cluster,
     pub namespace: String,
     pub name: String,
-    pub labels: Value,
+    pub labels: BTreeMap<String, String>,
     /// What it guards, for messages.
     pub subject: String,
 }
@@ -54,7 +58,7 @@ impl Lease {
     pub async fn acquire(lock: Lock, is_held_by: impl Fn(&str)) -> Result<Self> {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "weft".into());
         let holder = format!("{host}-{}-{:08x}", std::process::id(), fastrand::u32(..));
-        let mut watched: Option<(Value, Instant)> = None;
+        let mut watched: Option<(LeaseObject, Instant)> = None;
         let since = Instant::now();
         let taken_at = loop {
             let started = Instant::now();
@@ -117,7 +121,7 @@ impl Lease {
         self.renewal.abort();
         let give_up = async {
             while let Some(current) = read(&self.lock).await?.filter(|current| holder_of(current) == self.holder) {
-                match self.lock.cluster.delete(&leases(), &current, false).await {
+                match self.lock.cluster.delete(&leases(), &json!(current), WriteMode::Persist).await {
                     Err(error) if error.is_conflict() => {}
                     answer => return Ok(answer.map(drop)?),
                 }
@@ -166,32 +170,35 @@ async fn renew(lock: Lock, holder: String, safe_until: Arc<watch::Sender<Option<
     safe_until.send_replace(None);
 }
 
-async fn read(lock: &Lock) -> Result<Option<Value>> {
-    lock.cluster
-        .get(&leases(), Some(&lock.namespace), &lock.name)
-        .await
-        .with_context(|| format!("cannot read the Lease of {}", lock.subject))
+async fn read(lock: &Lock) -> Result<Option<LeaseObject>> {
+    let read = async {
+        let found = lock.cluster.get(&leases(), Some(&lock.namespace), &lock.name).await?;
+        anyhow::Ok(found.map(serde_json::from_value).transpose()?)
+    };
+    read.await.with_context(|| format!("cannot read the Lease of {}", lock.subject))
 }
 
 /// Takes or renews the Lease. False if it has changed since `current` was read.
-async fn claim(lock: &Lock, holder: &str, current: Option<&Value>) -> Result<bool> {
-    let mut lease = json!({
-        "apiVersion": "coordination.k8s.io/v1",
-        "kind": "Lease",
-        "metadata": {"name": lock.name, "namespace": lock.namespace, "labels": lock.labels},
-        "spec": {
-            "holderIdentity": holder,
-            "leaseDurationSeconds": DURATION.as_secs(),
-            "renewTime": humantime::format_rfc3339_micros(SystemTime::now()).to_string(),
+async fn claim(lock: &Lock, holder: &str, current: Option<&LeaseObject>) -> Result<bool> {
+    let lease = json!(LeaseObject {
+        metadata: ObjectMeta {
+            name: Some(lock.name.clone()),
+            namespace: Some(lock.namespace.clone()),
+            labels: Some(lock.labels.clone()),
+            uid: current.and_then(|current| current.metadata.uid.clone()),
+            resource_version: current.and_then(|current| current.metadata.resource_version.clone()),
+            ..ObjectMeta::default()
         },
+        spec: Some(LeaseSpec {
+            holder_identity: Some(holder.into()),
+            lease_duration_seconds: DURATION.as_secs().try_into().ok(),
+            renew_time: Some(MicroTime(Timestamp::now())),
+            ..LeaseSpec::default()
+        }),
     });
     let written = match current {
-        Some(current) => {
-            lease["metadata"]["uid"] = current.uid().into();
-            lease["metadata"]["resourceVersion"] = current["metadata"]["resourceVersion"].clone();
-            lock.cluster.replace(&leases(), &lease, false).await
-        }
-        None => lock.cluster.create(&leases(), &lease, false).await,
+        Some(_) => lock.cluster.replace(&leases(), &lease, WriteMode::Persist).await,
+        None => lock.cluster.create(&leases(), &lease, WriteMode::Persist).await,
     };
     match written {
         Ok(_) => Ok(true),
@@ -203,19 +210,21 @@ async fn claim(lock: &Lock, holder: &str, current: Option<&Value>) -> Result<boo
     }
 }
 
-fn holder_of(lease: &Value) -> &str {
-    lease["spec"]["holderIdentity"].text()
+fn holder_of(lease: &LeaseObject) -> &str {
+    lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).unwrap_or_default()
 }
 
-fn duration_of(lease: &Value) -> Duration {
-    lease["spec"]["leaseDurationSeconds"].as_u64().map_or(DURATION, Duration::from_secs)
+fn duration_of(lease: &LeaseObject) -> Duration {
+    let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds?.try_into().ok());
+    seconds.map_or(DURATION, Duration::from_secs)
 }
 
-fn age(lease: &Value) -> Duration {
-    let renewed = humantime::parse_rfc3339(lease["spec"]["renewTime"].text());
-    renewed.ok().and_then(|time| time.elapsed().ok()).unwrap_or_default()
+/// Zero for one that was renewed in the future, by this machine's clock.
+fn age(lease: &LeaseObject) -> Duration {
+    let renewed = lease.spec.as_ref().and_then(|spec| spec.renew_time.as_ref());
+    renewed.and_then(|MicroTime(time)| Timestamp::now().duration_since(*time).try_into().ok()).unwrap_or_default()
 }
 
-fn is_unexpired(lease: &Value) -> bool {
+fn is_unexpired(lease: &LeaseObject) -> bool {
     !holder_of(lease).is_empty() && age(lease) < duration_of(lease) + CLOCK_SKEW
 }

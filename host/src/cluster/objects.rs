@@ -22,17 +22,24 @@ pub struct Query<'a> {
     pub metadata_only: bool,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WriteMode {
+    Persist,
+    /// The server checks the request and answers as it would, but stores nothing.
+    DryRun,
+}
+
 #[derive(Clone, Copy)]
 pub struct ApplyParams<'a> {
     pub manager: &'a str,
     pub force: bool,
-    pub dry_run: bool,
+    pub mode: WriteMode,
 }
 
 impl ApplyParams<'_> {
     /// As Weft, taking over the fields that others manage.
-    pub fn forced(dry_run: bool) -> Self {
-        Self { manager: FIELD_MANAGER, force: true, dry_run }
+    pub fn forced(mode: WriteMode) -> Self {
+        Self { manager: FIELD_MANAGER, force: true, mode }
     }
 }
 
@@ -94,23 +101,21 @@ impl Cluster {
         let request = Request::new(Method::PATCH, path_of(resource, body))
             .param("fieldManager", params.manager)
             .param("force", if params.force { "true" } else { "" })
-            // Anything else makes the server parse the body twice, and the dry run has had it do that.
-            .param("fieldValidation", if params.dry_run { "Strict" } else { "Ignore" })
-            .dry_run(params.dry_run)
+            // `Strict` makes the server parse the body twice. The dry run has checked the fields, so the write need not.
+            .param("fieldValidation", if params.mode == WriteMode::DryRun { "Strict" } else { "Ignore" })
+            .mode(params.mode)
             .body("application/apply-patch+yaml", body);
         self.send(request).await.map(|response| Applied { object: response.body, warnings: response.warnings })
     }
 
-    pub(crate) async fn create(&self, resource: &Resource, body: &Value, dry_run: bool) -> Result<Value, ApiError> {
-        self.write(
-            Request::new(Method::POST, resource.path(namespace_of(body), None)).dry_run(dry_run).body(JSON, body),
-        )
-        .await
+    pub(crate) async fn create(&self, resource: &Resource, body: &Value, mode: WriteMode) -> Result<Value, ApiError> {
+        self.write(Request::new(Method::POST, resource.path(namespace_of(body), None)).mode(mode).body(JSON, body))
+            .await
     }
 
     /// Replaces an object, unless it has moved on from the body's `resourceVersion`.
-    pub(crate) async fn replace(&self, resource: &Resource, body: &Value, dry_run: bool) -> Result<Value, ApiError> {
-        self.write(Request::new(Method::PUT, path_of(resource, body)).dry_run(dry_run).body(JSON, body)).await
+    pub(crate) async fn replace(&self, resource: &Resource, body: &Value, mode: WriteMode) -> Result<Value, ApiError> {
+        self.write(Request::new(Method::PUT, path_of(resource, body)).mode(mode).body(JSON, body)).await
     }
 
     /// Merges a patch into a live object, unless it has changed since it was read.
@@ -136,13 +141,13 @@ impl Cluster {
         &self,
         resource: &Resource,
         live: &Value,
-        dry_run: bool,
+        mode: WriteMode,
     ) -> Result<Option<Value>, ApiError> {
         let options = json!({
             "apiVersion": "v1",
             "kind": "DeleteOptions",
             "propagationPolicy": "Background",
-            "dryRun": if dry_run { json!(["All"]) } else { json!([]) },
+            "dryRun": if mode == WriteMode::DryRun { json!(["All"]) } else { json!([]) },
             "preconditions": {"uid": live.uid(), "resourceVersion": live["metadata"]["resourceVersion"]},
         });
         match self.send(Request::new(Method::DELETE, path_of(resource, live)).body(JSON, &options)).await {

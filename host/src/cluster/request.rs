@@ -1,13 +1,14 @@
 //! Sends one request, and tries it again while its failure looks passing.
 
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::{Method, header};
 use serde_json::Value;
 
 use super::Cluster;
+use super::WriteMode;
 use crate::error::ApiError;
 use crate::manifest::fields::Fields;
 use crate::manifest::from_json_slice;
@@ -48,12 +49,19 @@ impl Request {
 
     /// Adds a parameter, unless it is empty.
     pub fn param(mut self, name: &'static str, value: &str) -> Self {
-        self.query.extend((!value.is_empty()).then(|| (name, value.into())));
+        if !value.is_empty() {
+            self.query.push((name, value.into()));
+        }
         self
     }
 
-    pub fn dry_run(self, dry_run: bool) -> Self {
-        self.param("dryRun", if dry_run { "All" } else { "" })
+    pub fn mode(self, mode: WriteMode) -> Self {
+        self.param("dryRun", if mode == WriteMode::DryRun { "All" } else { "" })
+    }
+
+    fn uri(&self) -> String {
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish();
+        if query.is_empty() { self.path.clone() } else { format!("{}?{query}", self.path) }
     }
 
     pub fn accept(self, accept: &'static str) -> Self {
@@ -81,11 +89,16 @@ impl Cluster {
         let mut tries = 0;
         loop {
             tries += 1;
-            let timeout = self.0.request_timeout;
-            let Failure { error, retry_after } = match tokio::time::timeout(timeout, self.try_once(&request)).await {
-                Ok(Ok(response)) => return Ok(response),
-                Ok(Err(failure)) => failure,
-                Err(_) => self.unanswered(format!("no answer within {}", humantime::format_duration(timeout))),
+            let (timeout, started) = (self.0.request_timeout, Instant::now());
+            let answer = tokio::time::timeout(timeout, self.try_once(&request)).await.unwrap_or_else(|_| {
+                Err(self.unanswered(format!("no answer within {}", humantime::format_duration(timeout))))
+            });
+            // The message of a refusal may quote a Secret that has not been read yet, so only its code is logged.
+            let refused = answer.as_ref().err().map(|failure| failure.error.code);
+            tracing::debug!(refused, took = ?started.elapsed(), "{} {}", request.method, request.uri());
+            let Failure { error, retry_after } = match answer {
+                Ok(response) => return Ok(response),
+                Err(failure) => failure,
             };
             let limit = if self.0.has_answered.load(Ordering::Relaxed) { TRIES } else { TRIES_TO_CONNECT };
             if !error.is_transient() || tries >= limit {
@@ -97,10 +110,9 @@ impl Cluster {
     }
 
     async fn try_once(&self, request: &Request) -> Result<Response, Failure> {
-        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&request.query).finish();
         let built = http::Request::builder()
             .method(&request.method)
-            .uri(if query.is_empty() { request.path.clone() } else { format!("{}?{query}", request.path) })
+            .uri(request.uri())
             .header(header::ACCEPT, request.accept)
             .header(header::CONTENT_TYPE, request.content_type)
             .body(request.body.clone().into());

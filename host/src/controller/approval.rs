@@ -11,7 +11,7 @@ use crate::cluster::{Cluster, Resource};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::check_dns_label;
 use crate::manifest::fields::Fields;
-use crate::release::Shelf;
+use crate::release::PendingPlanStore;
 use crate::report::Reporter;
 
 /// How long the controller may take to plan a Release that has just been changed.
@@ -52,7 +52,7 @@ impl Proposal {
             reporter.warn("the Release is suspended, so nothing is applied until `suspend` is removed");
         }
         if plan.truncated {
-            match (Shelf { cluster, resource: &resource }).read().await {
+            match (PendingPlanStore { cluster, resource: &resource }).read().await {
                 Ok(Some(pending)) if pending.digest == plan.digest => plan.diff = pending.text,
                 _ => reporter
                     .warn("a part of the plan is left out; seeing all of it takes the right to list Secrets here"),

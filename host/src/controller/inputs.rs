@@ -4,17 +4,19 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
+use super::failure::Failure;
 use super::follow::{Files, Reader};
-use super::source::{self, Content, Fetched};
+use super::source::{self, Fetched};
 use super::spec::{Holder, REPLAN, Spec, ValuesFrom};
-use super::status::{Failure, Stage};
+use super::status::Stage;
 use crate::error::Error;
-use crate::input::package::{Choices, Installed, Layer, Sources};
+use crate::input::package::Layer;
+use crate::input::{Input, Source};
 use crate::manifest::fields::Fields;
-use crate::manifest::{self, ConfigFile, Input, Object, hash};
-use crate::pipeline::{self, LoadOptions, Phase, Pipeline, Step};
+use crate::manifest::{self, ConfigFile, hash};
+use crate::pipeline::{self, LoadOptions, Phase, Step};
 use crate::registry::Tenant;
-use crate::release::{Plan, PlanOptions, Release};
+use crate::release::{Plan, PlanOptions, Prefetch, Release};
 use crate::report::Reporter;
 
 const DEFAULT_KEY: &str = "values.yaml";
@@ -29,13 +31,11 @@ pub struct Inputs {
 }
 
 struct Material {
-    content: Content,
-    layers: Vec<Layer>,
+    input: Input,
     /// The inline pipeline's, and the standard ones.
     steps: Vec<Step>,
     /// The inline pipeline's plugin directory.
     directory: Option<TempDir>,
-    loading: LoadOptions,
 }
 
 impl Inputs {
@@ -52,88 +52,63 @@ impl Inputs {
             let hash = hash::of(&json!([asked, revision]));
             return Ok(Self { versions: hash::short(&asked), hash, material: None });
         }
-        let logins = source::logins(&spec.source, reader).await.map_err(Failure::awaiting("SourceFailed"))?;
+        let logins = source::logins(&spec.source, reader).await.map_err(Failure::precondition("SourceFailed"))?;
         let tenant = Some(Tenant { allowed: options.allowed_registries.clone(), logins });
         let loading = LoadOptions { tenant, ..options.loading.clone() };
-        let fetched = source::fetch(&spec.source, reader, &loading).await.map_err(Failure::awaiting("SourceFailed"))?;
-        let layers = layers(spec, reader).await.map_err(Failure::awaiting("ValuesFailed"))?;
+        let fetched =
+            source::fetch(&spec.source, reader, &loading).await.map_err(Failure::precondition("SourceFailed"))?;
+        let layers = layers(spec, reader).await.map_err(Failure::precondition("ValuesFailed"))?;
         let (steps, directory) =
-            steps(spec, &fetched, &loading, reader.reporter).await.map_err(Failure::awaiting("PipelineFailed"))?;
+            steps(spec, &fetched, &loading, reader.reporter).await.map_err(Failure::precondition("PipelineFailed"))?;
         // A new Weft's own built-in plugins are no reason to plan every Release again.
         let plugins: Vec<&str> =
             steps.iter().filter(|step| step.code.path().is_some()).map(|step| step.sha256.as_str()).collect();
         let read: Vec<&str> = reader.readings.iter().map(|reading| reading.version.as_str()).collect();
-        // A ConfigMap of plain manifests may hold Secrets.
-        let pulled = matches!(fetched.content, Content::Package(_)).then_some(&fetched.hash);
-        Ok(Self {
-            hash: hash::of(&json!([asked, fetched.hash, spec.profile, layers, spec.pipeline, plugins])),
-            versions: hash::short(&json!([asked, read, pulled, plugins])),
-            material: Some(Material { content: fetched.content, layers, steps, directory, loading }),
-        })
+        // Plain manifests may hold Secrets, so their hash is not published. Their ConfigMap's version stands for them.
+        let pulled = fetched.sources.iter().any(Source::is_package).then_some(&fetched.hash);
+        let versions = hash::short(&json!([asked, read, pulled, plugins]));
+        let hash = hash::of(&json!([asked, fetched.hash, spec.profile, layers, spec.pipeline, plugins]));
+        let input = Input {
+            fetched: fetched.sources,
+            profile: spec.profile.clone(),
+            layers,
+            allow_package_grants: spec.allow_package_grants,
+            registries: loading,
+            ..Input::default()
+        };
+        Ok(Self { hash, versions, material: Some(Material { input, steps, directory }) })
     }
 
-    /// `is_owned` says that the controller made the latest revision, so that dropping its pipeline is meant.
     pub async fn plan(
         &self,
         spec: &Spec,
         release: &Release,
-        is_owned: bool,
-        reporter: &Reporter,
+        prefetch: &Prefetch,
+        options: &PlanOptions,
     ) -> Result<Plan, Failure> {
-        let failed = |reason| Failure::at(Stage::Planned, reason);
-        let Some(material) = &self.material else {
-            let plan = release.plan_rollback(spec.rollback_to, None, &spec.plan_options()).await;
+        let (failed, reporter) = (|reason| Failure::at(Stage::Planned, reason), release.reporter());
+        let Some(Material { input, steps, directory }) = &self.material else {
+            let plan = release.plan_rollback(prefetch, spec.rollback_to, None, options).await;
             return plan.context("cannot follow `rollbackTo`").map_err(failed("PlanFailed"));
         };
-        let (own_steps, objects, package) =
-            material.render(spec, release, reporter).await.map_err(failed("RenderFailed"))?;
-        let steps = own_steps.into_iter().chain(material.steps.iter().cloned()).collect();
-        let pipeline = Pipeline::of_steps(steps, material.directory.as_ref().map(TempDir::path), reporter).await;
-        let pipeline = pipeline.map_err(failed("PipelineFailed"))?;
-        let version = package.as_ref().map(|package| package.version.clone());
-        let options = PlanOptions { version, package, no_plugins: is_owned, ..spec.plan_options() };
-        release.plan(objects, &pipeline, &options).await.map_err(failed("PlanFailed"))
+        check_values_have_a_package(input).map_err(failed("RenderFailed"))?;
+        let contents =
+            release.named_input(input).read(Some(prefetch), reporter).await.map_err(failed("RenderFailed"))?;
+        let loaded = contents.with_steps(steps.clone(), directory.as_ref().map(TempDir::path), reporter).await;
+        release
+            .plan_loaded(prefetch, loaded.map_err(failed("PipelineFailed"))?, options)
+            .await
+            .map_err(failed("PlanFailed"))
     }
 }
 
-impl Material {
-    /// The objects, and of a package also its own steps and what a revision remembers of it.
-    async fn render(
-        &self,
-        spec: &Spec,
-        release: &Release,
-        reporter: &Reporter,
-    ) -> Result<(Vec<Step>, Vec<Object>, Option<Installed>)> {
-        let Self { content, layers, loading, .. } = self;
-        Ok(match content {
-            Content::Manifests(files) => {
-                let has_values = spec.profile.is_some() || layers.iter().any(|layer| !layer.values.is_empty());
-                ensure!(
-                    !has_values,
-                    "`profile`, `values` and `valuesFrom` are for a package, and the source is plain manifests"
-                );
-                let inputs =
-                    files.iter().map(|(name, bytes)| Input::Bytes { name: name.clone(), bytes: bytes.clone() });
-                (Vec::new(), tokio::task::block_in_place(|| manifest::read_inputs(inputs.collect(), reporter))?, None)
-            }
-            Content::Package(tree) => {
-                let (version, api_versions) =
-                    release.cluster.capabilities().await.context("cannot tell what the cluster has")?;
-                let sources = Sources {
-                    release: Some(release.name.clone()),
-                    namespace: Some(release.namespace.clone()),
-                    kube_version: Some(version),
-                    api_versions,
-                    ..Sources::default()
-                };
-                let choices = Choices { profile: spec.profile.clone(), layers: layers.clone(), ..Choices::default() };
-                let choices = release.complete(choices, tree).await?;
-                let (steps, objects, package) =
-                    tree.expand(&sources, &choices, spec.allow_package_grants, loading, reporter).await?;
-                (steps, objects, Some(package))
-            }
-        })
-    }
+fn check_values_have_a_package(input: &Input) -> Result<()> {
+    let has_values = input.profile.is_some() || input.layers.iter().any(|layer| !layer.values.is_empty());
+    ensure!(
+        !has_values || input.fetched.iter().any(Source::is_package),
+        Error::invalid("`profile`, `values` and `valuesFrom` are for a package, and the source is plain manifests")
+    );
+    Ok(())
 }
 
 async fn layers(spec: &Spec, reader: &mut Reader<'_>) -> Result<Vec<Layer>> {

@@ -1,4 +1,4 @@
-//! One pass over one Release: what frames it, what a failure means, and when the next is due.
+//! One reconciliation of one Release: what frames it, what a failure means, and when the next is due.
 
 mod converge;
 mod uninstall;
@@ -6,38 +6,40 @@ mod uninstall;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use kube::runtime::controller::Action;
 use parking_lot::Mutex;
-use serde_json::json;
+
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::failure::{Failure, operation_name, running_reason};
 use super::scheduler::Key;
 use super::spec::{Approval, Spec};
-use super::status::{Failure, Stage, Truth, reasons};
-use super::status_writer::Journal;
+use super::status::{Stage, Truth};
+use super::status_writer::StatusWriter;
+use super::wording::ReleaseSpec;
 use super::{Controller, RETRY_AFTER};
 use crate::cluster::Resource;
-use crate::error::{Error, ErrorKind, Remedy};
+use crate::error::{Error, ErrorKind};
 use crate::manifest::fields::Fields;
-use crate::release::{ApplyOptions, Operation, Plan, Release, Stale};
+use crate::release::{ApplyOptions, Operation, Plan, Release};
 use crate::show::text;
 
-/// A pass gives up its turn after this long, so that slow ones cannot keep the rest waiting.
+/// A reconciliation gives up its turn after this long, so that slow ones cannot keep the rest waiting.
 const LONGEST_TURN: Duration = Duration::from_secs(2);
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
-/// What is being waited for is looked for again about twice a minute.
-const MAX_AWAITING_FAILURES: u32 = 6;
+/// Caps the backoff, so that a missing source or service account is looked for again about twice a minute.
+const MAX_PRECONDITION_FAILURES: u32 = 6;
 
-struct Pass<'a> {
+struct Reconciler<'a> {
     controller: &'a Controller,
-    journal: Journal<'a>,
+    writer: StatusWriter<'a>,
     spec: &'a Spec,
     stop: &'a CancellationToken,
 }
 
-/// How long until the next pass, or with `None`, that only a change brings one.
+/// How long until the next reconciliation, or with `None`, that only a change brings one.
 type Next = Option<Duration>;
 
 pub async fn reconcile(controller: Arc<Controller>, key: Key) -> Action {
@@ -47,7 +49,7 @@ pub async fn reconcile(controller: Arc<Controller>, key: Key) -> Action {
     };
     let (turn, started) = (Arc::new(Mutex::new(Some(turn))), Instant::now());
     let give_way = move || drop(turn.lock().take());
-    let mut work = std::pin::pin!(pass(&controller, &key, &stop, give_way.clone()));
+    let mut work = std::pin::pin!(reconcile_once(&controller, &key, &stop, give_way.clone()));
     let result = tokio::select! {
         result = &mut work => result,
         () = sleep(LONGEST_TURN) => {
@@ -56,16 +58,16 @@ pub async fn reconcile(controller: Arc<Controller>, key: Key) -> Action {
         }
     };
     give_way();
-    controller.telemetry.note_pass(started.elapsed());
+    controller.telemetry.note_reconciliation(started.elapsed());
     let next = result.unwrap_or_else(|error| {
-        controller.log.error(&format!("{error:#}"), json!({"release": key.to_string()}));
+        tracing::error!(release = %key, "{error:#}");
         Some(RETRY_AFTER)
     });
     next.map_or_else(Action::await_change, Action::requeue)
 }
 
 /// An error is one that the status could not be told of.
-async fn pass(
+async fn reconcile_once(
     controller: &Controller,
     key: &Key,
     stop: &CancellationToken,
@@ -73,37 +75,41 @@ async fn pass(
 ) -> Result<Next> {
     let found = controller.cluster.get(&Resource::releases(), Some(&key.namespace), &key.name).await;
     let Some(resource) = found.context("cannot read the Release")? else { return Ok(None) };
-    controller.desk.begin(key, &resource, stop);
-    let (spec, mut journal) = (Spec::of(&resource), Journal::new(controller, key, resource, give_way));
+    controller.scheduler.begin(key, &resource, stop);
+    let (spec, mut writer) = (Spec::of(&resource), StatusWriter::new(controller, key, resource, give_way));
     let spec = match spec {
         Ok(spec) => spec,
         Err(error) => {
-            journal.status.set_from(
+            writer.status.set_from(
                 Stage::Planned,
                 Truth::False,
                 "InvalidSpec",
-                &journal.reporter.redact(&format!("{error:#}")),
+                &writer.reporter.redact(&format!("{error:#}")),
             );
-            return journal.publish().await.map(|()| None);
+            return writer.publish().await.map(|()| None);
         }
     };
-    let mut pass = Pass { controller, journal, spec: &spec, stop };
-    let outcome = if pass.journal.resource.is_terminating() { pass.uninstall().await } else { pass.converge().await };
-    let next = match outcome {
-        // Whatever stopped it has made the Release due again, unless the controller is done with it.
-        _ if stop.is_cancelled() => return Ok(Some(RETRY_AFTER)),
-        Ok(None) if pass.journal.resource.is_terminating() => return Ok(None),
-        Ok(next) => next,
-        Err(Failure { error, .. }) if error.is::<Stale>() => return Ok(Some(FIRST_BACKOFF)),
-        Err(failure) => Some(pass.note_failure(failure)),
+    let mut reconciler = Reconciler { controller, writer, spec: &spec, stop };
+    let outcome = if reconciler.writer.resource.is_terminating() {
+        reconciler.uninstall().await
+    } else {
+        reconciler.converge().await
     };
-    pass.journal.publish().await.map(|()| next)
+    let next = match outcome {
+        // Whatever stopped it has usually queued the Release again. The timer is for when it has not.
+        _ if stop.is_cancelled() => return Ok(Some(RETRY_AFTER)),
+        Ok(None) if reconciler.writer.resource.is_terminating() => return Ok(None),
+        Ok(next) => next,
+        Err(Failure { error, .. }) if error.kind().needs_new_plan() => return Ok(Some(FIRST_BACKOFF)),
+        Err(failure) => Some(reconciler.note_failure(failure)),
+    };
+    reconciler.writer.publish().await.map(|()| next)
 }
 
-impl Pass<'_> {
+impl Reconciler<'_> {
     /// The release, as the Release's service account sees it.
     async fn open(&self) -> Result<Release, Failure> {
-        let (cluster, Key { namespace, name }) = (&self.controller.cluster, self.journal.key);
+        let (cluster, Key { namespace, name }) = (&self.controller.cluster, self.writer.key);
         let account = &self.spec.service_account_name;
         let target = self.spec.target_namespace.as_ref().unwrap_or(namespace);
         // The server would let the controller impersonate one that is gone, with the rights that are still bound to its name.
@@ -111,7 +117,7 @@ impl Pass<'_> {
             cluster.get(&Resource::standard("ServiceAccount", "serviceaccounts"), Some(namespace), account).await;
         if found
             .context("cannot read the service account")
-            .map_err(Failure::awaiting("ServiceAccountMissing"))?
+            .map_err(Failure::precondition("ServiceAccountMissing"))?
             .is_none()
         {
             let problem = anyhow!(
@@ -121,39 +127,52 @@ impl Pass<'_> {
                 )
                 .advise("create it, or name another")
             );
-            return Err(Failure::awaiting("ServiceAccountMissing")(problem));
+            return Err(Failure::precondition("ServiceAccountMissing")(problem));
         }
         let release = cluster
             .as_service_account(namespace, account)
-            .and_then(|cluster| Release::new(&cluster, name, target, &self.journal.reporter));
-        release.map_err(Failure::awaiting("InvalidSpec"))
+            .and_then(|cluster| Release::new(&cluster, name, target, &self.writer.reporter));
+        release.map_err(Failure::precondition("InvalidSpec"))
     }
 
-    /// Gives work that writes nothing a time limit, and drops it if the pass is stopped.
-    async fn bounded<T, E: From<anyhow::Error>>(&self, work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+    /// Gives work that writes nothing a time limit, and drops it if the reconciliation is stopped.
+    async fn bounded<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.within_timeout(work).await?
+    }
+
+    /// Like `bounded`, for work that names the step at which it failed.
+    async fn bounded_step<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>>,
+        on_timeout: impl FnOnce(anyhow::Error) -> Failure,
+    ) -> Result<T, Failure> {
+        self.within_timeout(work).await.unwrap_or_else(|error| Err(on_timeout(error)))
+    }
+
+    async fn within_timeout<T>(&self, work: impl Future<Output = T>) -> Result<T> {
         match self.stop.run_until_cancelled(timeout(self.spec.timeout, work)).await {
-            Some(Ok(result)) => result,
-            _ => Err(anyhow!(
-                Error::new(ErrorKind::TimedOut, "timed out while planning, and nothing was written")
-                    .with_remedy(Remedy::RaisePlanTimeout)
-            )
-            .into()),
+            Some(Ok(done)) => Ok(done),
+            _ => bail!(Error::planning_timed_out()),
         }
     }
 
-    /// Applies a plan that needs no more approval, and says so before and after.
-    async fn carry_out(&mut self, plan: &Plan, unattended: bool) -> Result<(), Failure> {
-        let (running, noun) = reasons(plan.operation);
+    /// Applies a plan that needs no more approval, and says so before and after. `approval` is how this plan got it.
+    async fn apply(&mut self, plan: &Plan, approval: Approval) -> Result<(), Failure> {
+        let (running, noun) = (running_reason(plan.operation()), operation_name(plan.operation()));
         let failed = || Failure::at(Stage::Applied, format!("{noun}Failed"));
         self.note_approved();
         plan.check_unblocked().map_err(failed())?;
-        self.journal.set_finalizer(true).await.map_err(failed())?;
+        self.writer.add_finalizer().await.map_err(failed())?;
         let message = format!("revision {}: {}", plan.revision(), text::totals(plan));
-        self.journal.status.set_from(Stage::Applied, Truth::Unknown, running, &message);
-        self.journal.publish().await.map_err(failed())?;
-        let options = ApplyOptions { timeout: self.spec.timeout, unattended, ..ApplyOptions::default() };
+        self.writer.status.set_from(Stage::Applied, Truth::Unknown, running, &message);
+        self.writer.publish().await.map_err(failed())?;
+        let options = ApplyOptions {
+            timeout: self.spec.timeout,
+            unattended: approval == Approval::Automatic,
+            ..ApplyOptions::default()
+        };
         let applied = plan.apply(&options, self.stop.cancelled()).await;
-        self.journal.pass_on_remarks().await;
+        self.writer.pass_on_remarks().await;
         let result = if self.stop.is_cancelled() {
             "interrupted"
         } else if applied.is_ok() {
@@ -162,8 +181,8 @@ impl Pass<'_> {
             "failed"
         };
         self.controller.telemetry.note_operation(&noun.to_lowercase(), result);
-        if plan.operation != Operation::Delete
-            && let Ok(standing) = plan.release.standing().await
+        if plan.operation() != Operation::Delete
+            && let Ok(standing) = plan.release.standing(&plan.release.prefetch()).await
         {
             self.note_revision(&standing);
         }
@@ -171,13 +190,13 @@ impl Pass<'_> {
     }
 
     fn note_revision(&mut self, standing: &crate::release::Standing) {
-        let (status, latest) = (&mut self.journal.status, standing.latest.as_ref());
+        let (status, latest) = (&mut self.writer.status, standing.latest.as_ref());
         (status.revision, status.version) =
             (latest.map(|latest| latest.number), latest.and_then(|latest| latest.recipe.version.clone()));
     }
 
     fn note_approved(&mut self) {
-        let status = &mut self.journal.status;
+        let status = &mut self.writer.status;
         status.plan = None;
         status.set_from(Stage::Planned, Truth::True, "Planned", "the plan has passed its checks");
         match self.spec.approval {
@@ -187,29 +206,32 @@ impl Pass<'_> {
     }
 
     fn has_no_retries_left(&self) -> bool {
-        self.spec.retries.is_some_and(|retries| self.journal.status.failures > retries)
+        self.spec.retries.is_some_and(|retries| self.writer.status.failures > retries)
     }
 
     /// Returns the time until the next try.
-    fn note_failure(&mut self, Failure { stage, reason, error, is_awaiting }: Failure) -> Duration {
-        let status = &mut self.journal.status;
+    fn note_failure(&mut self, Failure { stage, reason, error, is_precondition }: Failure) -> Duration {
+        let status = &mut self.writer.status;
         status.failures = status.failures.saturating_add(1);
-        if is_awaiting {
+        if is_precondition {
             // The count begins anew once the inputs can be read.
-            status.failures =
-                if status.observed_inputs.take().is_some() { 1 } else { status.failures.min(MAX_AWAITING_FAILURES) };
+            status.failures = if status.observed_inputs.take().is_some() {
+                1
+            } else {
+                status.failures.min(MAX_PRECONDITION_FAILURES)
+            };
             status.plan = None;
         }
         let backoff = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(status.failures - 1)).min(self.spec.interval);
-        let is_uninstall = self.journal.resource.is_terminating();
-        let is_last = !is_awaiting && !is_uninstall && stage != Stage::Ready && self.has_no_retries_left();
+        let is_uninstall = self.writer.resource.is_terminating();
+        let is_last = !is_precondition && !is_uninstall && stage != Stage::Ready && self.has_no_retries_left();
         let ending = match (is_uninstall, is_last) {
-            (true, _) => self.way_out(),
+            (true, _) => self.how_to_skip_uninstall(),
             (_, true) => "\nno retries are left; a change to the Release or to its inputs brings new ones".into(),
             _ => String::new(),
         };
-        let message = self.journal.reporter.redact(&format!("{error:#}{ending}"));
-        self.journal.status.set_from(stage, Truth::False, &reason, &message);
+        let message = self.writer.reporter.masked(error).worded(&ReleaseSpec) + &ending;
+        self.writer.status.set_from(stage, Truth::False, &reason, &message);
         self.controller.telemetry.note_failure(&reason);
         if is_last { self.spec.interval } else { backoff }
     }

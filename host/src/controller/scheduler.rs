@@ -1,4 +1,4 @@
-//! What the controller holds for each Release between passes, and which changes make one due or cut it short.
+//! What the controller holds for each Release between reconciliations, and which changes make one due or cut it short.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -24,7 +24,7 @@ pub struct Key {
 /// The Releases whose inputs have changed.
 pub type Wakes = UnboundedReceiver<Key>;
 
-pub struct Desk {
+pub struct Scheduler {
     slots: Mutex<HashMap<Key, Slot>>,
     wake: UnboundedSender<Key>,
 }
@@ -32,15 +32,15 @@ pub struct Desk {
 #[derive(Default)]
 struct Slot {
     /// As the watch last showed it.
-    seen: Edition,
+    seen: Version,
     replan: Option<String>,
-    /// What the latest pass works from, and what stops it.
-    pass: (Edition, CancellationToken),
+    /// What the latest reconciliation works from, and what stops it.
+    running: (Version, CancellationToken),
     followers: JoinSet<()>,
 }
 
 #[derive(Default, Clone, PartialEq, Eq)]
-struct Edition {
+struct Version {
     uid: String,
     generation: i64,
 }
@@ -58,16 +58,16 @@ impl fmt::Display for Key {
 }
 
 impl Slot {
-    /// A pass reads its Release from the server, so it can be ahead of the watch.
+    /// A reconciliation reads its Release from the server, so it can be ahead of the watch.
     fn stop_if_outdated(&self) {
-        let (edition, stop) = &self.pass;
-        if edition.uid != self.seen.uid || edition.generation < self.seen.generation {
+        let (version, stop) = &self.running;
+        if version.uid != self.seen.uid || version.generation < self.seen.generation {
             stop.cancel();
         }
     }
 }
 
-impl Desk {
+impl Scheduler {
     pub fn new() -> (Self, Wakes) {
         let (wake, wakes) = unbounded();
         (Self { slots: Mutex::default(), wake }, wakes)
@@ -76,7 +76,7 @@ impl Desk {
     /// Takes in a sighting, and returns its Release if that is due. A change to its status alone does not make it so.
     pub fn notice(&self, object: &DynamicObject) -> Option<Key> {
         let (key, replan) = (Key::of(object), object.annotations().get(REPLAN).cloned());
-        let seen = Edition {
+        let seen = Version {
             uid: object.uid().unwrap_or_default(),
             generation: object.metadata.generation.unwrap_or_default(),
         };
@@ -90,14 +90,14 @@ impl Desk {
 
     /// Has `stop` cancelled once the resource is outdated, gone, or another shard's.
     pub fn begin(&self, key: &Key, resource: &Value, stop: &CancellationToken) {
-        let edition = Edition { uid: resource.uid().into(), generation: resource["metadata"]["generation"].count() };
+        let version = Version { uid: resource.uid().into(), generation: resource["metadata"]["generation"].count() };
         let mut slots = self.slots.lock();
         let Some(slot) = slots.get_mut(key) else { return stop.cancel() };
-        slot.pass = (edition, stop.clone());
+        slot.running = (version, stop.clone());
         slot.stop_if_outdated();
     }
 
-    /// When one of `changes` completes, `stop` is cancelled and the Release is due. They replace the last pass's.
+    /// When one of `changes` completes, `stop` is cancelled and the Release is due. They replace the last reconciliation's.
     pub fn follow(&self, key: &Key, changes: Vec<impl Future<Output = ()> + Send + 'static>, stop: &CancellationToken) {
         let mut followers = JoinSet::new();
         for change in changes {
@@ -118,7 +118,7 @@ impl Desk {
     }
 
     pub fn forget(&self, key: &Key) {
-        if let Some(Slot { pass: (_, stop), .. }) = self.slots.lock().remove(key) {
+        if let Some(Slot { running: (_, stop), .. }) = self.slots.lock().remove(key) {
             stop.cancel();
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -13,6 +14,7 @@ use tempfile::TempDir;
 use super::follow::{Files, Reader};
 use super::spec::{Holder, Source};
 use crate::error::Error;
+use crate::input;
 use crate::input::package::{self, Tree};
 use crate::manifest::fields::Fields;
 use crate::manifest::{hash, is_manifest};
@@ -22,14 +24,9 @@ use crate::report::Reporter;
 
 const DOCKER_CONFIG: &str = ".dockerconfigjson";
 
-pub enum Content {
-    Package(Tree),
-    /// By the name that stands for each in messages.
-    Manifests(Files),
-}
-
 pub struct Fetched {
-    pub content: Content,
+    /// One package, or plain manifests.
+    pub sources: Vec<input::Source>,
     /// The `.wasm` keys beside plain manifests.
     pub plugins: Files,
     /// Of every file, those of dependencies and the package's plugins included.
@@ -38,7 +35,7 @@ pub struct Fetched {
 
 /// The `auths` of the pull Secret.
 pub async fn logins(source: &Source, reader: &mut Reader<'_>) -> Result<Value> {
-    let Source::Oci { pull_secret: Some(secret), .. } = source else { return Ok(Value::Null) };
+    let Some(secret) = source.oci.as_ref().and_then(|oci| oci.pull_secret.as_ref()) else { return Ok(Value::Null) };
     let (name, files) = (&secret.name, reader.require(Holder::Secret, &secret.name).await?);
     // The parser's own message could quote a password.
     let config = files.get(DOCKER_CONFIG).and_then(|bytes| serde_json::from_slice::<Value>(bytes).ok());
@@ -50,18 +47,18 @@ pub async fn logins(source: &Source, reader: &mut Reader<'_>) -> Result<Value> {
         let pair =
             String::from_utf8(BASE64_STANDARD.decode(login["auth"].text()).unwrap_or_default()).unwrap_or_default();
         let password = pair.split_once(':').map_or("", |(_, password)| password).into();
-        [&login["auth"], &login["password"], &login["identitytoken"], &password]
-            .into_iter()
-            .for_each(|value| reader.reporter.learn_secret_value(value));
+        for value in [&login["auth"], &login["password"], &login["identitytoken"], &password] {
+            reader.reporter.learn_secret_value(value);
+        }
     }
     Ok(logins)
 }
 
 pub async fn fetch(source: &Source, reader: &mut Reader<'_>, loading: &LoadOptions) -> Result<Fetched> {
     let reporter = reader.reporter;
-    let tree = match source {
-        Source::Oci { url, .. } => Tree::load(Path::new(&Address::parse(url)?.to_string()), loading, reporter).await?,
-        Source::ConfigMap(named) => {
+    let tree = match (&source.oci, &source.config_map) {
+        (Some(oci), None) => Tree::load(Path::new(&Address::parse(&oci.url)?.to_string()), loading, reporter).await?,
+        (None, Some(named)) => {
             let (files, label) =
                 (reader.require(Holder::ConfigMap, &named.name).await?, format!("ConfigMap/{}", named.name));
             check_names(&files, &label)?;
@@ -72,23 +69,21 @@ pub async fn fetch(source: &Source, reader: &mut Reader<'_>, loading: &LoadOptio
                 Some((key, packed)) if files.len() == 1 && package::is_archive(key) => {
                     Tree::of_archive(packed, &Path::new(&label).join(key), loading, reporter).await?
                 }
-                _ => return plain(files, &label, reporter),
+                _ => return plain(&files, &label, reporter),
             }
         }
+        _ => bail!(Error::invalid("the source needs exactly one of `oci` and `configMap`")),
     };
     let hash = hash_of(&tree.files(loading, reporter).await?);
-    Ok(Fetched { content: Content::Package(tree), plugins: Files::new(), hash })
+    Ok(Fetched { sources: vec![input::Source::FetchedPackage(Arc::new(tree))], plugins: Files::new(), hash })
 }
 
 /// Nobody reads a controller's warnings before it prunes, so a manifest that its key would leave out is an error.
 fn check_names(files: &Files, label: &str) -> Result<()> {
-    let is_read: fn(&Path) -> bool =
-        if files.contains_key(package::FILE_NAME) { package::is_manifest_or_template } else { is_manifest };
     for (key, bytes) in files.iter().filter(|(key, _)| !key.ends_with(".md")) {
         let is_field = |line: &str| line.trim_start_matches([' ', '{', '"']).starts_with("apiVersion");
         ensure!(
-            is_read(key.as_ref()) && !key.starts_with('.')
-                || !str::from_utf8(bytes).is_ok_and(|text| text.lines().any(is_field)),
+            is_read_as_manifest(key, files) || !str::from_utf8(bytes).is_ok_and(|text| text.lines().any(is_field)),
             Error::invalid(format!("{label}/{key} looks like a manifest, and would be left out"))
                 .advise(format!("name it NAME.yaml, or beside a {} NAME.yaml.j2", package::FILE_NAME))
         );
@@ -96,8 +91,15 @@ fn check_names(files: &Files, label: &str) -> Result<()> {
     Ok(())
 }
 
-fn plain(files: Files, label: &str, reporter: &Reporter) -> Result<Fetched> {
-    let (hash, mut manifests, mut plugins) = (hash_of(&files), Files::new(), Files::new());
+/// As in a folder, a hidden file is left out, and only a package has templates.
+fn is_read_as_manifest(key: &str, files: &Files) -> bool {
+    let has_ending =
+        if files.contains_key(package::FILE_NAME) { package::is_manifest_or_template } else { is_manifest };
+    has_ending(key.as_ref()) && !key.starts_with('.')
+}
+
+fn plain(files: &Files, label: &str, reporter: &Reporter) -> Result<Fetched> {
+    let (mut manifests, mut plugins) = (Vec::new(), Files::new());
     for (key, bytes) in files {
         if key == pipeline::FILE_NAME {
             bail!(
@@ -110,15 +112,15 @@ fn plain(files: Files, label: &str, reporter: &Reporter) -> Result<Fetched> {
                     .advise(format!("rename it to {}", package::FILE_NAME))
             );
         } else if key.ends_with(".wasm") {
-            plugins.insert(key, bytes);
-        } else if is_manifest(key.as_ref()) && !key.starts_with('.') {
-            manifests.insert(format!("{label}/{key}"), bytes);
+            plugins.insert(key.clone(), bytes.clone());
+        } else if is_read_as_manifest(key, files) {
+            manifests.push(input::Source::Bytes { name: format!("{label}/{key}"), bytes: bytes.clone() });
         } else {
             reporter.warn(format!("{label}/{key} is left out: only .yaml, .yml and .json keys are manifests"));
         }
     }
     ensure!(!manifests.is_empty(), "{label} has no {} and no .yaml, .yml or .json key", package::FILE_NAME);
-    Ok(Fetched { content: Content::Manifests(manifests), plugins, hash })
+    Ok(Fetched { sources: manifests, plugins, hash: hash_of(files) })
 }
 
 /// The server sees to it that a key is a plain file name.

@@ -1,90 +1,177 @@
-//! What a Release resource asks for. crd.yaml has the same fields, with their meanings and their defaults.
+//! What a Release resource asks for. The CRD is derived from these types, and their doc comments are its descriptions.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::schema;
+use super::status::Status;
 use crate::cluster::Resource;
 use crate::release::PlanOptions;
 
 /// A new value makes the controller run the pipeline again, although its inputs are the same.
 pub const REPLAN: &str = "weft.dev/replan";
 pub const FINALIZER: &str = "weft.dev/uninstall";
+const OBJECT_NAME: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
 
-/// A field that this Weft does not know is refused: it may be a newer CRD's, and mean "do less".
-#[derive(Deserialize)]
+/// What the release is to be.
+// A field that this Weft does not know is refused: it may come from a newer CRD, and ask the controller to do less.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[kube(group = "weft.dev", version = "v1alpha1", kind = "Release", root = "ReleaseResource", namespaced)]
+#[kube(status = "Status", category = "weft", doc = "A release that Weft's controller installs and keeps true.")]
+#[kube(printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#))]
+#[kube(printcolumn(name = "Reason", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#))]
+#[kube(printcolumn(name = "Revision", type_ = "integer", json_path = ".status.revision"))]
+#[kube(printcolumn(name = "Version", type_ = "string", json_path = ".status.version"))]
+#[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(name = "Pending", type_ = "string", priority = 1, json_path = ".status.plan.digest"))]
+#[kube(printcolumn(
+    name = "Message",
+    type_ = "string",
+    priority = 1,
+    json_path = r#".status.conditions[?(@.type=="Ready")].message"#
+))]
+#[schemars(transform = schema::rule(
+    "has(self.targetNamespace) == has(oldSelf.targetNamespace) && (!has(self.targetNamespace) || self.targetNamespace == oldSelf.targetNamespace)",
+    "targetNamespace cannot change, since the release is recorded there; make a new Release",
+))]
 pub struct Spec {
+    /// Where the objects come from.
     pub source: Source,
+    /// The service account, in the Release's own namespace, as which everything is read and written.
+    #[schemars(length(max = 253), pattern(OBJECT_NAME))]
     pub service_account_name: String,
+    /// The namespace of the release's record, and of objects that name none. By default, the Release's own.
+    #[schemars(length(max = 63), pattern("^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
     pub target_namespace: Option<String>,
-    pub profile: Option<String>,
-    pub values: Option<Map<String, Value>>,
-    #[serde(default)]
-    pub values_from: Vec<ValuesFrom>,
-    pub pipeline: Option<Map<String, Value>>,
-    #[serde(deserialize_with = "duration")]
-    pub interval: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub timeout: Duration,
-    pub retries: Option<u32>,
-    pub rollback_to: Option<u32>,
-    pub approval: Approval,
-    pub approved_plan: Option<String>,
-    #[serde(default)]
-    pub suspend: bool,
-    #[serde(default)]
+    /// Creates the target namespace if it does not exist.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub create_namespace: bool,
+    /// One of the package's named sets of values.
+    #[schemars(length(min = 1))]
+    pub profile: Option<String>,
+    /// Values for the package. They win over valuesFrom, which wins over the profile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::any_map")]
+    pub values: Option<Map<String, Value>>,
+    /// Objects that hold values, weakest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub values_from: Vec<ValuesFrom>,
+    /// The steps that run after the package's own, as in a pipeline.yaml.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::pipeline")]
+    pub pipeline: Option<Map<String, Value>>,
+    /// How often drift is repaired, and a tag is looked up again.
+    #[serde(
+        default = "five_minutes",
+        serialize_with = "duration::serialize",
+        deserialize_with = "duration::deserialize"
+    )]
+    #[schemars(schema_with = "schema::duration")]
+    pub interval: Duration,
+    /// How long one attempt may take, waiting included.
+    #[serde(
+        default = "five_minutes",
+        serialize_with = "duration::serialize",
+        deserialize_with = "duration::deserialize"
+    )]
+    #[schemars(schema_with = "schema::duration")]
+    pub timeout: Duration,
+    /// How often a failed attempt is repeated, for each generation and each change to its inputs. By default there is
+    /// no limit.
+    #[schemars(with = "Option<i32>", range(min = 0))]
+    pub retries: Option<u32>,
+    /// Stops all work on the release, apart from uninstalling it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+    /// Holds the release at the objects of this revision, whatever the source has.
+    #[schemars(with = "Option<i32>", range(min = 1))]
+    pub rollback_to: Option<u32>,
+    /// With Manual, a plan is applied only once approvedPlan has its digest.
     #[serde(default)]
+    pub approval: Approval,
+    /// The digest in status.plan. `weft approve` sets it.
+    #[schemars(length(max = 128))]
+    pub approved_plan: Option<String>,
+    /// Takes over objects that exist, and a release of this name that the command line installed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
-    #[serde(default)]
+    /// Deletes and creates again what cannot be updated in place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub recreate: bool,
-    #[serde(default)]
+    /// Also deletes Namespaces, claims, volumes, CRDs and whatever owns a claim.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub delete_data: bool,
-    #[serde(default)]
+    /// Lets the package's own plugins have the read and secrets grants that it gives them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_package_grants: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub enum Source {
-    #[serde(rename_all = "camelCase")]
-    Oci {
-        url: String,
-        pull_secret: Option<Named>,
-    },
-    ConfigMap(Named),
+#[schemars(transform = schema::rule("has(self.oci) != has(self.configMap)", "give exactly one of oci and configMap"))]
+pub struct Source {
+    /// A package in a registry that the controller's operator has allowed.
+    pub oci: Option<OciSource>,
+    /// A ConfigMap whose keys are the files of a package, one packed package, or plain manifests.
+    pub config_map: Option<Named>,
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct OciSource {
+    /// As in oci://registry.example.com/shop:1.4.0. A tag is looked up again at each interval.
+    #[schemars(pattern("^oci://[^/ ]+/[^ ]+$"))]
+    pub url: String,
+    /// A Secret with a .dockerconfigjson key. It serves the package's dependencies and the pipeline's plugins too.
+    pub pull_secret: Option<Named>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Named {
+    /// Its name, in the Release's own namespace.
+    #[schemars(length(max = 253), pattern(OBJECT_NAME))]
     pub name: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(transform = schema::rule("!has(self.parameter) || has(self.key)", "parameter needs a key"))]
 pub struct ValuesFrom {
+    /// What a Secret sets is masked wherever it is shown.
     pub kind: Holder,
+    /// Its name, in the Release's own namespace.
+    #[schemars(length(max = 253), pattern(OBJECT_NAME))]
     pub name: String,
+    /// The key that holds a YAML map of values. By default that is values.yaml, and if there is none, each key sets
+    /// the parameter of its name.
+    #[schemars(length(min = 1))]
     pub key: Option<String>,
+    /// Gives the text under key to this one parameter.
+    #[schemars(length(min = 1))]
     pub parameter: Option<String>,
-    #[serde(default)]
+    /// Goes on without it if the object does not exist.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
 }
 
 /// A kind of object that holds inputs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Holder {
     ConfigMap,
     Secret,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Approval {
+    #[default]
     Automatic,
     Manual,
 }
@@ -109,6 +196,22 @@ impl Holder {
     }
 }
 
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    crate::pipeline::duration(deserializer)?.ok_or_else(|| D::Error::custom("it is empty"))
+fn five_minutes() -> Duration {
+    Duration::from_secs(300)
+}
+
+/// A length of time as text, such as `90s`.
+mod duration {
+    use std::time::Duration;
+
+    use serde::de::Error;
+    use serde::{Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&humantime::format_duration(*duration))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        crate::pipeline::duration(deserializer)?.ok_or_else(|| D::Error::custom("it is empty"))
+    }
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
-use super::wording::{clipped, for_a_release};
-use crate::release::{Action, Operation, Plan};
+use crate::release::{Action, Plan};
 use crate::show::text;
 
 const MAX_DIFF_BYTES: usize = 32 << 10;
@@ -14,44 +15,71 @@ const MAX_IMAGES: usize = 200;
 const MAX_IMAGE_BYTES: usize = 512;
 const MAX_MESSAGE_BYTES: usize = 4 << 10;
 
-#[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
+/// What the controller has found and done.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
+#[schemars(transform = RecursiveTransform(without_default))]
 pub struct Status {
+    /// The generation that this status is about.
     pub observed_generation: i64,
+    /// A hash of the versions of the source and the values that were last read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_inputs: Option<String>,
+    /// How many attempts in a row have failed.
+    #[schemars(with = "i32")]
     pub failures: u32,
+    /// The latest revision.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>")]
     pub revision: Option<u32>,
+    /// The version of the latest revision's package.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// The plan that waits for approval, or that is blocked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Summary>,
+    /// Planned, Approved, Applied and Ready.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
 }
 
-#[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Summary {
+    /// Stands for all that it would do. A blocked plan has none.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub digest: String,
+    /// An install, an upgrade or a rollback.
     pub operation: String,
+    /// The counts in words.
     pub summary: String,
+    /// How many objects each action has.
+    #[schemars(extend("additionalProperties" = {"type": "integer"}))]
     counts: BTreeMap<String, usize>,
     pub images: Vec<String>,
+    /// The changes, gravest first, with no Secret value and in at most 32 KiB.
     pub diff: String,
+    /// Whether the diff or the images leave something out.
     pub truncated: bool,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
+    #[schemars(with = "String")]
     pub r#type: Stage,
     pub status: Truth,
     pub reason: String,
     pub message: String,
+    #[serde(default)]
     observed_generation: i64,
+    #[schemars(extend("format" = "date-time"))]
     last_transition_time: String,
+}
+
+/// A field of the status that is missing reads as empty here. In the CRD, that would make the server fill it in.
+fn without_default(schema: &mut Schema) {
+    schema.remove("default");
 }
 
 /// The conditions, in the order in which they come true.
@@ -63,51 +91,11 @@ pub enum Stage {
     Ready,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Truth {
     True,
     False,
     Unknown,
-}
-
-/// Why a pass has not got the release to where it should be.
-pub struct Failure {
-    pub stage: Stage,
-    pub reason: String,
-    pub error: anyhow::Error,
-    /// Nothing was attempted, because something else has to be put right first. It does not use up a retry.
-    pub is_awaiting: bool,
-}
-
-impl Failure {
-    pub fn at(stage: Stage, reason: impl Into<String>) -> impl FnOnce(anyhow::Error) -> Self {
-        move |error| {
-            // Errors are masked as text, so their types are gone by now.
-            let is_forbidden = [" is forbidden: User ", "you may not ", " is forbidden: user "]
-                .iter()
-                .any(|words| format!("{error:#}").contains(words));
-            Self {
-                stage,
-                reason: if is_forbidden { "Forbidden".into() } else { reason.into() },
-                error,
-                is_awaiting: false,
-            }
-        }
-    }
-
-    pub fn awaiting(reason: &str) -> impl FnOnce(anyhow::Error) -> Self {
-        move |error| Self { is_awaiting: true, ..Self::at(Stage::Planned, reason)(error) }
-    }
-}
-
-/// The reasons of an operation: while it runs, and the start of those for how it ended.
-pub fn reasons(operation: Operation) -> (&'static str, &'static str) {
-    match operation {
-        Operation::Install => ("Installing", "Install"),
-        Operation::Upgrade => ("Upgrading", "Upgrade"),
-        Operation::Rollback(_) => ("RollingBack", "Rollback"),
-        Operation::Delete => ("Uninstalling", "Uninstall"),
-    }
 }
 
 impl Summary {
@@ -117,14 +105,14 @@ impl Summary {
             |action: Action| (action.to_string(), plan.changes().filter(|change| change.action == action).count());
         Self {
             digest: digest.into(),
-            operation: plan.operation.to_string(),
+            operation: plan.operation().to_string(),
             summary: text::totals(plan),
             counts: text::ACTIONS.into_iter().map(count).collect(),
             images: plan
                 .images()
                 .iter()
                 .take(MAX_IMAGES)
-                .map(|image| clipped(&plan.release.redact(image), MAX_IMAGE_BYTES))
+                .map(|image| clipped(&plan.release.reporter().redact(image), MAX_IMAGE_BYTES))
                 .collect(),
             diff,
             truncated: is_cut || plan.images().len() > MAX_IMAGES,
@@ -145,7 +133,7 @@ impl Status {
             r#type: stage,
             status,
             reason: reason.into(),
-            message: clipped(&for_a_release(message), MAX_MESSAGE_BYTES),
+            message: clipped(message, MAX_MESSAGE_BYTES),
             observed_generation: self.observed_generation,
             last_transition_time: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
         }));
@@ -159,5 +147,14 @@ impl Status {
                 condition.last_transition_time.clone_from(&same.last_transition_time);
             }
         }
+    }
+}
+
+/// At most `max_bytes` of a text.
+pub fn clipped(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        text.into()
+    } else {
+        format!("{}...", &text[..text.floor_char_boundary(max_bytes - 3)])
     }
 }

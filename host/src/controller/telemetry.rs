@@ -1,9 +1,9 @@
-//! What an operator sees of the controller: its log, its health and its metrics.
+//! What an operator sees of the controller: its health and its metrics.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
@@ -15,41 +15,11 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use serde_json::{Value, json};
 
 use super::scheduler::Key;
 use crate::error::Error;
-use crate::manifest::fields::Fields;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-
-/// Takes each entry as a JSON object.
-#[derive(Clone)]
-pub struct Log(Arc<dyn Fn(&Value) + Send + Sync>);
-
-impl Log {
-    pub fn new(write: impl Fn(&Value) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(write))
-    }
-
-    pub fn info(&self, message: &str, fields: Value) {
-        self.write("info", message, &fields);
-    }
-
-    pub fn warn(&self, message: &str, fields: Value) {
-        self.write("warning", message, &fields);
-    }
-
-    pub fn error(&self, message: &str, fields: Value) {
-        self.write("error", message, &fields);
-    }
-
-    fn write(&self, level: &str, message: &str, fields: &Value) {
-        let mut entry = json!({"time": humantime::format_rfc3339_millis(SystemTime::now()).to_string(), "level": level, "message": message});
-        fields.entries().filter(|(_, value)| !value.is_null()).for_each(|(key, value)| entry[key] = value.clone());
-        (self.0)(&entry);
-    }
-}
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -60,20 +30,24 @@ pub struct Telemetry {
     readiness: Family<Labels<2>, Gauge>,
     operations: Family<Labels<2>, Counter>,
     failures: Family<Labels<1>, Counter>,
-    passes: Histogram,
+    reconciliations: Histogram,
 }
 
 impl Telemetry {
     pub fn new() -> Self {
-        let (leader, passes) = (Gauge::default(), Histogram::new(exponential_buckets(0.01, 3.0, 11)));
+        let (leader, reconciliations) = (Gauge::default(), Histogram::new(exponential_buckets(0.01, 3.0, 11)));
         let (readiness, operations, failures) = (Family::default(), Family::default(), Family::default());
         let mut registry = Registry::with_prefix("weft");
         registry.register("leader", "Whether this replica leads", leader.clone());
         registry.register("release_ready", "Whether a Release is Ready", readiness.clone());
         registry.register("operations", "Installs, upgrades, rollbacks, uninstalls and repairs", operations.clone());
         registry.register("failures", "Passes that failed, by the reason in the conditions", failures.clone());
-        registry.register("reconcile_duration_seconds", "How long a pass over one Release took", passes.clone());
-        Self { registry, is_ready: AtomicBool::new(false), leader, readiness, operations, failures, passes }
+        registry.register(
+            "reconcile_duration_seconds",
+            "How long a pass over one Release took",
+            reconciliations.clone(),
+        );
+        Self { registry, is_ready: AtomicBool::new(false), leader, readiness, operations, failures, reconciliations }
     }
 
     /// Serves for as long as the process lasts, and returns the address that it has got.
@@ -103,8 +77,8 @@ impl Telemetry {
         self.is_ready.store(true, Ordering::Relaxed);
     }
 
-    pub fn note_pass(&self, duration: Duration) {
-        self.passes.observe(duration.as_secs_f64());
+    pub fn note_reconciliation(&self, duration: Duration) {
+        self.reconciliations.observe(duration.as_secs_f64());
     }
 
     pub fn note_operation(&self, operation: &str, result: &str) {

@@ -1,33 +1,58 @@
-//! The engine's advice names flags. A Release has fields in their place.
+//! Words remedies for the owner of a Release resource, who sets fields of its `spec` and not flags.
 
-const IN_A_RELEASE: [(&str, &str); 13] = [
-    ("pass `--recreate --delete-data`", "set `recreate` and `deleteData`"),
-    (
-        "pass `--plugins DIR`, or `--no-plugins` if you mean it",
-        "give the Release a `pipeline`; an empty one if you mean it",
-    ),
-    ("pass `--adopt`", "set `adopt`"),
-    ("pass `--recreate`", "set `recreate`"),
-    ("pass `--delete-data`", "set `deleteData`"),
-    ("pass `--create-namespace`", "set `createNamespace`"),
-    ("`--allow-package-grants`", "`allowPackageGrants`"),
-    ("run the command again, with a longer `--timeout` if it needs one", "raise `timeout` if it needs longer"),
-    ("give it in `--set ", "give it in `values`, as `"),
-    ("=...`", ": ...`"),
-    ("log in with `docker login`", "give the source a `pullSecret`"),
-    ("pass it with `--ca-file`", "the controller needs `--ca-file`"),
-    ("\n help: run the command again", ""),
-];
+use crate::error::{Remedy, Switch, Wording};
 
-pub fn for_a_release(message: &str) -> String {
-    IN_A_RELEASE.iter().fold(message.into(), |message, (flag, field)| message.replace(flag, field))
+pub struct ReleaseSpec;
+
+impl Wording for ReleaseSpec {
+    fn switch(&self, switch: Switch) -> &'static str {
+        match switch {
+            Switch::Adopt => "adopt",
+            Switch::Recreate => "recreate",
+            Switch::DeleteData => "deleteData",
+            Switch::CreateNamespace => "createNamespace",
+            Switch::AllowPackageGrants => "allowPackageGrants",
+        }
+    }
+
+    fn parameter(&self, name: &str) -> String {
+        format!("`values`, as `{name}: ...`")
+    }
+
+    fn remedy(&self, remedy: &Remedy) -> Option<String> {
+        Some(match remedy {
+            Remedy::Advice(text) => text.clone(),
+            Remedy::TurnOn { switches, purpose } => {
+                let fields: Vec<&str> = switches.iter().map(|switch| self.switch(*switch)).collect();
+                format!("set `{}` {purpose}", fields.join("` and `")).trim_end().into()
+            }
+            Remedy::GivePlugins => "give the Release a `pipeline`; an empty one if you mean it".into(),
+            Remedy::RaiseTimeout => "raise `timeout` if it needs longer".into(),
+            Remedy::RaisePlanTimeout => "raise `timeout`".into(),
+            // The controller does that by itself.
+            Remedy::RunAgain(_) => return None,
+            Remedy::LogIn => "give the source a `pullSecret`, or check the repository's name".into(),
+            Remedy::TrustAuthority => {
+                "if the registry has a private authority, the controller needs `--ca-file`".into()
+            }
+            Remedy::UsePlainHttp => "if the registry has no TLS, the controller needs `--plain-http`".into(),
+        })
+    }
 }
 
-/// At most `max_bytes` of a text.
-pub fn clipped(text: &str, max_bytes: usize) -> String {
-    if text.len() <= max_bytes {
-        text.into()
-    } else {
-        format!("{}...", &text[..text.floor_char_boundary(max_bytes - 3)])
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Error;
+
+    #[test]
+    fn the_remedy_is_reworded_and_the_message_is_not() {
+        let remedy = Remedy::turn_on(&[Switch::Recreate, Switch::DeleteData], "to go on");
+        let error = Error::invalid("a policy says: pass `--adopt`").with_remedy(remedy);
+        assert_eq!(error.to_string(), "a policy says: pass `--adopt`\n help: pass `--recreate --delete-data` to go on");
+        assert_eq!(
+            error.worded(&ReleaseSpec),
+            "a policy says: pass `--adopt`\n help: set `recreate` and `deleteData` to go on"
+        );
     }
 }

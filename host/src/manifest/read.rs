@@ -27,10 +27,11 @@ const STDIN: &str = "-";
 /// A directory gives its `.yaml`, `.yml` and `.json` files, recursively and sorted, without hidden ones.
 /// Lists give their items. Documents that configure a tool, such as a `Pipeline`, are left out.
 pub fn read(paths: &[impl AsRef<Path>], reporter: &Reporter) -> Result<Vec<Object>> {
-    read_inputs(inputs_under(paths)?, reporter)
+    read_texts(texts_under(paths)?, reporter)
 }
 
-pub enum Input {
+/// Where the text of some manifests is.
+pub enum Text {
     /// `-` is standard input.
     File(PathBuf),
     /// `name` stands for them in messages.
@@ -41,41 +42,41 @@ pub enum Input {
     Filled(Filler),
 }
 
-pub fn read_inputs(inputs: Vec<Input>, reporter: &Reporter) -> Result<Vec<Object>> {
-    let objects = objects_in(&load_all(inputs)?, reporter)?;
+pub fn read_texts(texts: Vec<Text>, reporter: &Reporter) -> Result<Vec<Object>> {
+    let objects = objects_in(&load_all(texts)?, reporter)?;
     objects.iter().try_for_each(check_metadata)?;
     Ok(objects)
 }
 
 /// Reads the objects in YAML or JSON text, as [`read`] does. `name` stands for the text in messages.
 pub fn parse(name: &str, text: &str, reporter: &Reporter) -> Result<Vec<Object>> {
-    read_inputs(vec![Input::Bytes { name: name.into(), bytes: text.into() }], reporter)
+    read_texts(vec![Text::Bytes { name: name.into(), bytes: text.into() }], reporter)
 }
 
 /// Reads objects that stand for live ones, and so are taken as they are.
 pub fn read_live(paths: &[impl AsRef<Path>], reporter: &Reporter) -> Result<Vec<Object>> {
-    objects_in(&load_all(inputs_under(paths)?)?, reporter)
+    objects_in(&load_all(texts_under(paths)?)?, reporter)
 }
 
-fn inputs_under(paths: &[impl AsRef<Path>]) -> Result<Vec<Input>> {
+fn texts_under(paths: &[impl AsRef<Path>]) -> Result<Vec<Text>> {
     let files = paths.iter().map(|path| files_under(path.as_ref(), None)).collect::<Result<Vec<_>>>()?;
-    Ok(files.into_iter().flatten().map(Input::File).collect())
+    Ok(files.into_iter().flatten().map(Text::File).collect())
 }
 
-fn load_all(inputs: Vec<Input>) -> Result<Vec<Arc<Source>>> {
-    let is_stdin = |input: &&Input| matches!(input, Input::File(path) if path == STDIN);
-    ensure!(inputs.iter().filter(is_stdin).count() <= 1, "standard input can be read only once");
+fn load_all(texts: Vec<Text>) -> Result<Vec<Arc<Source>>> {
+    let is_stdin = |text: &&Text| matches!(text, Text::File(path) if path == STDIN);
+    ensure!(texts.iter().filter(is_stdin).count() <= 1, "standard input can be read only once");
     let mut room = MAX_INPUT_BYTES;
-    let load_one = |input| {
-        let source = match input {
-            Input::File(path) => load_path(&path, room)?,
-            Input::Filled(filler) => filler.finish(),
-            Input::Bytes { name, bytes } => load(name, bytes.as_slice(), room)?,
+    let load_one = |text| {
+        let source = match text {
+            Text::File(path) => load_path(&path, room)?,
+            Text::Filled(filler) => filler.finish(),
+            Text::Bytes { name, bytes } => load(name, bytes.as_slice(), room)?,
         };
         room = room.saturating_sub(source.text.len() as u64);
         Ok(source)
     };
-    inputs.into_iter().map(load_one).collect()
+    texts.into_iter().map(load_one).collect()
 }
 
 /// A YAML file of Weft's own, which holds one document.

@@ -20,9 +20,9 @@ use crate::report::Reporter;
 
 pub const FILE_NAME: &str = "pipeline.yaml";
 /// These run after the pipeline's own steps, unless it names them.
-const MARKING_STEPS: [&str; 3] = ["namespace", "labels", "annotations"];
+pub const MARKING_STEPS: [&str; 3] = ["namespace", "labels", "annotations"];
 /// These always run last and on everything, so that writing a pipeline never loses them.
-const LIVE_STEPS: [&str; 4] = ["services", "pvc", "finalizers", "hpa"];
+pub const LIVE_STEPS: [&str; 4] = ["services", "pvc", "finalizers", "hpa"];
 
 /// The plugins in a directory, by name.
 #[derive(Default)]

@@ -67,8 +67,8 @@ async fn transform(
         tracking.push(take_tracking(&mut value));
         objects.push(Object::from_origin(value, Origin::described(&origin))?);
     }
-    let mut rendered = pipeline.shape(objects, None, options, reporter).await?;
-    pipeline.finish(&mut rendered, options, reporter).await?;
+    let mut rendered = pipeline.run_ordinary_steps(objects, None, options, reporter).await?;
+    pipeline.run_live_and_final_steps(&mut rendered, options, reporter).await?;
 
     // The entries are the objects in their order, followed by those that were added.
     let mut tracking = tracking.into_iter();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Rendered, RunOptions, Step, settle};
+use super::{Rendered, RunOptions, Step, normalise};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::{Object, check_unique};
 use crate::plugin::{Entry, Facts, Set};
@@ -31,13 +31,14 @@ impl Step {
     ) -> Result<Trial> {
         let mut set =
             Set { entries: objects.into_iter().map(|object| Arc::new(Entry::new(object))).collect(), ..Set::default() };
-        settle(&mut set, None, options, reporter).await?;
+        normalise(&mut set, None, options, reporter).await?;
         match self.run(&mut set, None, &Facts { clock_shift, ..options.facts() }, reporter).await {
             Err(error) if Error::of(&error).kind() != ErrorKind::Rejected => return Ok(Trial::Crashed(error)),
             _ => {}
         }
         let all = (0..set.entries.len()).collect();
-        let settled = settle(&mut set, Some(&all), options, reporter).await.and_then(|()| check_unique(set.objects()));
-        Ok(settled.map_or_else(Trial::Invalid, |()| Trial::Done(Rendered { set, steps: Vec::new() }.into_objects())))
+        let normalised =
+            normalise(&mut set, Some(&all), options, reporter).await.and_then(|()| check_unique(set.objects()));
+        Ok(normalised.map_or_else(Trial::Invalid, |()| Trial::Done(Rendered { set, steps: Vec::new() }.into_objects())))
     }
 }

@@ -1,20 +1,14 @@
 //! What a controller needs beyond a plan and an apply: to own a release, to resume a revision, and to repair drift.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use anyhow::Result;
 
-use anyhow::{Context, Result, bail};
-use serde_json::json;
-
-use super::plan::change::Action;
-use super::plan::decide::Mode;
-use super::plan::target::{Course, PlanOptions, Target};
+use super::plan::from_record;
+use super::plan::options::{Intent, PlanOptions};
+use super::plan::prefetch::Prefetch;
 use super::store::record::{Control, Operation, Revision};
-use super::{Plan, Release};
-use crate::cluster::{Cluster, Resource};
-use crate::error::{Error, ErrorKind};
-use crate::manifest::fields::Fields;
-use crate::manifest::hash;
+use super::store::{self, StoredRecord};
+use super::{Plan, Release, ownership};
+use crate::cluster::Cluster;
 
 /// What the record says of a release.
 #[derive(Default)]
@@ -29,7 +23,7 @@ pub struct Standing {
 
 impl Standing {
     /// The latest revision, unless that began to delete the release.
-    pub fn approved(&self) -> Option<&Revision> {
+    pub fn deployed(&self) -> Option<&Revision> {
         self.latest.as_ref().filter(|latest| latest.operation != Operation::Delete)
     }
 }
@@ -41,94 +35,56 @@ impl Release {
         Self { control: Some(control), ..self.clone() }
     }
 
-    pub(crate) fn redact(&self, text: &str) -> String {
-        self.reporter.redact(text)
+    pub(crate) async fn standing(&self, prefetch: &Prefetch) -> Result<Standing> {
+        let stored = self.masked(prefetch.record().await)?;
+        let (owner, inputs) = stored.record.control.clone().map(|control| (control.namespace, control.inputs)).unzip();
+        Ok(Standing { latest: stored.record.latest().cloned(), owner, inputs, is_recorded: stored.exists() })
     }
 
-    pub(crate) async fn standing(&self) -> Result<Standing> {
-        let stored = self.redacted(self.load().await)?;
-        let (is_recorded, mut record) = (stored.exists(), stored.record);
-        let (owner, inputs) = record.control.map(|control| (control.namespace, control.inputs)).unzip();
-        Ok(Standing { latest: record.revisions.pop(), owner, inputs, is_recorded })
-    }
-
-    /// Whether the Release resource that a record names still exists, as far as `cluster` may know.
+    /// Whether a Release resource of this name still exists in `namespace`, as far as `cluster` may know.
     pub(crate) async fn is_owned_from(&self, cluster: &Cluster, namespace: &str) -> Result<bool> {
-        match cluster.get(&Resource::releases(), Some(namespace), &self.name).await {
-            Err(error) if error.is_forbidden() => Ok(true),
-            // With the CRD gone, the server's answer is a bare 404.
-            Err(error) if error.code == 404 && cluster.resolve(&Resource::releases().kind, None).await?.is_none() => {
-                Ok(false)
-            }
-            found => Ok(found.context("cannot tell whether a controller owns the release")?.is_some()),
-        }
+        ownership::controller::resource_exists(cluster, namespace, self.name()).await
     }
 
     /// Plans putting back what the latest revision wrote.
-    pub(crate) async fn plan_repair(&self) -> Result<Plan> {
-        self.redacted(self.plan_latest(Course::Repair, &PlanOptions::default()).await)
+    pub(crate) async fn plan_repair(&self, prefetch: &Prefetch) -> Result<Plan> {
+        self.plan_latest(prefetch, Intent::Repair, &PlanOptions::default()).await
     }
 
-    /// Plans the rest of the latest revision. `None` if that would take a liberty which its own plan did not have.
-    pub(crate) async fn plan_resumption(&self, options: &PlanOptions) -> Result<Option<Plan>> {
-        let plan = self.redacted(self.plan_latest(Course::Resume, options).await)?;
-        let control = plan.stored.record.control.as_ref();
-        Ok(control.is_some_and(|control| plan.liberties().is_subset(&control.approved)).then_some(plan))
+    /// Plans the rest of the latest revision. `None` if that would delete, recreate or adopt an object that the
+    /// revision's own plan did not, so that it needs a new plan and a new approval.
+    pub(crate) async fn plan_resumption(&self, prefetch: &Prefetch, options: &PlanOptions) -> Result<Option<Plan>> {
+        let plan = self.plan_latest(prefetch, Intent::Resume, options).await?;
+        let approved = plan.planned.stored.record.control.as_ref().map(|control| &control.approved);
+        Ok(approved
+            .is_some_and(|approved| plan.planned.changes.destructive_actions().is_subset(approved))
+            .then_some(plan))
     }
 
-    async fn plan_latest(&self, course: Course, options: &PlanOptions) -> Result<Plan> {
-        let stored = self.load_existing().await?;
-        let target = Target { course, ..self.latest_target(&stored.record, None, options).await? };
-        self.make_plan(Arc::new(target), stored, self.view(), &self.reporter.muted()).await
+    async fn plan_latest(
+        &self,
+        prefetch: &Prefetch,
+        intent: fn(Operation) -> Intent,
+        options: &PlanOptions,
+    ) -> Result<Plan> {
+        let target = async {
+            let stored = prefetch.existing_record().await?;
+            let latest = from_record::latest(&self.client.release, &stored.record)?;
+            from_record::revision(&self.client, latest, intent(latest.operation), None, options).await
+        };
+        self.plan_target(prefetch, target, &self.reporter().muted()).await
     }
 }
 
 impl Plan {
-    /// Refuses anyone but the controller while one owns the release.
-    pub(crate) async fn check_ours_to_write(&self) -> Result<()> {
-        let (release, name) = (&self.release, &self.release.name);
-        let Some(Control { namespace, .. }) = &self.stored.record.control else { return Ok(()) };
-        if release.control.is_none() && release.is_owned_from(&release.cluster, namespace).await? {
-            bail!(
-                Error::new(
-                    ErrorKind::Conflict,
-                    format!("a controller owns release {release}, and nothing was written")
-                )
-                .advise(format!("change the Release resource `{name}` in namespace `{namespace}` instead"))
-            );
+    /// For a plan with nothing to write: records that the latest revision stands for the controller's inputs too.
+    pub(crate) async fn record_inputs(&self) -> Result<()> {
+        let Release { client, control } = &self.release;
+        if self.planned.stored.record.control != *control {
+            let mut stored = StoredRecord::clone(&self.planned.stored);
+            stored.record.control.clone_from(control);
+            store::commit(client, &mut stored).await?;
         }
         Ok(())
-    }
-
-    /// For a plan with nothing to write: records that the latest revision stands for these inputs too.
-    pub(crate) async fn settle_control(&self) -> Result<()> {
-        let mut stored = self.stored.clone();
-        if stored.record.control != self.release.control {
-            stored.record.control.clone_from(&self.release.control);
-            self.release.commit(&mut stored).await?;
-        }
-        Ok(())
-    }
-
-    /// A hash of each deletion, recreation and adoption, with the UID of the object that it falls on.
-    pub(super) fn liberties(&self) -> BTreeSet<String> {
-        let taken = self
-            .writes
-            .iter()
-            .filter(|write| write.mode == Mode::Adopt || write.mode == Mode::Recreate && write.hook.is_none());
-        let taken =
-            taken.map(|write| json!([write.draft.live.as_ref().map(|live| live.uid()), write.mode == Mode::Adopt]));
-        let deleted = self.removals.iter().filter(|removal| removal.deletes());
-        taken.chain(deleted.map(|removal| json!(removal.live.uid()))).map(|liberty| hash::short(&liberty)).collect()
-    }
-
-    /// One object that cannot be repaired does not keep the others from it.
-    pub(super) fn set_aside_what_is_blocked(&mut self) {
-        let writes = self.writes.extract_if(.., |write| write.change.action == Action::Blocked);
-        let labellings = self.labellings.extract_if(.., |labelling| labelling.change.action == Action::Blocked);
-        self.beyond_repair =
-            writes.map(|write| write.change).chain(labellings.map(|labelling| labelling.change)).collect();
-        self.needs_write = self.writes.iter().any(|write| write.mode != Mode::Leave)
-            || self.labellings.iter().any(|labelling| labelling.needs_write);
     }
 }

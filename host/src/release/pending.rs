@@ -5,11 +5,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::saved::Planned;
-use super::store::{self, PART_BYTES};
+use super::plan::prefetch::Prefetch;
+use super::saved::SavedTarget;
+use super::store::parts::{PART_BYTES, data, pack, secrets, unpack};
+use super::store::record::Operation;
 use super::{Plan, Release};
-use crate::cluster::{ApplyParams, Cluster, Query};
-use crate::error::{Error, ErrorKind};
+use crate::cluster::{ApplyParams, Cluster, Query, WriteMode};
+use crate::error::Error;
 use crate::manifest::fields::Fields;
 use crate::manifest::hash;
 
@@ -19,7 +21,7 @@ const SECRET_TYPE: &str = "weft.dev/pending-plan";
 const LABEL: &str = "weft.dev/pending-plan";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Pending {
+pub struct PendingPlan {
     /// A hash of all that it was made from.
     pub inputs: String,
     /// What was published, and the whole of the masked text that it stands for.
@@ -28,28 +30,27 @@ pub struct Pending {
     /// Lets the digest cover Secret values, and give no way to guess them.
     salt: String,
     /// `None` for a rollback, whose objects are in the record.
-    planned: Option<Planned>,
+    planned: Option<SavedTarget>,
 }
 
-impl Pending {
+impl PendingPlan {
     /// With the salt of the `earlier` one, the same plan has the same digest.
     pub fn of(plan: &Plan, inputs: &str, text: String, earlier: Option<&Self>) -> Result<Self> {
         let salt = earlier.map_or_else(new_salt, |earlier| Ok(earlier.salt.clone()))?;
-        let private = hash::of(&json!([salt, plan.content, plan.secrets_digest]));
-        let is_rollback = matches!(plan.operation, super::Operation::Rollback(_));
+        let private = hash::of(&json!([salt, plan.planned.changes.content_hash, plan.planned.digests.secrets]));
+        let is_rollback = matches!(plan.operation(), Operation::Rollback(_));
         Ok(Self {
             inputs: inputs.into(),
-            digest: format!("sha256:{}", hash::of(&json!([plan.digest, private]))),
+            digest: format!("sha256:{}", hash::of(&json!([plan.digest(), private]))),
             text,
             salt,
-            planned: (!is_rollback).then(|| Planned::of(plan)),
+            planned: (!is_rollback).then(|| SavedTarget::of(plan)),
         })
     }
 
-    /// Plans the stored objects again, with no run of the pipeline that made them.
-    pub fn plan(&self, release: &Release) -> Option<impl Future<Output = Result<Plan>>> {
-        let planned = self.planned.clone()?;
-        Some(async { release.redacted(planned.plan(release, None).await) })
+    /// Plans the stored objects again, with no run of the pipeline that made them. `None` for a rollback.
+    pub fn plan(&self, release: &Release, prefetch: &Prefetch) -> Option<impl Future<Output = Result<Plan>>> {
+        Some(self.planned.clone()?.plan(release, prefetch, None))
     }
 }
 
@@ -60,35 +61,28 @@ fn new_salt() -> Result<String> {
 }
 
 /// Where the pending plan of a Release resource is. Kubernetes clears it when the resource goes.
-pub struct Shelf<'a> {
+pub struct PendingPlanStore<'a> {
     pub cluster: &'a Cluster,
     pub resource: &'a Value,
 }
 
-impl Shelf<'_> {
+impl PendingPlanStore<'_> {
     /// `None` too for one whose writer was killed between two parts.
-    pub async fn read(&self) -> Result<Option<Pending>> {
+    pub async fn read(&self) -> Result<Option<PendingPlan>> {
         let mut parts = self.parts().await?;
         parts.retain(|part| part["metadata"]["ownerReferences"][0]["uid"] == self.resource.uid());
         parts.sort_by_key(|part| (part.name().len(), part.name().to_string()));
         let mut packed = Vec::new();
         for part in &parts {
-            let format = String::from_utf8_lossy(&store::data(part, "format")?).into_owned();
-            ensure!(
-                format == FORMAT,
-                Error::new(
-                    ErrorKind::Unreadable,
-                    format!("the pending plan has format {format}, and this Weft reads format {FORMAT}")
-                )
-                .advise("upgrade Weft")
-            );
-            packed.extend(store::data(part, "part")?);
+            let format = String::from_utf8_lossy(&data(part, "format")?).into_owned();
+            ensure!(format == FORMAT, Error::unknown_format("the pending plan", format, FORMAT));
+            packed.extend(data(part, "part")?);
         }
-        Ok(store::unpack(&packed).ok())
+        Ok(unpack(&packed).ok())
     }
 
-    pub async fn write(&self, pending: &Pending) -> Result<()> {
-        let (resource, packed) = (self.resource, store::pack(pending)?);
+    pub async fn write(&self, pending: &PendingPlan) -> Result<()> {
+        let (resource, packed) = (self.resource, pack(pending)?);
         let owner = json!({"apiVersion": resource["apiVersion"], "kind": resource["kind"], "name": resource.name(), "uid": resource.uid()});
         let mut names = Vec::new();
         for (index, bytes) in packed.chunks(PART_BYTES).enumerate() {
@@ -101,7 +95,7 @@ impl Shelf<'_> {
                 "data": {"format": BASE64_STANDARD.encode(FORMAT), "part": BASE64_STANDARD.encode(bytes)},
             });
             self.cluster
-                .apply(&store::secrets(), &part, ApplyParams::forced(false))
+                .apply(&secrets(), &part, ApplyParams::forced(WriteMode::Persist))
                 .await
                 .context("cannot store the pending plan")?;
             names.push(name);
@@ -115,7 +109,10 @@ impl Shelf<'_> {
 
     async fn clear_all_but(&self, kept: &[String]) -> Result<()> {
         for part in self.parts().await?.iter().filter(|part| !kept.iter().any(|name| name == part.name())) {
-            self.cluster.delete(&store::secrets(), part, false).await.context("cannot delete the pending plan")?;
+            self.cluster
+                .delete(&secrets(), part, WriteMode::Persist)
+                .await
+                .context("cannot delete the pending plan")?;
         }
         Ok(())
     }
@@ -123,7 +120,7 @@ impl Shelf<'_> {
     async fn parts(&self) -> Result<Vec<Value>> {
         let (labels, fields) = (format!("{LABEL}={}", self.resource.name()), format!("type={SECRET_TYPE}"));
         let query = Query { namespace: Some(self.namespace()), labels: &labels, fields: &fields, ..Query::default() };
-        self.cluster.list(&store::secrets(), query).await.context("cannot read the pending plan")
+        self.cluster.list(&secrets(), query).await.context("cannot read the pending plan")
     }
 
     fn namespace(&self) -> &str {

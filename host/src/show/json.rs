@@ -14,14 +14,14 @@ pub fn plan(plan: &Plan) -> Value {
     let release = &plan.release;
     json!({
         "digest": plan.digest(),
-        "context": release.cluster.context(),
-        "server": release.cluster.server(),
-        "release": release.name,
-        "namespace": release.namespace,
+        "context": release.cluster().context(),
+        "server": release.cluster().server(),
+        "release": release.name(),
+        "namespace": release.namespace(),
         "approximate": plan.is_approximate(),
         "package": plan.package().map(package),
         "values": plan.value_changes(),
-        "steps": plan.steps,
+        "steps": plan.steps(),
         "changes": plan.changes().map(change).collect::<Value>(),
         "images": plan.images(),
     })
@@ -63,8 +63,8 @@ fn field(field: &Field) -> Value {
 
 pub fn revision(release: &Release, revision: &Revision) -> Value {
     json!({
-        "release": release.name,
-        "namespace": release.namespace,
+        "release": release.name(),
+        "namespace": release.namespace(),
         "revision": revision.number,
         "operation": revision.operation.to_string(),
         "outcome": revision.outcome,

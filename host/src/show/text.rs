@@ -63,7 +63,9 @@ pub fn plan(plan: &Plan, summary: bool) -> String {
     }
     if !plan.images().is_empty() {
         _ = writeln!(out, "\n{}", paint(BOLD, "Images:"));
-        plan.images().iter().for_each(|image| _ = writeln!(out, "  {}", printable(image)));
+        for image in plan.images() {
+            _ = writeln!(out, "  {}", printable(image));
+        }
     }
     _ = writeln!(out, "\n{} {}\n{} {}", paint(BOLD, "Digest:"), plan.digest(), paint(BOLD, "Plan:"), totals(plan));
     out
@@ -136,7 +138,7 @@ fn look(action: Action) -> (&'static str, Style) {
 /// Where the plan applies, and what shaped it.
 pub fn facts(plan: &Plan) -> Vec<(&'static str, String)> {
     let release = &plan.release;
-    let what = match plan.operation {
+    let what = match plan.operation() {
         _ if plan.is_orphaning() => "drop the record, and keep the objects".into(),
         crate::release::Operation::Delete => "delete".into(),
         _ if plan.check_unblocked().is_err() => "blocked".into(),
@@ -147,14 +149,14 @@ pub fn facts(plan: &Plan) -> Vec<(&'static str, String)> {
         operation => format!("{operation}, as revision {}", plan.revision()),
     };
     let steps: Vec<String> =
-        plan.steps.iter().map(|step| format!("{} ({} changed)", step.name, step.changed)).collect();
+        plan.steps().iter().map(|step| format!("{} ({} changed)", step.name, step.changed)).collect();
     let left_out = plan.package().into_iter().flat_map(Installed::left_out);
     let left_out: Vec<String> = left_out.map(|(component, reason)| format!("{component} ({reason})")).collect();
     let facts = [
-        ("Context", release.cluster.context().into()),
-        ("Server", release.cluster.server().into()),
-        ("Release", format!("{} ({what})", release.name)),
-        ("Namespace", release.namespace.clone()),
+        ("Context", release.cluster().context().into()),
+        ("Server", release.cluster().server().into()),
+        ("Release", format!("{} ({what})", release.name())),
+        ("Namespace", release.namespace().into()),
         ("Package", plan.package().map(describe_package).unwrap_or_default()),
         ("Left out", left_out.join(", ")),
         ("Steps", steps.join(", ")),
@@ -168,12 +170,12 @@ pub fn describe_package(package: &Installed) -> String {
 }
 
 pub fn value_lines(plan: &Plan) -> Vec<String> {
-    let line = |ValueChange { name, old, new }| match (old, new) {
+    let line = |ValueChange { name, old, new }: &ValueChange| match (old, new) {
         (Some(old), Some(new)) => format!("{name}: {old} -> {new}"),
         (None, Some(new)) => format!("{name}: {new}"),
         (_, None) => format!("{name} is gone"),
     };
-    plan.value_changes().into_iter().map(line).collect()
+    plan.value_changes().iter().map(line).collect()
 }
 
 /// Objects of no component come first, and those of one that the package no longer has come last.

@@ -2,27 +2,31 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 
-use super::{Next, Pass};
+use super::{Next, Reconciler};
+use crate::controller::failure::{Failure, operation_name};
 use crate::controller::follow::{Reader, Reading};
 use crate::controller::inputs::Inputs;
 use crate::controller::scheduler::Key;
 use crate::controller::spec::{Approval, REPLAN};
-use crate::controller::status::{Failure, Stage, Summary, Truth, reasons};
-use crate::controller::status_writer::Tone;
-use crate::release::{ApplyOptions, Change, Operation, Pending, Plan, Release, Shelf, Standing};
+use crate::controller::status::{Stage, Summary, Truth};
+use crate::controller::status_writer::EventType;
+use crate::error::{Error, ErrorKind, Remedy, Switch};
+use crate::release::{
+    ApplyOptions, Change, Operation, PendingPlan, PendingPlanStore, Plan, PlanOptions, Prefetch, Release, Standing,
+};
 use crate::show::text;
 
 /// How soon a release whose objects are not ready is looked at again.
 const RECHECK_AFTER: Duration = Duration::from_secs(5);
 const SHOWN_OBJECTS: usize = 5;
 
-impl Pass<'_> {
+impl Reconciler<'_> {
     pub(super) async fn converge(&mut self) -> Result<Next, Failure> {
         if self.spec.suspend {
             self.follow(Vec::new());
-            self.journal.status.set_from(
+            self.writer.status.set_from(
                 Stage::Ready,
                 Truth::Unknown,
                 "Suspended",
@@ -31,66 +35,75 @@ impl Pass<'_> {
             return Ok(None);
         }
         let release = self.open().await?;
-        let standing = self.bounded(release.standing()).await.map_err(Failure::awaiting("RecordUnreadable"))?;
-        let is_owned = self.check_owner(&release, &standing).await.map_err(Failure::awaiting("NotOwned"))?;
+        let mut prefetch = release.prefetch();
+        let standing =
+            self.bounded(release.standing(&prefetch)).await.map_err(Failure::precondition("RecordUnreadable"))?;
+        let is_owned = self.check_owner(&release, &standing).await.map_err(Failure::precondition("NotOwned"))?;
         if is_owned {
             self.note_revision(&standing);
-            self.journal.set_finalizer(true).await.map_err(Failure::awaiting("FinalizerFailed"))?;
+            self.writer.add_finalizer().await.map_err(Failure::precondition("FinalizerFailed"))?;
         }
         let inputs = self.gather(&release).await;
         let hash = inputs.as_ref().map_or("", |inputs| &inputs.hash);
-        let release = release.controlled(&self.journal.key.namespace, hash);
-        let approved = standing.approved().filter(|_| is_owned);
-        match approved.filter(|_| inputs.is_ok() && standing.inputs.as_deref() == Some(hash)) {
-            Some(latest) if latest.outcome.is_success() => return self.keep_true(&release, latest.operation).await,
-            Some(latest) if !self.has_no_retries_left() => {
-                let failed = Failure::at(Stage::Applied, format!("{}Failed", reasons(latest.operation).1));
+        let release = release.controlled(&self.writer.key.namespace, hash);
+        let deployed = if is_owned { standing.deployed() } else { None };
+        if let Some(latest) = deployed
+            && inputs.is_ok()
+            && standing.inputs.as_deref() == Some(hash)
+        {
+            if latest.outcome.is_success() {
+                return self.correct_drift(&release, prefetch, latest.operation).await;
+            }
+            if !self.has_no_retries_left() {
+                let failed = Failure::at(Stage::Applied, format!("{}Failed", operation_name(latest.operation)));
                 self.note_approved();
-                if let Some(plan) =
-                    self.bounded(release.plan_resumption(&self.spec.plan_options())).await.map_err(failed)?
-                {
-                    return self.finish(&plan, true).await;
+                let options = self.spec.plan_options();
+                if let Some(plan) = self.bounded(release.plan_resumption(&prefetch, &options)).await.map_err(failed)? {
+                    return self.finish(&plan, Approval::Automatic).await;
                 }
             }
-            _ => {}
         }
-        // Unless a new revision is about to overwrite it all.
-        let is_held_up = inputs.is_err() || self.spec.approval == Approval::Manual || self.journal.status.failures > 0;
-        if approved.is_some()
-            && is_held_up
-            && let Err(error) = self.repair(&release).await
+        // A new revision that is applied at once corrects any drift by itself. One that may have to wait for its inputs,
+        // an approval or a retry leaves the deployed revision in place, so that one is repaired first.
+        let may_wait = inputs.is_err() || self.spec.approval == Approval::Manual || self.writer.status.failures > 0;
+        if deployed.is_some()
+            && may_wait
+            && let Err(error) = self.repair(&release, &mut prefetch).await
         {
-            self.journal.warn(&format!("cannot repair drift: {error:#}"));
+            self.writer.warn(&format!("cannot repair drift: {error:#}"));
         }
         let inputs = inputs?;
         if self.has_no_retries_left() {
             return Ok(Some(self.spec.interval));
         }
-        self.advance(&release, &inputs, is_owned).await
+        // If the controller made the latest revision, then a spec that has no `pipeline` any more means that.
+        let options = PlanOptions { no_plugins: is_owned, ..self.spec.plan_options() };
+        self.advance(&release, &prefetch, &inputs, &options).await
     }
 
     /// Whether this Release has written the release. If someone else has, it has to be asked to take it over.
     async fn check_owner(&self, release: &Release, standing: &Standing) -> Result<bool> {
         let whose = match &standing.owner {
-            Some(namespace) if *namespace == self.journal.key.namespace => return Ok(true),
+            Some(namespace) if *namespace == self.writer.key.namespace => return Ok(true),
             Some(namespace) if release.is_owned_from(&self.controller.cluster, namespace).await? => {
-                return Err(anyhow!(
-                    "release {release} belongs to the Release of that name in namespace `{namespace}`\n help: choose another name"
-                ));
+                let problem =
+                    format!("release {release} belongs to the Release of that name in namespace `{namespace}`");
+                bail!(Error::new(ErrorKind::Conflict, problem).advise("choose another name"));
             }
             _ if self.spec.adopt || standing.latest.is_none() => return Ok(false),
             Some(namespace) => format!("a Release in namespace `{namespace}`"),
             None => "the command line".into(),
         };
-        Err(anyhow!("release {release} exists, and was installed by {whose}\n help: set `adopt` to take it over"))
+        let error = Error::new(ErrorKind::Conflict, format!("release {release} exists, and was installed by {whose}"));
+        bail!(error.with_remedy(Remedy::turn_on(&[Switch::Adopt], "to take it over")))
     }
 
     async fn gather(&mut self, release: &Release) -> Result<Inputs, Failure> {
-        let mut reader = Reader::new(&release.cluster, &self.journal.reporter);
-        let gathering = Inputs::gather(&self.journal.resource, self.spec, &mut reader, &self.controller.options);
-        let inputs = self.bounded(async { Ok(gathering.await) }).await.map_err(Failure::awaiting("SourceFailed"));
+        let mut reader = Reader::new(release.cluster(), &self.writer.reporter);
+        let gathering = Inputs::gather(&self.writer.resource, self.spec, &mut reader, &self.controller.options);
+        let inputs = self.bounded_step(Box::pin(gathering), Failure::precondition("SourceFailed")).await;
         self.follow(reader.readings);
-        let (inputs, status) = (inputs??, &mut self.journal.status);
+        let (inputs, status) = (inputs?, &mut self.writer.status);
         if status.observed_inputs.replace(inputs.versions.clone()).as_ref() != Some(&inputs.versions) {
             status.failures = 0;
         }
@@ -98,83 +111,99 @@ impl Pass<'_> {
     }
 
     fn follow(&self, readings: Vec<Reading>) {
-        self.controller.desk.follow(self.journal.key, readings.into_iter().map(Reading::changed).collect(), self.stop);
+        self.controller.scheduler.follow(
+            self.writer.key,
+            readings.into_iter().map(Reading::changed).collect(),
+            self.stop,
+        );
     }
 
     /// Plans from inputs that no revision has yet, and applies the plan if it may.
-    async fn advance(&mut self, release: &Release, inputs: &Inputs, is_owned: bool) -> Result<Next, Failure> {
+    async fn advance(
+        &mut self,
+        release: &Release,
+        prefetch: &Prefetch,
+        inputs: &Inputs,
+        options: &PlanOptions,
+    ) -> Result<Next, Failure> {
         let failed = || Failure::at(Stage::Planned, "PlanFailed");
         let is_manual = self.spec.approval == Approval::Manual;
-        let shown = self.journal.status.plan.take();
-        let earlier = if is_manual { self.shelf(release).read().await.map_err(failed())? } else { None };
+        let shown = self.writer.status.plan.take();
+        let earlier = if is_manual { self.pending_plans(release).read().await.map_err(failed())? } else { None };
         let reusable = earlier.as_ref().filter(|earlier| earlier.inputs == inputs.hash);
         let planning = async {
-            anyhow::Ok(match reusable.and_then(|pending| pending.plan(release)) {
+            match reusable.and_then(|pending| pending.plan(release, prefetch)) {
                 Some(stored) => stored.await.map_err(failed()),
-                None => inputs.plan(self.spec, release, is_owned, &self.journal.reporter).await,
-            })
+                None => inputs.plan(self.spec, release, prefetch, options).await,
+            }
         };
-        let plan = self.bounded(planning).await;
-        if reusable.is_none() && self.journal.status.failures == 0 {
-            self.journal.pass_on_remarks().await;
+        let plan = self.bounded_step(Box::pin(planning), failed()).await;
+        if reusable.is_none() && self.writer.status.failures == 0 {
+            self.writer.pass_on_remarks().await;
         }
-        let plan = plan.map_err(failed())??;
+        let plan = plan?;
         if let Err(error) = plan.check_unblocked() {
-            self.journal.status.plan = Some(Summary::of(&plan, ""));
+            self.writer.status.plan = Some(Summary::of(&plan, ""));
             return Err(Failure::at(Stage::Planned, "PlanBlocked")(error));
         }
         if !plan.needs_write() {
-            self.journal.set_finalizer(true).await.map_err(failed())?;
-            plan.settle_control().await.map_err(failed())?;
-            let standing = release.standing().await.map_err(failed())?;
+            self.writer.add_finalizer().await.map_err(failed())?;
+            plan.record_inputs().await.map_err(failed())?;
+            let prefetch = release.prefetch();
+            let standing = release.standing(&prefetch).await.map_err(failed())?;
             self.note_revision(&standing);
-            return self.keep_true(release, standing.latest.map_or(plan.operation, |latest| latest.operation)).await;
+            return self
+                .correct_drift(release, prefetch, standing.latest.map_or(plan.operation(), |latest| latest.operation))
+                .await;
         }
         if is_manual {
-            let pending = Pending::of(&plan, &inputs.hash, text::brief(&plan, usize::MAX).0, earlier.as_ref())
+            let pending = PendingPlan::of(&plan, &inputs.hash, text::brief(&plan, usize::MAX).0, earlier.as_ref())
                 .map_err(failed())?;
             if reusable.is_none_or(|stored| stored.digest != pending.digest) {
-                self.shelf(release).write(&pending).await.map_err(failed())?;
+                self.pending_plans(release).write(&pending).await.map_err(failed())?;
             }
             if self.spec.approved_plan.as_ref() != Some(&pending.digest) {
-                // Only the first plan knows which step set which field.
+                // A plan that is made from stored objects cannot say which step set a field, so the first summary is kept.
                 let shown = shown.filter(|shown| shown.digest == pending.digest);
                 self.note_pending(shown.unwrap_or_else(|| Summary::of(&plan, &pending.digest)));
                 return Ok(Some(self.spec.interval));
             }
         }
-        self.finish(&plan, !is_manual).await
+        self.finish(&plan, self.spec.approval).await
     }
 
-    async fn finish(&mut self, plan: &Plan, unattended: bool) -> Result<Next, Failure> {
-        self.carry_out(plan, unattended).await?;
-        self.note_settled(plan.operation);
-        if self.spec.approval == Approval::Manual || self.journal.had_plan() {
+    async fn finish(&mut self, plan: &Plan, approval: Approval) -> Result<Next, Failure> {
+        self.apply(plan, approval).await?;
+        self.note_applied(plan.operation());
+        if self.spec.approval == Approval::Manual || self.writer.had_plan() {
             self.clear_pending(&plan.release).await;
         }
         Ok(Some(self.spec.interval))
     }
 
     /// For a release that is at the revision which its inputs ask for.
-    async fn keep_true(&mut self, release: &Release, operation: Operation) -> Result<Next, Failure> {
-        if self.journal.had_plan() {
+    async fn correct_drift(
+        &mut self,
+        release: &Release,
+        mut prefetch: Prefetch,
+        operation: Operation,
+    ) -> Result<Next, Failure> {
+        if self.writer.had_plan() {
             self.clear_pending(release).await;
         }
-        let failures = self.journal.status.failures;
+        let failures = self.writer.status.failures;
         self.note_approved();
-        self.note_settled(operation);
+        self.note_applied(operation);
         let checked = async {
-            let plan = self.repair(release).await?;
-            anyhow::Ok((self.bounded(plan.readiness()).await?, plan.beyond_repair))
+            let plan = self.repair(release, &mut prefetch).await?;
+            anyhow::Ok((self.bounded(plan.readiness()).await?, plan.beyond_repair().to_vec()))
         };
         let (objects, beyond_repair) = checked.await.map_err(|error| {
-            self.journal.status.failures = failures;
+            self.writer.status.failures = failures;
             Failure::at(Stage::Ready, "RepairFailed")(error)
         })?;
-        // The engine's own advice is for a whole plan.
-        let problem =
-            |change: &Change| change.reason().unwrap_or_default().split("\n help:").take(1).collect::<String>();
-        let stuck = beyond_repair.iter().map(|change| format!("{}: {}", change.id, problem(change)));
+        // Their remedies are for a whole plan, and a repair takes none of those options.
+        let stuck = beyond_repair.iter().filter_map(Change::blocker).map(|error| error.message());
         let unready = objects.iter().filter(|object| object.state != "ready");
         let unready =
             unready.map(|object| format!("{}: {}", object.change.id, object.reason.as_deref().unwrap_or(object.state)));
@@ -188,43 +217,44 @@ impl Pass<'_> {
             (None, Some(unready)) => ("NotReady", unready, self.spec.interval.min(RECHECK_AFTER)),
             (None, None) => return Ok(Some(self.spec.interval)),
         };
-        self.journal.status.set_from(Stage::Ready, Truth::False, reason, &message);
+        self.writer.status.set_from(Stage::Ready, Truth::False, reason, &message);
         Ok(Some(next))
     }
 
-    /// Returns a plan that shows the release as it is afterwards.
-    async fn repair(&self, release: &Release) -> Result<Plan> {
-        let plan = self.bounded(release.plan_repair()).await?;
+    /// Returns a plan that shows the release as it is afterwards. If it writes, it renews `prefetch`.
+    async fn repair(&self, release: &Release, prefetch: &mut Prefetch) -> Result<Plan> {
+        let plan = self.bounded(release.plan_repair(prefetch)).await?;
         if !plan.needs_write() {
             return Ok(plan);
         }
         let options =
             ApplyOptions { no_wait: true, unattended: true, timeout: self.spec.timeout, ..ApplyOptions::default() };
         let applied = plan.apply(&options, self.stop.cancelled()).await;
+        *prefetch = release.prefetch();
         self.controller.telemetry.note_operation("repair", if applied.is_ok() { "succeeded" } else { "failed" });
         applied?;
         let repaired = plan.changes().filter(|change| change.alters_the_cluster()).map(|change| change.id.to_string());
         if let Some(repaired) = listed(repaired) {
-            self.journal
+            self.writer
                 .record(
-                    Tone::Normal,
+                    EventType::Normal,
                     "DriftRepaired",
                     &format!("put back as revision {} has it:\n{repaired}", plan.revision()),
                 )
                 .await;
         }
-        self.bounded(release.plan_repair()).await
+        self.bounded(release.plan_repair(prefetch)).await
     }
 
-    fn note_settled(&mut self, operation: Operation) {
-        let status = &mut self.journal.status;
+    fn note_applied(&mut self, operation: Operation) {
+        let status = &mut self.writer.status;
         let message = format!("revision {} is applied", status.revision.unwrap_or_default());
         status.failures = 0;
-        status.set_from(Stage::Applied, Truth::True, &format!("{}Succeeded", reasons(operation).1), &message);
+        status.set_from(Stage::Applied, Truth::True, &format!("{}Succeeded", operation_name(operation)), &message);
     }
 
     fn note_pending(&mut self, plan: Summary) {
-        let (Key { namespace, name }, status) = (self.journal.key, &mut self.journal.status);
+        let (Key { namespace, name }, status) = (self.writer.key, &mut self.writer.status);
         let stale = self.spec.approved_plan.as_ref().map_or("", |_| "; `approvedPlan` is the digest of another");
         let message = format!(
             "the plan {} waits for approval{stale}\n help: run `weft approve {name} -n {namespace}`",
@@ -235,13 +265,13 @@ impl Pass<'_> {
         (status.failures, status.plan) = (0, Some(plan));
     }
 
-    fn shelf<'a>(&'a self, release: &'a Release) -> Shelf<'a> {
-        Shelf { cluster: &release.cluster, resource: &self.journal.resource }
+    fn pending_plans<'a>(&'a self, release: &'a Release) -> PendingPlanStore<'a> {
+        PendingPlanStore { cluster: release.cluster(), resource: &self.writer.resource }
     }
 
     async fn clear_pending(&self, release: &Release) {
-        if let Err(error) = self.shelf(release).clear().await {
-            self.journal.warn(&format!("{error:#}"));
+        if let Err(error) = self.pending_plans(release).clear().await {
+            self.writer.warn(&format!("{error:#}"));
         }
     }
 }

@@ -13,8 +13,8 @@ use tar::{Archive, Builder, EntryType, Header};
 use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{is_chart, is_kustomization};
 use crate::error::Error;
+use crate::input::tools::{is_chart, is_kustomization};
 
 const MAX_BYTES: u64 = 512 << 20;
 const MAX_ENTRIES: usize = 20_000;

@@ -8,10 +8,11 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::file::ComponentSpec;
+use super::template;
 use super::tree::Package;
-use super::{KUSTOMIZATIONS, Sources, is_chart, is_kustomization, template, tools};
+use crate::input::tools::{self, KUSTOMIZATIONS, RenderOptions, is_chart, is_kustomization};
 use crate::manifest::fields::Fields;
-use crate::manifest::{self, ConfigFile, Input, Object};
+use crate::manifest::{self, ConfigFile, Object, Text};
 use crate::report::Reporter;
 
 pub fn render(
@@ -19,7 +20,7 @@ pub fn render(
     spec: &ComponentSpec,
     name: &str,
     context: &Value,
-    sources: &Sources,
+    options: &RenderOptions,
     secrets: &template::Secrets,
 ) -> Result<Vec<Object>> {
     let reporter = &secrets.reporter;
@@ -31,10 +32,10 @@ pub fn render(
         let given = Value::Object(spec.values.clone().unwrap_or_default());
         values.write_all(manifest::yaml_document(&template::expand(&given, context, secrets)?).as_bytes())?;
         // Two releases of the package must not give the chart's objects the same names.
-        let release = Some(format!("{}-{}", sources.release_name(), name.replace('/', "-")));
+        let release = Some(format!("{}-{}", options.release_name(), name.replace('/', "-")));
         vec![tools::helm(
             &place,
-            &Sources { release, values: vec![values.path().into()], sets: Vec::new(), ..sources.clone() },
+            &RenderOptions { release, values: vec![values.path().into()], sets: Vec::new(), ..options.clone() },
             reporter,
         )?]
     } else if spec.kustomization.is_some() || is_kustomization(&place) {
@@ -45,13 +46,13 @@ pub fn render(
             let (name, bytes) =
                 (package.label.join(file.strip_prefix(&package.folder)?).display().to_string(), fs::read(&file)?);
             match name.ends_with(".j2") {
-                true => template::render(name, &bytes, context, secrets).map(Input::Filled),
-                false => Ok(Input::Bytes { name, bytes }),
+                true => template::render(name, &bytes, context, secrets).map(Text::Filled),
+                false => Ok(Text::Bytes { name, bytes }),
             }
         };
         manifests_in(package, &place, reporter)?.into_iter().map(read).collect::<Result<_>>()?
     };
-    manifest::read_inputs(inputs, reporter)
+    manifest::read_texts(inputs, reporter)
 }
 
 fn manifests_in(package: &Package, place: &Path, reporter: &Reporter) -> Result<Vec<PathBuf>> {
@@ -68,8 +69,7 @@ fn manifests_in(package: &Package, place: &Path, reporter: &Reporter) -> Result<
     let is_own =
         |file: &PathBuf| file.starts_with(place) && !plugins.as_ref().is_some_and(|plugins| file.starts_with(plugins));
     let own = package.files.iter().map(|file| package.folder.join(file)).filter(is_own);
-    let (files, others): (Vec<PathBuf>, Vec<PathBuf>) =
-        own.partition(|file| crate::input::package::is_manifest_or_template(file));
+    let (files, others): (Vec<PathBuf>, Vec<PathBuf>) = own.partition(|file| super::is_manifest_or_template(file));
     for file in others.iter().filter(|file| file.extension().is_some_and(|ending| ending == "j2")) {
         let name = package.label.join(file.strip_prefix(&package.folder)?);
         reporter.warn(format!("{} is left out: a template's name ends in .yaml.j2", name.display()));

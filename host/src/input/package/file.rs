@@ -116,7 +116,7 @@ impl PackageFile {
         let mut package: Self = file.deserialize()?;
         let problems = package.problems();
         let located = problems.into_iter().map(|(at, problem)| file.origin.error_at(&at, problem).into());
-        crate::input::package::report_all(located.collect())?;
+        super::report_all(located.collect())?;
         if package.components.is_empty() {
             package.components.push(ComponentSpec {
                 name: package.name.clone(),
@@ -195,7 +195,7 @@ impl PackageFile {
                 "component `{name}` depends on `{unknown}`, and there is none{}",
                 suggest(unknown, known())
             )))
-        } else if component.unless_api.as_ref().is_some_and(|api| crate::input::package::split_api(api).is_none()) {
+        } else if component.unless_api.as_ref().is_some_and(|api| super::split_api(api).is_none()) {
             Err("`unlessApi` is written GROUP/VERSION/KIND, such as cert-manager.io/v1/Certificate".into())
         } else {
             Ok(())

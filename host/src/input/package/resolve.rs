@@ -11,8 +11,9 @@ use super::file::{self, ComponentSpec, Condition};
 use super::installed::{Component, Installed};
 use super::tree::{Package, Tree};
 use super::values::{Layer, Values};
-use super::{Sources, component, kube_version, report_all, template};
+use super::{component, kube_version, report_all, template};
 use crate::error::Error;
+use crate::input::tools::RenderOptions;
 use crate::manifest::fields::Fields;
 use crate::manifest::{ConfigFile, Object};
 use crate::pipeline::suggest;
@@ -52,7 +53,7 @@ struct Instance {
 
 struct Resolver<'a> {
     tree: &'a Tree,
-    sources: &'a Sources,
+    options: &'a RenderOptions,
     choices: &'a Choices,
     reporter: &'a Reporter,
     secrets: template::Secrets,
@@ -73,7 +74,7 @@ impl Tree {
     }
 
     /// This blocks while a tool runs.
-    pub fn resolve(&self, sources: &Sources, choices: &Choices, reporter: &Reporter) -> Result<Resolved> {
+    pub fn resolve(&self, options: &RenderOptions, choices: &Choices, reporter: &Reporter) -> Result<Resolved> {
         let root = &self.root().file;
         let profile = choices.profile.clone().or(choices
             .previous
@@ -84,7 +85,7 @@ impl Tree {
             Installed { name: root.name.clone(), version: root.version.clone(), profile, ..Installed::default() };
         let mut resolver = Resolver {
             tree: self,
-            sources,
+            options,
             choices,
             reporter,
             secrets: template::Secrets { reporter: reporter.clone(), encoded: Arc::default() },
@@ -93,7 +94,7 @@ impl Tree {
             to_render: HashMap::new(),
             problems: Vec::new(),
         };
-        let values = resolver.root_values(&sources.values)?;
+        let values = resolver.root_values(&options.values)?;
         resolver.add_package(self.0.len() - 1, "", values);
         if resolver.instances.is_empty() {
             // Nothing else can be told without the values.
@@ -123,7 +124,7 @@ impl<'a> Resolver<'a> {
             ensure!(file.is_object(), "{} must be a map of parameters to values", path.display());
             values.apply(&path.display().to_string(), file.entries());
         }
-        self.sources.sets.iter().for_each(|setting| values.set(setting, self.reporter));
+        self.options.sets.iter().for_each(|setting| values.set(setting, self.reporter));
         if self.choices.invents_values {
             values.invent_missing();
         }
@@ -138,7 +139,7 @@ impl<'a> Resolver<'a> {
             .file
             .kube_version
             .as_ref()
-            .zip(self.sources.kube_version.as_ref())
+            .zip(self.options.kube_version.as_ref())
             .filter(|_| !self.instances.contains_key(&place))
         {
             let is_refused = kube_version::allows(range, server).map(|is_allowed| {
@@ -167,7 +168,7 @@ impl<'a> Resolver<'a> {
         self.installed.settings.extend(settings);
         let mut context = Value::Object(values.clone());
         context["package"] = json!({"name": name, "version": package.file.version});
-        context["release"] = json!({"name": self.sources.release_name(), "namespace": self.sources.namespace_name()});
+        context["release"] = json!({"name": self.options.release_name(), "namespace": self.options.namespace_name()});
         let prefix = if user.is_empty() { String::new() } else { format!("{user}/") };
         let mut components = Vec::new();
         for (index, spec) in package.file.components.iter().enumerate() {
@@ -245,7 +246,7 @@ impl<'a> Resolver<'a> {
                 &package.file.components[*index],
                 name,
                 context,
-                self.sources,
+                self.options,
                 &self.secrets,
             ) {
                 Ok(rendered) => objects

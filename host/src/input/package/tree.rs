@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use super::archive;
 use super::file::{self, FILE_NAME, PackageFile};
 use crate::error::Error;
+use crate::input::tools::is_chart;
 use crate::manifest::{ConfigFile, Origin};
 use crate::pipeline::{self, LoadOptions};
 use crate::registry::{Address, Artifact, SCHEME};
@@ -207,13 +208,7 @@ impl Package {
             .map(|entry| entry.path())
             .filter(|path| path.join(FILE_NAME).is_file())
             .collect();
-        let is_chart = || {
-            fs::read_dir(top)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .any(|entry| crate::input::package::is_chart(&entry.path()))
-        };
+        let is_chart = || fs::read_dir(top).into_iter().flatten().flatten().any(|entry| is_chart(&entry.path()));
         let folder = match candidates.as_slice() {
             [] if !top.join(FILE_NAME).exists() && is_chart() => {
                 bail!(

@@ -64,9 +64,9 @@ pub fn taken_over(live: &Value, body: &Value) -> Option<Value> {
     let first = mine.iter().find(|entry| is_former_tools(entry))?;
     let mut fields = json!({});
     // Field names mean nothing across API versions.
-    mine.iter()
-        .filter(|entry| entry["apiVersion"] == first["apiVersion"])
-        .for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
+    for entry in mine.iter().filter(|entry| entry["apiVersion"] == first["apiVersion"]) {
+        unite(&mut fields, &entry["fieldsV1"]);
+    }
     let wanted: Vec<String> = body["metadata"]["finalizers"].items().iter().map(|name| format!("v:{name}")).collect();
     match fields.map_mut("f:metadata") {
         metadata if wanted.is_empty() => _ = metadata.take_key("f:finalizers"),
@@ -98,14 +98,16 @@ pub fn without_wefts_patches(live: &Value) -> Option<Value> {
 }
 
 fn unite(into: &mut Value, more: &Value) {
-    more.entries().for_each(|(key, children)| unite(into.map_mut(key), children));
+    for (key, children) in more.entries() {
+        unite(into.map_mut(key), children);
+    }
 }
 
 /// What applying `body` would change in `live`, worked out without the server.
 ///
 /// It never misses a field that Weft writes or wrote. It does report values that the server merely
 /// normalises, since only the server knows those.
-pub fn pending(live: &Value, body: &Value) -> Vec<FieldChange> {
+pub fn differences(live: &Value, body: &Value) -> Vec<FieldChange> {
     let (mine, others): (Vec<&Value>, Vec<&Value>) = entries(live).partition(|entry| is_wefts(entry));
     let owners = Owners {
         mine: mine.iter().map(|entry| &entry["fieldsV1"]).collect(),
@@ -277,7 +279,7 @@ mod tests {
     }
 
     fn changed(live: &Value, spec: Value) -> Vec<String> {
-        pending(live, &json!({"spec": spec})).iter().map(|change| change.path.pointer().to_string()).collect()
+        differences(live, &json!({"spec": spec})).iter().map(|change| change.path.pointer().to_string()).collect()
     }
 
     #[test]

@@ -9,8 +9,8 @@ use crate::error::Error;
 use crate::manifest::fields::{Fields, LAST_APPLIED};
 use crate::manifest::{Object, pod_spec, secret};
 use crate::redact;
-use crate::release::Release;
-use crate::release::ownership::marks;
+use crate::release::id::ReleaseId;
+use crate::release::marks;
 
 /// Annotations that come along in `kubectl get` output, and that others keep up to date.
 const BOOKKEEPING: [&str; 3] =
@@ -19,7 +19,7 @@ const BOOKKEEPING: [&str; 3] =
 const STRING_MAPS: [&str; 5] = ["labels", "annotations", "data", "stringData", "binaryData"];
 
 /// `schema` is a custom resource's, and is needed only if it has nulls.
-pub fn prepare(object: &Object, schema: Option<&Value>, release: &Release) -> Result<Value> {
+pub fn prepare(object: &Object, schema: Option<&Value>, release: &ReleaseId) -> Result<Value> {
     let mut body = object.value.clone();
     if object.id.kind.is_built_in() && !object.id.kind.is_crd() {
         drop_nulls(&mut body);
@@ -41,7 +41,9 @@ pub fn prepare(object: &Object, schema: Option<&Value>, release: &Release) -> Re
     let metadata = body.map_mut("metadata");
     metadata.map_mut("labels")[marks::PART_OF] = release.apply_set.as_str().into();
     let annotations = metadata.map_mut("annotations");
-    BOOKKEEPING.iter().for_each(|key| _ = annotations.take_key(key));
+    for key in BOOKKEEPING {
+        annotations.take_key(key);
+    }
     annotations[marks::RELEASE] = release.to_string().into();
     if release.is_own_namespace(&object.id) {
         annotations[marks::CREATED_BY] = release.name.as_str().into();
@@ -72,7 +74,9 @@ fn drop_nulls(value: &mut Value) {
         Value::Object(map) => map.retain(|key, child| {
             match child {
                 Value::Object(strings) if STRING_MAPS.contains(&key.as_str()) => {
-                    strings.values_mut().filter(|value| value.is_null()).for_each(|value| *value = "".into());
+                    for value in strings.values_mut().filter(|value| value.is_null()) {
+                        *value = "".into();
+                    }
                 }
                 _ => drop_nulls(child),
             }

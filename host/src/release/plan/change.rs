@@ -6,10 +6,12 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::error::Error;
 use crate::manifest::fields::{Fields, LAST_APPLIED};
 use crate::manifest::{FieldChange, FieldPath, ObjectId, Segment, diff, drop_server_fields, secret};
 use crate::plugin::{Entry, FIELD_MANAGER};
-use crate::release::ownership::{managed_fields, marks};
+use crate::release::marks;
+use crate::release::ownership::managed_fields;
 use crate::report::Reporter;
 
 /// What an apply would do with an object.
@@ -49,6 +51,8 @@ pub struct Change {
     pub(crate) component: Option<Arc<str>>,
     /// Why it is blocked, retained or recreated.
     pub(crate) reason: Option<String>,
+    /// If it is blocked, the same as a value.
+    pub(super) blocker: Option<Error>,
     pub(crate) fields: Vec<Field>,
     pub(crate) notes: Vec<String>,
     pub(crate) warnings: Vec<String>,
@@ -82,7 +86,7 @@ impl Change {
         self.reason.as_deref()
     }
 
-    pub(in crate::release) fn new(id: &ObjectId, version: &str, action: Action) -> Self {
+    pub(crate) fn new(id: &ObjectId, version: &str, action: Action) -> Self {
         let api_version = id.kind.api_version(version);
         Self {
             id: id.clone(),
@@ -90,6 +94,7 @@ impl Change {
             action,
             component: None,
             reason: None,
+            blocker: None,
             fields: Vec::new(),
             notes: Vec::new(),
             warnings: Vec::new(),
@@ -97,12 +102,18 @@ impl Change {
         }
     }
 
-    pub(in crate::release) fn settle_on(&mut self, action: Action, reason: impl Into<String>) {
+    pub(crate) fn set_action(&mut self, action: Action, reason: impl Into<String>) {
         (self.action, self.reason) = (action, Some(reason.into()));
     }
 
-    pub(in crate::release) fn block(&mut self, reason: impl Into<String>) {
-        self.settle_on(Action::Blocked, reason);
+    pub(crate) fn block(&mut self, error: Error) {
+        self.set_action(Action::Blocked, error.to_string());
+        self.blocker = Some(error);
+    }
+
+    /// Why it is blocked, as an error that begins with the object.
+    pub(crate) fn blocker(&self) -> Option<Error> {
+        Some(self.blocker.clone()?.within(&self.id).about(&self.id))
     }
 
     pub(crate) fn alters_the_cluster(&self) -> bool {
@@ -120,20 +131,29 @@ impl Change {
     }
 
     /// Shows changes to the object that `entry` holds.
-    pub(in crate::release) fn show(&mut self, changes: Vec<FieldChange>, entry: &Entry, live: Option<&Value>) {
-        self.notes
-            .extend(entry.added_by.iter().filter(|_| live.is_none()).map(|step| format!("added by step `{step}`")));
+    pub(crate) fn show(&mut self, changes: Vec<FieldChange>, entry: &Entry, live: Option<&Value>) {
+        // A step that added a new object gets a note. One that added an object which exists is behind all its changes.
+        let mut adder = None;
+        match (&entry.added_by, live) {
+            (Some(step), None) => self.notes.push(format!("added by step `{step}`")),
+            (Some(step), Some(_)) => adder = Some((FieldPath::default(), step.clone())),
+            (None, _) => {}
+        }
         let field = |mut change: FieldChange| {
             let edits = entry
                 .edits
                 .iter()
                 .filter(|edit| edit.change.path.contains(&change.path) || change.path.contains(&edit.change.path));
-            let adder =
-                entry.added_by.iter().filter(|_| live.is_some()).map(|step| (FieldPath::default(), step.clone()));
-            let set_by = adder.chain(edits.map(|edit| (edit.change.path.clone(), edit.step.clone()))).collect();
-            let owners = live.filter(|_| change.old.is_some()).map(|live| managed_fields::owners(live, &change.path));
-            let taken_from =
-                owners.into_iter().flatten().filter(|owner| *owner != FIELD_MANAGER).map(Into::into).collect();
+            let set_by = adder
+                .clone()
+                .into_iter()
+                .chain(edits.map(|edit| (edit.change.path.clone(), edit.step.clone())))
+                .collect();
+            let owners = match live {
+                Some(live) if change.old.is_some() => managed_fields::owners(live, &change.path),
+                _ => Vec::new(),
+            };
+            let taken_from = owners.into_iter().filter(|owner| *owner != FIELD_MANAGER).map(Into::into).collect();
             if self.id.kind.is("Secret") {
                 secret::mask(&mut change);
             } else if change.path.0.last().is_some_and(|last| last.is_key(LAST_APPLIED)) {
@@ -145,12 +165,15 @@ impl Change {
     }
 
     /// Masks Secret values wherever else they have got to.
-    pub(in crate::release) fn redact(&mut self, reporter: &Reporter) {
+    pub(crate) fn redact(&mut self, reporter: &Reporter) {
+        self.blocker = self.blocker.take().map(|error| reporter.masked(error));
         for text in self.reason.iter_mut().chain(&mut self.notes).chain(&mut self.warnings).chain(&mut self.unchecked) {
             *text = reporter.redact(text);
         }
         for Field { change, .. } in &mut self.fields {
-            change.old.iter_mut().chain(&mut change.new).for_each(|value| reporter.redact_value(value));
+            for value in change.old.iter_mut().chain(&mut change.new) {
+                reporter.redact_value(value);
+            }
         }
     }
 }

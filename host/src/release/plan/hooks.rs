@@ -4,8 +4,9 @@ use anyhow::{Context, Result};
 
 use crate::manifest::Object;
 use crate::manifest::fields::{Fields, HOOK};
+use crate::release::store::record::Operation;
 
-const OCCASIONS: [&str; 4] = ["install", "upgrade", "rollback", "delete"];
+const OPERATIONS: [Operation; 4] = [Operation::Install, Operation::Upgrade, Operation::Rollback(0), Operation::Delete];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Moment {
@@ -48,26 +49,37 @@ impl Hook {
         }))
     }
 
-    /// `occasion` is `install`, `upgrade`, `rollback` or `delete`.
-    pub fn runs(&self, moment: Moment, occasion: &str) -> bool {
-        let prefix = if moment == Moment::Before { "pre-" } else { "post-" };
-        self.events.iter().any(|event| event.strip_prefix(prefix) == Some(occasion))
+    pub fn runs(&self, moment: Moment, operation: Operation) -> bool {
+        self.events.iter().any(|event| is_event(event, moment, operation))
     }
 
-    pub fn runs_on(&self, occasion: &str) -> bool {
-        self.runs(Moment::Before, occasion) || self.runs(Moment::After, occasion)
+    pub fn runs_in(&self, operation: Operation) -> bool {
+        self.runs(Moment::Before, operation) || self.runs(Moment::After, operation)
     }
 
     /// False for a test, and for events that Helm itself does not know.
     pub fn ever_runs(&self) -> bool {
-        OCCASIONS.iter().any(|occasion| self.runs_on(occasion))
+        OPERATIONS.into_iter().any(|operation| self.runs_in(operation))
     }
 
     pub fn unknown_events(&self) -> impl Iterator<Item = &String> {
-        let is_known = |event: &str| match event.split_once('-') {
-            Some(("pre" | "post", occasion)) => OCCASIONS.contains(&occasion),
-            _ => matches!(event, "test" | "test-success" | "test-failure"),
+        let is_known = |event: &str| {
+            let is_of = |operation| {
+                [Moment::Before, Moment::After].into_iter().any(|moment| is_event(event, moment, operation))
+            };
+            OPERATIONS.into_iter().any(is_of) || matches!(event, "test" | "test-success" | "test-failure")
         };
         self.events.iter().filter(move |event| !is_known(event))
     }
+}
+
+/// Whether `event` is Helm's name for this moment of this operation, such as `pre-install`.
+fn is_event(event: &str, moment: Moment, operation: Operation) -> bool {
+    let name = match operation {
+        Operation::Install => "install",
+        Operation::Upgrade => "upgrade",
+        Operation::Rollback(_) => "rollback",
+        Operation::Delete => "delete",
+    };
+    event.strip_prefix(if moment == Moment::Before { "pre-" } else { "post-" }) == Some(name)
 }

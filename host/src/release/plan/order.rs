@@ -72,7 +72,9 @@ impl Prerequisites {
             for group in rules.flat_map(|rule| rule["apiGroups"].items()) {
                 self.by_group.entry(group.text().into()).or_default().push(id.clone());
             }
-        } else if let Some(namespace) = id.namespace().filter(|_| id.kind.is_any(&["ResourceQuota", "LimitRange"])) {
+        } else if id.kind.is_any(&["ResourceQuota", "LimitRange"])
+            && let Some(namespace) = id.namespace()
+        {
             self.by_namespace.entry(namespace.into()).or_default().push(id.clone());
         }
     }
@@ -80,8 +82,8 @@ impl Prerequisites {
     /// Those that decide whether the server finds this object valid.
     pub fn of_schema(&self, object: &Object) -> Vec<ObjectId> {
         let kind = &object.id.kind;
-        let by_group = self.by_group.get(kind.group()).filter(|_| !kind.is_built_in()).into_iter().flatten();
-        self.crds.get(kind).into_iter().chain(by_group).cloned().collect()
+        let by_group = if kind.is_built_in() { None } else { self.by_group.get(kind.group()) };
+        self.crds.get(kind).into_iter().chain(by_group.into_iter().flatten()).cloned().collect()
     }
 
     /// Those that decide whether the server lets this object in.
@@ -93,7 +95,7 @@ impl Prerequisites {
             let role = &object.value["roleRef"];
             let kind = GroupKind::new(RBAC, role["kind"].text());
             named.push(ObjectId {
-                namespace: id.namespace.clone().filter(|_| kind.kind() == "Role"),
+                namespace: if kind.kind() == "Role" { id.namespace.clone() } else { None },
                 kind,
                 name: role["name"].text().into(),
             });
@@ -106,14 +108,11 @@ impl Prerequisites {
             named.push(ObjectId::new("StorageClass.storage.k8s.io", None, spec["storageClassName"].text()));
         }
         named.retain(|other| self.changing.contains(other));
-        let limits = id.namespace().and_then(|namespace| self.by_namespace.get(namespace));
-        named.extend(
-            limits
-                .filter(|_| id.kind.is_any(&["Pod", "PersistentVolumeClaim", "Service"]))
-                .into_iter()
-                .flatten()
-                .cloned(),
-        );
+        if id.kind.is_any(&["Pod", "PersistentVolumeClaim", "Service"])
+            && let Some(limits) = id.namespace().and_then(|namespace| self.by_namespace.get(namespace))
+        {
+            named.extend_from_slice(limits);
+        }
         named
     }
 }

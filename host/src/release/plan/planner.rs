@@ -1,428 +1,276 @@
-//! Makes a plan from a target, the record and the cluster.
+//! Makes a plan: reads the cluster, and has `decide` turn what it finds into a change set.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
-use serde_json::Value;
+use anyhow::{Result, bail, ensure};
 
-use super::change::Action;
-use super::decide::{Check, Mode, Write};
-use super::deletion_guard::Holdings;
-use super::desired::Draft;
+use super::change::{Action, Change};
+use super::change_set::{ChangeSet, DryRun, Labelling, Removal, Write, deleted_uids};
+use super::decide::removal::Confirmation;
+use super::decide::{self, PlanContext, deferral, handover, namespace_labels, operation, remarks, removal};
+use super::desired::DesiredObject;
+use super::digest::Digests;
+use super::fact_finder::FactFinder;
 use super::hooks::Hook;
-use super::namespace_labels::Labelling;
-use super::order::{API_SERVICE, Prerequisites};
-use super::removal::Removal;
-use super::target::{Course, Intent, Target};
-use super::{body, crd, webhook};
-use crate::cluster::{Resource, View};
-use crate::error::Forbidden;
-use crate::manifest::fields::Fields;
-use crate::manifest::{GroupKind, Object, ObjectId, images};
-use crate::plugin::{LiveState, Set};
-use crate::release::ownership::marks;
-use crate::release::store::Stored;
-use crate::release::store::record::{Operation, Record};
-use crate::release::{Plan, Release, concurrently};
+use super::options::Intent;
+use super::prefetch::Prefetch;
+use super::target::Target;
+use super::{locate, rights};
+use crate::cluster::{View, concurrently, webhook};
+use crate::error::{Error, ErrorKind, Forbidden, ObjectContext, Remedy, Switch};
+use crate::manifest::{Object, ObjectId, images};
+use crate::pipeline::Rendered;
+use crate::plugin::{Entry, LiveState};
+use crate::release::client::Client;
+use crate::release::store::StoredRecord;
 use crate::report::Reporter;
 
-pub struct Planner<'a> {
-    pub release: &'a Release,
-    pub target: &'a Target,
-    pub record: &'a Record,
-    pub view: &'a View,
-    pub holdings: Holdings<'a>,
-    reporter: &'a Reporter,
-    /// The target's Namespaces that do not exist yet.
-    new_namespaces: HashSet<String>,
-    /// The kinds and versions that only the target's CRDs and APIServices will bring.
-    new_kinds: HashSet<(GroupKind, String)>,
+/// How often an object may change under a dry run before the plan gives up on it.
+const MAX_CONFLICTS: u32 = 50;
+
+/// A change set, with what it was made from.
+pub struct Planned {
+    pub target: Arc<Target>,
+    pub stored: Arc<StoredRecord>,
+    pub changes: ChangeSet,
+    pub digests: Digests,
+    pub made_at: Instant,
 }
 
-impl Release {
-    /// `reporter` gets the warnings, so that a plan that is made again can keep quiet.
-    pub(in crate::release) async fn make_plan(
-        &self,
-        target: Arc<Target>,
-        stored: Stored,
-        view: Arc<View>,
-        reporter: &Reporter,
-    ) -> Result<Plan> {
-        let mut plan = self.plan_against(target.clone(), stored, view, reporter).await?;
-        // What another writer made after the record was read looks like nobody's, and would block the plan.
-        while plan.check_unblocked().is_err() {
-            let stored = self.load().await?;
-            if stored.resource_version() == plan.stored.resource_version() {
-                break;
-            }
-            plan = self.plan_against(target.clone(), stored, self.view(), &reporter.muted()).await?;
+/// `reporter` gets the warnings, so that a plan that is made again can keep quiet.
+pub async fn plan(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter) -> Result<Planned> {
+    let mut planned = plan_once(prefetch, target.clone(), reporter).await?;
+    // What another writer created after the record was read looks like nobody's, and blocks the plan for no reason.
+    while planned.changes.check_unblocked().is_err() {
+        let again = Prefetch::new(prefetch.client());
+        if again.record().await?.resource_version() == planned.stored.resource_version() {
+            break;
         }
-        Ok(plan)
+        planned = plan_once(&again, target.clone(), &reporter.muted()).await?;
     }
+    Ok(planned)
+}
 
-    async fn plan_against(
-        &self,
-        target: Arc<Target>,
-        stored: Stored,
-        view: Arc<View>,
-        reporter: &Reporter,
-    ) -> Result<Plan> {
-        let wanted = target.shaped.set.objects().map(|object| (object.id.clone(), object.version().to_string()));
-        view.prefetch(wanted.collect()).await?;
-        let mut finished = target.shaped.clone();
-        target
-            .pipeline
-            .finish(&mut finished, &self.run_options(target.recipe.version.as_deref(), &view), reporter)
-            .await?;
-        let record = &stored.record;
-        let mut planner = Planner {
-            release: self,
-            target: &target,
-            record,
-            view: &view,
-            holdings: Holdings::new(self),
-            reporter,
-            new_namespaces: HashSet::new(),
-            new_kinds: HashSet::new(),
-        };
-        let drafts = planner.drafts(&finished.set).await?;
-        if !stored.exists() {
-            planner.check_namespace_exists().await?;
-        }
-        let drafts = drafts.into_iter().filter(|draft| target.course != Course::Repair || planner.is_repaired(draft));
-        let (hooks, drafts): (Vec<Draft>, Vec<Draft>) = drafts.partition(|draft| draft.object().is_hook());
-        let (foreign, drafts): (Vec<Draft>, Vec<Draft>) =
-            drafts.into_iter().partition(|draft| planner.is_foreign_namespace(draft));
-        let mut writes = concurrently(drafts.into_iter().map(|draft| planner.decide(draft, None))).await?;
-        let labellings = planner.labellings(&foreign).await?;
-
-        let adopts = writes.iter().any(|write| write.mode == Mode::Adopt);
-        let (operation, occasion) = planner.operation(adopts);
-        let hooks = planner.sort_hooks(hooks, occasion, &writes)?;
-        let (mut removals, mut void) = planner.unwanted(&finished.set, &hooks).await?;
-        void.extend(foreign.iter().map(|draft| draft.id().clone()));
-        let content = target.content();
-        let needs_write = planner.needs_write(&content, &writes, &removals, &labellings);
-        let running = hooks.into_iter().filter(|_| needs_write).map(|(draft, hook)| planner.decide(draft, Some(hook)));
-        writes.extend(concurrently(running).await?);
-        planner.settle(&mut writes, &mut removals).await?;
-
-        let is_deployed = |object: &&Object| Hook::of(object).ok().flatten().is_none_or(|hook| hook.ever_runs());
-        let images = if operation == Operation::Delete {
-            Vec::new()
-        } else {
-            images(finished.set.objects().filter(is_deployed))
-        };
-        let steps = if target.recipe.steps.is_empty() { finished.steps } else { target.recipe.steps.clone() };
-        drop(planner);
-        let mut plan = Plan {
-            release: self.clone(),
-            target,
-            stored,
-            operation,
-            occasion,
-            steps,
-            writes,
-            labellings,
-            removals,
-            void,
-            beyond_repair: Vec::new(),
-            images,
-            content,
-            needs_write,
-            digest: String::new(),
-            secrets_digest: String::new(),
-            made_at: Instant::now(),
-        };
-        if plan.target.course == Course::Repair {
-            plan.set_aside_what_is_blocked();
-        }
-        plan.seal();
-        Ok(plan)
+async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter) -> Result<Planned> {
+    let (client, view, stored) = (prefetch.client(), prefetch.view(), prefetch.record().await?);
+    let wanted = target.rendered.set.objects().map(|object| (object.id.clone(), object.version().to_string()));
+    view.prefetch(wanted.collect()).await?;
+    let mut finished = target.rendered.clone();
+    let run_options = client.run_options(target.recipe.version.as_deref(), view);
+    target.pipeline.run_live_and_final_steps(&mut finished, &run_options, reporter).await?;
+    let (objects, missing) = locate::all(client, &target, &finished.set, view, reporter).await?;
+    let context = PlanContext {
+        release: &client.release,
+        record: &stored.record,
+        intent: target.intent,
+        options: &target.options,
+        recipe: &target.recipe,
+        set: &target.rendered.set,
+        spared: &target.spared,
+        missing: &missing,
+    };
+    let planner = Planner { client, target: &target, view, context, facts: FactFinder::new(client) };
+    if !stored.exists() {
+        planner.check_namespace_exists().await?;
     }
+    let changes = planner.change_set(objects, &finished, reporter).await?;
+    let digests = Digests::of(&changes, &target, &stored.record, client.cluster.server(), &client.release);
+    tracing::debug!(release = %client.release, digest = digests.public, needs_write = changes.needs_write, "planned");
+    drop(planner);
+    Ok(Planned { target, stored, changes, digests, made_at: Instant::now() })
+}
+
+struct Planner<'a> {
+    client: &'a Client,
+    target: &'a Target,
+    view: &'a View,
+    context: PlanContext<'a>,
+    facts: FactFinder<'a>,
 }
 
 impl Planner<'_> {
-    pub fn is_ahead_of_the_server(&self, draft: &Draft) -> bool {
-        let id = draft.id();
-        id.namespace().is_some_and(|namespace| self.new_namespaces.contains(namespace))
-            || self.new_kinds.contains(&(id.kind.clone(), draft.object().version().into()))
-    }
-
-    pub fn member_uids(&self) -> HashSet<String> {
-        self.record.members.values().map(|member| member.uid.clone()).collect()
-    }
-
-    /// A revision that has not succeeded may have held an object back for a reason, so only what it wrote counts.
-    fn is_repaired(&self, draft: &Draft) -> bool {
-        let was_written = self.record.members.get(draft.id()).is_some_and(|member| member.applied == draft.fingerprint);
-        !draft.object().is_hook()
-            && (was_written || self.record.latest().is_some_and(|latest| latest.outcome.is_success()))
-    }
-
-    /// What becomes of the members that neither the target nor its hooks have, and the entries that are void.
-    async fn unwanted(&self, finished: &Set, hooks: &[(Draft, Hook)]) -> Result<(Vec<Removal>, HashSet<ObjectId>)> {
-        let mut wanted: HashSet<&ObjectId> = hooks.iter().map(|(draft, _)| draft.id()).collect();
-        if self.target.course == Course::Repair {
-            wanted.extend(self.record.members.keys());
-        } else if self.target.intent != Intent::Delete {
-            wanted.extend(finished.objects().map(|object| &object.id));
+    async fn change_set(
+        &self,
+        objects: Vec<DesiredObject>,
+        finished: &Rendered,
+        reporter: &Reporter,
+    ) -> Result<ChangeSet> {
+        let (plan, content_hash) = (self.context, self.target.content_hash());
+        let roles = operation::roles(plan, objects);
+        let mut writes = concurrently(roles.ordinary.into_iter().map(|desired| self.write(desired, None))).await?;
+        let mut labellings = self.labellings(&roles.foreign_namespaces).await?;
+        let hook_operation = operation::hook_operation(plan, &writes);
+        let hooks = operation::hooks_of(hook_operation, roles.hooks, &writes)?;
+        let unwanted = removal::unwanted(plan, &hooks.iter().map(|(desired, _)| desired.id()).collect::<Vec<_>>());
+        let (mut removals, mut stale_entries) = self.removals(unwanted).await?;
+        stale_entries.extend(roles.foreign_namespaces.iter().map(|desired| desired.id().clone()));
+        if operation::needs_write(plan, &content_hash, &writes, &removals, &labellings) {
+            writes
+                .extend(concurrently(hooks.into_iter().map(|(desired, hook)| self.write(desired, Some(hook)))).await?);
         }
-        self.removals(&wanted).await
-    }
 
-    fn needs_write(&self, content: &str, writes: &[Write], removals: &[Removal], labellings: &[Labelling]) -> bool {
-        let is_current =
-            self.record.latest().is_some_and(|latest| latest.outcome.is_success() && latest.content == content);
-        !is_current
-            || matches!(self.target.intent, Intent::Delete | Intent::Orphan)
-            || writes.iter().any(|write| write.mode != Mode::Leave)
-            || removals.iter().any(Removal::deletes)
-            || labellings.iter().any(|labelling| labelling.needs_write)
-    }
+        handover::decide(plan.options, &mut writes, &mut removals);
+        let webhook_advice = self.webhook_advice(&writes).await;
+        deferral::decide(plan, &mut writes, &webhook_advice);
+        if !plan.options.no_dry_run {
+            rights::block_forbidden_writes(&self.client.cluster, &mut writes).await?;
+        }
+        for warning in remarks::stray_subjects(plan.set) {
+            reporter.warn(warning);
+        }
+        for note in remarks::helm_adoptions(&writes) {
+            reporter.note(note);
+        }
 
-    /// What can be told only once every object has been decided.
-    async fn settle(&self, writes: &mut [Write], removals: &mut [Removal]) -> Result<()> {
-        self.settle_handovers(writes, removals);
-        self.settle_checks(writes).await;
-        if !self.target.options.no_dry_run {
-            self.release.check_write_rights(writes).await?;
+        let changes = writes.iter_mut().map(|write| &mut write.change);
+        let changes = changes.chain(labellings.iter_mut().map(|labelling| &mut labelling.change));
+        for change in changes.chain(removals.iter_mut().map(|removal| &mut removal.change)) {
+            change.redact(reporter);
         }
-        self.warn_of_stray_subjects();
-        self.explain_helm_adoption(writes);
-        Ok(())
-    }
-
-    async fn drafts(&mut self, finished: &Set) -> Result<Vec<Draft>> {
-        let (release, target) = (self.release, self.target);
-        let crds = finished.objects().filter(|object| object.id.kind.is_crd());
-        let crds: HashMap<GroupKind, &Value> =
-            crds.map(|crd| (GroupKind::defined_by(&crd.value), &crd.value)).collect();
-        let mut schemas: HashMap<Resource, Option<Arc<Value>>> = HashMap::new();
-        let mut drafts = Vec::new();
-        for (index, entry) in finished.present() {
-            let (object, id) = (&entry.object, &entry.object.id);
-            if let Some(hook) = Hook::of(object)? {
-                for event in hook.unknown_events() {
-                    self.reporter.warn(format!(
-                        "{id} ({}): `{event}` is not one of Helm's hooks, so nothing runs it then",
-                        object.origin
-                    ));
-                }
-                if !hook.ever_runs() {
-                    let is_test = hook.unknown_events().next().is_none();
-                    self.reporter.note(format!("skipping {id}{}", if is_test { ": it is a test hook" } else { "" }));
-                    continue;
-                }
-            }
-            let own_crd = crds.get(&id.kind).copied();
-            let resource = self.locate(object, own_crd).await.with_context(|| format!("{}: {id}", object.origin))?;
-            let mut schema = None;
-            if let Some(resource) =
-                resource.as_ref().filter(|_| !id.kind.is_built_in() && body::has_nulls(&object.value))
-            {
-                if !schemas.contains_key(resource) {
-                    let found = match own_crd {
-                        Some(crd) => crd::schema(crd, object.version()).cloned(),
-                        None => crd::live_schema(&release.cluster, resource)
-                            .await
-                            .with_context(|| format!("cannot read the schema of {}", id.kind))?,
-                    };
-                    schemas.insert(resource.clone(), found.map(Arc::new));
-                }
-                schema = schemas.get(resource).cloned().flatten();
-            }
-            let live = self.view.get(id, Some(object.version())).await.with_context(|| format!("cannot read {id}"))?;
-            if id.kind.is("Namespace") && live.is_none() {
-                self.new_namespaces.insert(id.name.clone());
-            }
-            let mut draft = Draft::new(release, target, index, resource, schema)?;
-            draft.meet(release, finished.entries[index].clone(), live)?;
-            drafts.push(draft);
-        }
-        Ok(drafts)
-    }
-
-    /// Where the server keeps an object, or will once the target's own APIs are installed.
-    async fn locate(&mut self, object: &Object, own_crd: Option<&Value>) -> Result<Option<Resource>> {
-        let (cluster, kind, version) = (&self.release.cluster, &object.id.kind, object.version());
-        if let Some(resource) = cluster.resolve(kind, Some(version)).await? {
-            return Ok(Some(resource));
-        }
-        self.new_kinds.insert((kind.clone(), version.into()));
-        let coming = own_crd.and_then(|crd| Resource::defined_by(crd, version));
-        let serves_it = |other: &Object| other.id.kind.is(API_SERVICE) && other.value["spec"]["group"] == kind.group();
-        if coming.is_some() || self.target.shaped.set.objects().any(serves_it) {
-            return Ok(coming);
-        }
-        match cluster.resolve(kind, None).await? {
-            Some(other) => bail!(
-                "the server has no `{kind}` at version {version}\n help: use `apiVersion: {}`",
-                other.api_version()
-            ),
-            None if kind.group() == "extensions" => {
-                bail!("the API group `extensions` has been removed\n help: use `apps/v1`, or `networking.k8s.io/v1`")
-            }
-            None => bail!("the server has no kind `{kind}`\n help: check its spelling, or put its CRD in the input"),
-        }
+        let beyond_repair =
+            if plan.intent.is_repair() { take_blocked(&mut writes, &mut labellings) } else { Vec::new() };
+        let last_package = plan.record.latest().and_then(|latest| latest.recipe.package.as_ref());
+        let value_changes = plan.recipe.package.as_ref().map(|package| package.changes_since(last_package, reporter));
+        let is_deployed = |object: &&Object| Hook::of(object).ok().flatten().is_none_or(|hook| hook.ever_runs());
+        Ok(ChangeSet {
+            operation: operation::operation(plan),
+            hook_operation,
+            revision: operation::revision(plan),
+            needs_write: operation::needs_write(plan, &content_hash, &writes, &removals, &labellings),
+            writes,
+            labellings,
+            removals,
+            stale_entries,
+            beyond_repair,
+            // Objects that come from the record keep the steps that first made them.
+            steps: if plan.recipe.steps.is_empty() { finished.steps.clone() } else { plan.recipe.steps.clone() },
+            images: if plan.intent.ends_the_release() {
+                Vec::new()
+            } else {
+                images(finished.set.objects().filter(is_deployed))
+            },
+            value_changes: value_changes.unwrap_or_default(),
+            content_hash,
+        })
     }
 
     async fn check_namespace_exists(&self) -> Result<()> {
-        let is_missing = match self.view.get(&self.release.own_namespace(), None).await {
+        let release = &self.client.release;
+        let is_absent = match self.view.get(&release.own_namespace(), None).await {
             Err(error) if error.is::<Forbidden>() => false,
             live => live?.is_none(),
         };
-        let name = &self.release.namespace;
         ensure!(
-            !is_missing || self.new_namespaces.contains(name),
-            "the namespace `{name}` does not exist\n help: pass `--create-namespace`"
+            !is_absent || self.context.missing.namespaces.contains(&release.namespace),
+            Error::new(ErrorKind::NotFound, format!("the namespace `{}` does not exist", release.namespace))
+                .with_remedy(Remedy::turn_on(&[Switch::CreateNamespace], ""))
         );
         Ok(())
     }
 
-    fn is_foreign_namespace(&self, draft: &Draft) -> bool {
-        draft.id().kind.is("Namespace")
-            && draft.live.as_ref().is_some_and(|live| !self.release.owns(self.record, draft.id(), live))
+    /// Decides again, from a new read, for as long as the object changes between its read and its dry run.
+    async fn write(&self, mut desired: DesiredObject, hook: Option<Hook>) -> Result<Write> {
+        for conflicts in 0..MAX_CONFLICTS {
+            let decided =
+                self.facts.decide(|facts| decide::write::decide(self.context, &desired, hook.as_ref(), facts));
+            let write = decided.await.cannot("plan", desired.id())?;
+            if !matches!(&write.dry_run, DryRun::Refused(error) if error.is_conflict()) {
+                return Ok(write);
+            }
+            tokio::time::sleep(Duration::from_millis(fastrand::u64(0..=u64::from(conflicts) * 5))).await;
+            desired = Box::pin(locate::refresh(self.client, self.target, desired)).await?;
+        }
+        let error = Error::new(ErrorKind::Conflict, format!("{} keeps changing while it is planned", desired.id()));
+        bail!(error.about(desired.id()).advise("try again when it is quieter"))
     }
 
-    async fn labellings(&self, foreign: &[Draft]) -> Result<Vec<Labelling>> {
+    /// For the `foreign` Namespaces of the target, and for those that were labelled before and are no longer in it.
+    async fn labellings(&self, foreign: &[DesiredObject]) -> Result<Vec<Labelling>> {
         let mut labellings = Vec::new();
-        for draft in foreign {
-            if let Some(live) = &draft.live {
-                labellings.push(self.labelling(draft.id(), Some(&draft.entry), live).await?);
-            }
+        for desired in foreign {
+            labellings.extend(self.labelling(desired.id(), Some(&desired.entry), desired.live.as_deref()).await?);
         }
-        for name in self.record.labelled_namespaces.iter().filter(|_| self.target.intent != Intent::Orphan) {
-            let id = ObjectId::new("Namespace", None, name);
-            if !foreign.iter().any(|draft| *draft.id() == id)
-                && let Some(live) = self.view.get(&id, None).await?
-            {
-                labellings.push(self.labelling(&id, None, &live).await?);
+        if self.context.intent != Intent::Orphan {
+            for name in &self.context.record.labelled_namespaces {
+                let id = ObjectId::new("Namespace", None, name);
+                if !foreign.iter().any(|desired| *desired.id() == id) {
+                    labellings.extend(self.labelling(&id, None, self.view.get(&id, None).await?.as_deref()).await?);
+                }
             }
         }
         Ok(labellings)
     }
 
-    /// Also the name that Helm's hooks know it by. What is adopted has been installed already.
-    fn operation(&self, adopts: bool) -> (Operation, &'static str) {
-        match self.target.intent {
-            Intent::Rollback(number) => (Operation::Rollback(number), "rollback"),
-            Intent::Delete | Intent::Orphan => (Operation::Delete, "delete"),
-            Intent::Apply if self.record.last_success().is_some() => (Operation::Upgrade, "upgrade"),
-            Intent::Apply if adopts || self.record.revisions.iter().any(|revision| revision.adopts) => {
-                (Operation::Install, "upgrade")
-            }
-            Intent::Apply => (Operation::Install, "install"),
-        }
+    async fn labelling(
+        &self,
+        id: &ObjectId,
+        entry: Option<&Entry>,
+        live: Option<&serde_json::Value>,
+    ) -> Result<Option<Labelling>> {
+        let Some(live) = live else { return Ok(None) };
+        let decided = self.facts.decide(|facts| namespace_labels::decide(self.context, id, entry, live, facts));
+        decided.await.map(Some).cannot("plan", id)
     }
 
-    /// The hooks of this occasion. One that stands in for an ordinary object only creates it early.
-    fn sort_hooks(&self, drafts: Vec<Draft>, occasion: &str, writes: &[Write]) -> Result<Vec<(Draft, Hook)>> {
-        let mut hooks = Vec::new();
-        for draft in drafts {
-            let Some(mut hook) = Hook::of(draft.object())? else { continue };
-            if let Some(ordinary) = writes.iter().find(|write| write.draft.id() == draft.id()) {
-                hook.events.retain(|event| event.starts_with("pre-") && ordinary.mode == Mode::Create);
-                (hook.delete_on_success, hook.delete_on_failure) = (false, false);
+    /// Also returns the entries of the record whose objects are gone, or are someone else's.
+    async fn removals(&self, unwanted: Vec<(ObjectId, String)>) -> Result<(Vec<Removal>, HashSet<ObjectId>)> {
+        self.view.prefetch(unwanted.clone()).await?;
+        let decided = concurrently(unwanted.iter().map(|(id, version)| self.removal(id, version))).await?;
+        let (mut removals, mut stale_entries) = (Vec::new(), HashSet::new());
+        for ((id, _), removal) in unwanted.into_iter().zip(decided) {
+            if removal.as_ref().is_none_or(|removal| !removal.is_member) {
+                stale_entries.insert(id);
             }
-            if hook.runs_on(occasion) && !self.is_foreign_namespace(&draft) {
-                hooks.push((draft, hook));
-            }
+            removals.extend(removal);
         }
-        Ok(hooks)
+        let deleted = deleted_uids(&removals);
+        let deletions: Vec<&mut Removal> = removals.iter_mut().filter(|removal| removal.deletes()).collect();
+        concurrently(deletions.into_iter().map(|removal| self.confirm(removal, &deleted))).await?;
+        Ok((removals, stale_entries))
     }
 
-    /// Tells the refusals that this apply will itself cure from those that block it.
-    async fn settle_checks(&self, writes: &mut [Write]) {
-        let components: HashMap<ObjectId, Arc<str>> = writes
-            .iter()
-            .filter_map(|write| Some((write.change.id.clone(), write.change.component.clone()?)))
-            .collect();
-        let mut prerequisites = Prerequisites::default();
-        writes
-            .iter()
-            .filter(|write| write.change.alters_the_cluster())
-            .for_each(|write| prerequisites.add(write.draft.object()));
-        for Write { draft, change, check, hook, .. } in
-            writes.iter_mut().filter(|write| write.change.action != Action::Blocked)
-        {
-            change
-                .notes
-                .extend(hook.iter().map(|hook| format!("a hook: {}, weight {}", hook.events.join(", "), hook.weight)));
-            let object = draft.object();
-            let mut needed = match check {
-                Check::Passed | Check::After(_) => continue,
-                Check::Refused(error) if error.dead_webhook().is_some() => Vec::new(),
-                Check::Refused(error) if !matches!(error.code, 403 | 404) => prerequisites.of_schema(object),
-                Check::Refused(_) | Check::Skipped => {
-                    [prerequisites.of_schema(object), prerequisites.of_admission(object)].concat()
-                }
-            };
-            needed.retain(|id| *id != object.id);
-            let comes_later =
-                |id: &&ObjectId| match (&self.target.recipe.package, components.get(*id), &change.component) {
-                    (Some(package), Some(other), Some(own)) => {
-                        package.waits_for(other, own) && !self.release.is_own_namespace(id)
-                    }
-                    _ => false,
-                };
-            if let Some(late) = needed.iter().find(comes_later) {
-                change.block(format!(
-                    "it needs {late}, whose component starts only after its own\n help: turn their `dependsOn` round"
-                ));
-                continue;
-            }
-            let names: Vec<String> = needed.iter().map(ObjectId::to_string).collect();
-            change.unchecked = Some(match check {
-                Check::Refused(error) if webhook::is_worth_waiting_for(error, object, &self.target.shaped.set) => {
-                    "until this release's own webhook is up".into()
-                }
-                Check::Refused(error) if needed.is_empty() => {
-                    let explained = crate::cluster::webhook::explain(&self.release.cluster, error).await;
-                    change.block(format!("{}: {explained}", object.origin));
-                    continue;
-                }
-                _ if needed.is_empty() => "until its API is served".into(),
-                _ => format!("until {} {} written", names.join(" and "), if names.len() == 1 { "is" } else { "are" }),
-            });
-            *check = Check::After(needed);
-        }
+    /// `None` if the member no longer exists.
+    async fn removal(&self, id: &ObjectId, version: &str) -> Result<Option<Removal>> {
+        let Some(resource) = self.client.cluster.resolve_any(&id.kind, Some(version)).await? else { return Ok(None) };
+        let Some(live) = self.view.get(id, Some(version)).await.cannot("read", id)? else { return Ok(None) };
+        self.client.reporter.learn_secrets(&live);
+        self.facts.decide(|facts| removal::decide(self.context, id, &resource, &live, facts)).await.map(Some)
     }
 
-    fn warn_of_stray_subjects(&self) {
-        let objects = || self.target.shaped.set.objects();
-        let accounts: BTreeSet<&ObjectId> =
-            objects().map(|object| &object.id).filter(|id| id.kind.is("ServiceAccount")).collect();
-        for binding in objects().filter(|object| object.id.kind.group() == "rbac.authorization.k8s.io") {
-            for subject in
-                binding.value["subjects"].items().iter().filter(|subject| subject["kind"] == "ServiceAccount")
+    async fn confirm(&self, removal: &mut Removal, deleted: &HashSet<String>) -> Result<()> {
+        let decided = self.facts.decide(|facts| removal::confirm(self.context, removal, deleted, facts)).await;
+        match decided.cannot("plan", &removal.change.id)? {
+            Confirmation::Delete => {}
+            Confirmation::Retain(reason) => removal.change.set_action(Action::Retain, reason),
+            Confirmation::Refused(refusal) => {
+                removal
+                    .change
+                    .block(webhook::explain(&self.client.cluster, &refusal).await.within("it cannot be deleted"));
+            }
+        }
+        Ok(())
+    }
+
+    /// What to do about each webhook that a dry run found to be down, by its name.
+    async fn webhook_advice(&self, writes: &[Write]) -> HashMap<String, String> {
+        let mut advice = HashMap::new();
+        for write in writes {
+            if let DryRun::Refused(error) = &write.dry_run
+                && let Some(name) = error.dead_webhook()
+                && !advice.contains_key(name)
             {
-                let namespace = subject["namespace"].as_str().or(binding.id.namespace());
-                let named = ObjectId::new("ServiceAccount", namespace, subject["name"].text());
-                if let Some(own) =
-                    accounts.iter().find(|own| own.name == named.name).filter(|_| !accounts.contains(&named))
-                {
-                    let (id, namespace) = (&binding.id, namespace.unwrap_or_default());
-                    self.reporter
-                        .warn(format!("{id} names {named}, but the input has {own}; did you mean `-n {namespace}`?"));
-                }
+                advice.insert(name.to_string(), webhook::advice(&self.client.cluster, name).await);
             }
         }
+        advice
     }
+}
 
-    fn explain_helm_adoption(&self, writes: &[Write]) {
-        let adopted =
-            writes.iter().filter(|write| write.mode == Mode::Adopt).filter_map(|write| write.draft.live.as_deref());
-        let releases: BTreeSet<(&str, &str)> = adopted.filter_map(marks::helm_release).collect();
-        // These come from annotations and go into a command, so anything but a plain name is left out.
-        let is_plain = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
-        for (namespace, name) in releases.into_iter().filter(|(namespace, name)| is_plain(namespace) && is_plain(name))
-        {
-            self.reporter.note(format!(
-                "`helm uninstall` would delete what is adopted; once all of that release's objects are, drop only Helm's record: kubectl delete secret -n {namespace} -l owner=helm,name={name}"
-            ));
-        }
-    }
+/// One object that cannot be repaired does not keep the others from it.
+fn take_blocked(writes: &mut Vec<Write>, labellings: &mut Vec<Labelling>) -> Vec<Change> {
+    let writes = writes.extract_if(.., |write| write.change.action == Action::Blocked);
+    let labellings = labellings.extract_if(.., |labelling| labelling.change.action == Action::Blocked);
+    writes.map(|write| write.change).chain(labellings.map(|labelling| labelling.change)).collect()
 }

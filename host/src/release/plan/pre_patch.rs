@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::manifest::GroupKind;
 use crate::manifest::fields::Fields;
 
-/// The field of `spec` that has to be replaced whole.
-pub fn find(kind: &GroupKind, live: &Value, body: &Value) -> Option<&'static str> {
+/// The field of `spec` that has to be replaced whole before the apply, if any.
+pub fn field(kind: &GroupKind, live: &Value, body: &Value) -> Option<&'static str> {
     let (held, wanted) = (&live["spec"], &body["spec"]);
     // The server's default `rollingUpdate` is forbidden beside any other type.
     let drops_rolling = |field: &str| {

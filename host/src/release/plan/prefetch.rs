@@ -1,46 +1,123 @@
-//! What a plan needs whatever its input is: the record, and the release's live members.
+//! The reads of one planning run: the release's record, and the live objects. Each is made once.
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 
+use super::crd::CRD;
+use super::order::API_SERVICE;
 use crate::cluster::View;
+use crate::error::Error;
+use crate::input::package::Installed;
+use crate::input::{Capabilities, Destination};
+use crate::manifest::{GroupKind, ObjectId};
 use crate::plugin::LiveState;
-use crate::release::Release;
-use crate::release::store::Stored;
+use crate::release::client::Client;
+use crate::release::store::{self, StoredRecord};
 
-/// Reads the cluster in the background, while the input is read and shaped. Dropping it ends that.
-pub struct Survey {
-    release: Release,
-    record: JoinSet<Result<(Stored, Members)>>,
+/// It reads nothing until it is asked or started. After any write to the release, take a new one.
+pub struct Prefetch {
+    reads: Arc<Reads>,
+    /// Dropping it ends what is still being read.
+    background: Mutex<JoinSet<()>>,
 }
 
-/// A view that the members are being read into. What fails to be read is read again when it is needed.
-pub struct Members {
-    pub view: Arc<View>,
-    pub reading: JoinSet<()>,
+struct Reads {
+    client: Client,
+    view: Arc<View>,
+    record: OnceCell<Result<Arc<StoredRecord>, Error>>,
+    members: OnceCell<()>,
 }
 
-impl Release {
-    pub(crate) fn survey(&self) -> Survey {
-        let (release, mut record) = (self.clone(), JoinSet::new());
-        record.spawn(async move {
-            let (view, own_namespace) = (release.view(), release.own_namespace());
-            let (stored, _) = tokio::join!(release.load(), view.is_namespaced(&own_namespace.kind));
-            let (stored, early, mut reading) = (stored?, view.clone(), JoinSet::new());
-            let members =
-                stored.record.members.iter().map(|(id, member)| (id.clone(), member.version.clone())).collect();
-            reading.spawn(async move { _ = early.prefetch(members).await });
-            Ok((stored, Members { view, reading }))
-        });
-        Survey { release: self.clone(), record }
+impl Prefetch {
+    pub fn new(client: &Client) -> Self {
+        let reads = Reads {
+            client: client.clone(),
+            view: client.new_view(),
+            record: OnceCell::new(),
+            members: OnceCell::new(),
+        };
+        Self { reads: Arc::new(reads), background: Mutex::default() }
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.reads.client
+    }
+
+    pub fn view(&self) -> &Arc<View> {
+        &self.reads.view
+    }
+
+    pub async fn record(&self) -> Result<Arc<StoredRecord>> {
+        self.reads.record().await
+    }
+
+    /// Like `record`, for commands that make no sense without one.
+    pub async fn existing_record(&self) -> Result<Arc<StoredRecord>> {
+        let stored = self.record().await?;
+        stored.check_exists(&self.client().release)?;
+        Ok(stored)
+    }
+
+    /// Begins to read the record and its members in the background, so that the caller can parse and render meanwhile.
+    pub fn start(&self) {
+        let (reads, mut background) = (self.reads.clone(), self.background.lock());
+        if background.is_empty() {
+            background.spawn(async move { reads.members().await });
+        }
+    }
+
+    /// Waits until the members are in the view. Listing them again before that would repeat the work.
+    pub async fn members(&self) {
+        self.reads.members().await;
     }
 }
 
-impl Survey {
-    pub(in crate::release) async fn record(mut self) -> Result<(Stored, Members)> {
-        let ended = self.record.join_next().await;
-        ended.with_context(|| format!("cannot read the record of {}", self.release))??
+impl Reads {
+    async fn record(&self) -> Result<Arc<StoredRecord>> {
+        let load = async || store::load(&self.client).await.map(Arc::new).map_err(Error::from);
+        Ok(self.record.get_or_init(load).await.clone()?)
+    }
+
+    /// A member that cannot be read is left out here, and gives its error when the planner asks for it.
+    async fn members(&self) {
+        let read = async || {
+            let namespace = self.client.release.own_namespace();
+            // Any question about a kind starts discovery, which then runs beside the read of the record.
+            let (Ok(stored), _) = tokio::join!(self.record(), self.view.is_namespaced(&namespace.kind)) else { return };
+            let members = stored.record.members.iter().map(|(id, member)| (id.clone(), member.version.clone()));
+            _ = self.view.prefetch(members.collect()).await;
+        };
+        self.members.get_or_init(read).await;
+    }
+}
+
+#[async_trait]
+impl Destination for Prefetch {
+    async fn capabilities(&self) -> Result<Capabilities> {
+        self.client().cluster.capabilities().await
+    }
+
+    async fn is_served_by_others(&self, kind: &GroupKind, version: &str) -> Result<bool> {
+        let stored = self.record().await?;
+        let is_member =
+            |kind: &str, name: String| stored.record.members.contains_key(&ObjectId::new(kind, None, &name));
+        if is_member(API_SERVICE, format!("{version}.{}", kind.group())) {
+            return Ok(false);
+        }
+        let resource = self.client().cluster.resolve(kind, Some(version)).await?;
+        Ok(resource.is_some_and(|resource| !is_member(CRD, format!("{}.{}", resource.plural, kind.group()))))
+    }
+
+    async fn last_package(&self) -> Result<Option<Installed>> {
+        Ok(self.record().await?.record.revisions.iter().rev().find_map(|revision| revision.recipe.package.clone()))
+    }
+
+    fn start_reading(&self) {
+        self.start();
     }
 }

@@ -17,7 +17,7 @@ pub fn is_worth_waiting_for(error: &ApiError, refused: &Object, set: &Set) -> bo
         Some(name) => {
             webhooks.find(|webhook| webhook["name"] == name).map(|webhook| &webhook["clientConfig"]["service"])
         }
-        None if error.message.contains("conversion webhook") => {
+        None if error.is_conversion_failure() => {
             let mut crds = set.objects().filter(|object| object.id.kind.is_crd());
             let crd = crds.find(|crd| GroupKind::defined_by(&crd.value) == refused.id.kind);
             crd.map(|crd| &crd.value["spec"]["conversion"]["webhook"]["clientConfig"]["service"])

@@ -44,7 +44,8 @@ pub struct Member {
     /// The API version that it was applied at.
     pub version: String,
     pub uid: String,
-    /// Set before a write that gives it a new UID. It then resolves to any live object that bears the release's label.
+    /// Set before a write that gives it a new UID. Until that is known, any live object of its name that bears the
+    /// release's label counts as this member.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pending: bool,
     /// A hash of the object as applied, before the live steps.
@@ -175,6 +176,18 @@ impl Record {
         }
         self.revisions.push(revision);
         self.trim();
+    }
+
+    /// Says how the latest revision ended.
+    pub fn end(&mut self, outcome: Outcome, message: Option<String>) {
+        if let Some(latest) = self.revisions.last_mut() {
+            (latest.outcome, latest.message) = (outcome, message);
+        }
+        if outcome.is_success()
+            && let Some(control) = &mut self.control
+        {
+            control.approved.clear();
+        }
     }
 
     /// However many attempts fail, the last success stays to roll back to.

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use futures::StreamExt;
 use futures::future::join_all;
 use parking_lot::Mutex;
@@ -17,15 +17,15 @@ use tokio::time::{sleep, timeout};
 use super::diagnose;
 use super::readiness::{self, Verdict};
 use crate::cluster::{Query, Resource, Sighting};
+use crate::error::{Error, ErrorKind};
 use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
-use crate::release::Release;
-use crate::release::ownership::marks;
+use crate::release::client::Client;
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
 const POLLED_AT_ONCE: usize = 8;
 /// Changes that come in a burst are judged together.
-const SETTLE: Duration = Duration::from_millis(20);
+const DEBOUNCE: Duration = Duration::from_millis(20);
 const TIME_TO_CATCH_UP: Duration = Duration::from_secs(3);
 const TIME_TO_DIAGNOSE: Duration = Duration::from_secs(2);
 const DIAGNOSED: usize = 8;
@@ -62,7 +62,7 @@ type KindInNamespace = (Resource, Option<String>);
 type Holdup = (String, Option<Arc<Value>>);
 
 pub struct Tracker {
-    release: Release,
+    client: Client,
     /// By UID.
     seen: Arc<watch::Sender<HashMap<String, Seen>>>,
     /// For each kind and namespace, whether its watch has caught up.
@@ -72,9 +72,9 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(release: &Release) -> Self {
+    pub fn new(client: &Client) -> Self {
         Self {
-            release: release.clone(),
+            client: client.clone(),
             seen: Arc::default(),
             watches: Mutex::default(),
             tasks: Mutex::default(),
@@ -96,7 +96,7 @@ impl Tracker {
         }
         for goal in &goals {
             self.watch(&goal.resource, goal.id.namespace());
-            note(&self.seen, goal.object.clone(), false);
+            note_present(&self.seen, goal.object.clone());
         }
         let goals = Mutex::new(goals);
         tokio::select! {
@@ -118,20 +118,22 @@ impl Tracker {
     /// Ends the wait, and says what it was still for: a line for each object.
     pub async fn give_up(&self) -> Vec<String> {
         let outstanding = std::mem::take(&mut *self.outstanding.lock());
-        self.release.reporter.waiting(Vec::new());
+        self.client.reporter.waiting(Vec::new());
         let explain = outstanding
             .iter()
             .take(DIAGNOSED)
             .map(|(id, (reason, object))| self.explain(id, reason, object.as_deref()));
         let mut lines = join_all(explain.collect::<Vec<_>>()).await;
-        lines.extend((outstanding.len() > DIAGNOSED).then(|| format!("and {} more", outstanding.len() - DIAGNOSED)));
+        if outstanding.len() > DIAGNOSED {
+            lines.push(format!("and {} more", outstanding.len() - DIAGNOSED));
+        }
         lines
     }
 
     async fn explain(&self, id: &ObjectId, reason: &str, object: Option<&Value>) -> String {
         let mut line = format!("{id}: {reason}");
         if let Some(object) = object {
-            let clues = timeout(TIME_TO_DIAGNOSE, diagnose::clues(&self.release.cluster, id, object)).await;
+            let clues = timeout(TIME_TO_DIAGNOSE, diagnose::clues(&self.client.cluster, id, object)).await;
             line.extend(clues.unwrap_or_default().iter().map(|clue| format!("\n  {clue}")));
         }
         line
@@ -139,15 +141,15 @@ impl Tracker {
 
     fn watch(&self, resource: &Resource, namespace: Option<&str>) -> watch::Receiver<bool> {
         let start = || {
-            let labels = format!("{}={}", marks::PART_OF, self.release.apply_set);
+            let labels = self.client.release.label_selector();
             let mut sightings =
-                self.release.cluster.watch(resource, Query { namespace, labels: &labels, ..Query::default() });
+                self.client.cluster.watch(resource, Query { namespace, labels: &labels, ..Query::default() });
             let (seen, (caught_up, receiver)) = (self.seen.clone(), watch::channel(false));
             self.tasks.lock().spawn(async move {
                 while let Some(sighting) = sightings.next().await {
                     match sighting {
-                        Sighting::Present(object) => note(&seen, Arc::new(object), false),
-                        Sighting::Deleted(object) => note(&seen, Arc::new(object), true),
+                        Sighting::Present(object) => note_present(&seen, Arc::new(object)),
+                        Sighting::Deleted(object) => note_deleted(&seen, Arc::new(object)),
                         Sighting::CaughtUp => _ = caught_up.send_replace(true),
                     }
                 }
@@ -178,14 +180,15 @@ impl Tracker {
             });
             if let Some((id, reason, object)) = failure {
                 self.publish(states.into_iter().map(|(id, _)| (id, None)).collect());
-                return Err(anyhow!(self.explain(&id, &format!("failed: {reason}"), Some(&object)).await));
+                let message = self.explain(&id, &format!("failed: {reason}"), Some(&object)).await;
+                bail!(Error::new(ErrorKind::NotReady, message).about(&id));
             }
             self.publish(states);
             if goals.lock().is_empty() {
                 return Ok(());
             }
             changes.changed().await?;
-            sleep(SETTLE).await;
+            sleep(DEBOUNCE).await;
         }
     }
 
@@ -200,7 +203,7 @@ impl Tracker {
             };
         }
         if has_changed {
-            self.release
+            self.client
                 .reporter
                 .waiting(outstanding.iter().map(|(id, (reason, _))| (id.clone(), reason.clone())).collect());
         }
@@ -222,14 +225,14 @@ impl Tracker {
 
     /// A failed read tells nothing.
     async fn poll_one(&self, goal: Goal) {
-        let (cluster, uid) = (&self.release.cluster, goal.object.uid());
+        let (cluster, uid) = (&self.client.cluster, goal.object.uid());
         let Ok(live) = cluster.get(&goal.resource, goal.id.namespace(), goal.id.name()).await else { return };
         let live = live.filter(|live| live.uid() == uid);
         let awaits_consumer = match &live {
             Some(live) => goal.aim == Aim::Ready && diagnose::awaits_consumer(cluster, &goal.id, live).await,
             None => false,
         };
-        let is_missing = live.map(|live| note(&self.seen, Arc::new(live), false)).is_none();
+        let is_missing = live.map(|live| note_present(&self.seen, Arc::new(live))).is_none();
         self.seen.send_modify(|all| {
             if let Some(seen) = all.get_mut(uid) {
                 seen.misses = seen.misses.saturating_add(is_missing.into());
@@ -246,15 +249,20 @@ impl Seen {
 }
 
 /// Keeps a sighting, unless a later one is known: a watch can lag behind a write.
-fn note(seen: &watch::Sender<HashMap<String, Seen>>, object: Arc<Value>, is_gone: bool) {
+fn note_present(seen: &watch::Sender<HashMap<String, Seen>>, object: Arc<Value>) {
     let version = |object: &Value| object["metadata"]["resourceVersion"].text().parse::<u64>().ok();
     seen.send_modify(|all| {
         let known = all.entry(object.uid().into()).or_insert_with(|| Seen::of(object.clone()));
         if version(&object) >= version(&known.object) {
             known.object = object;
         }
-        known.is_gone |= is_gone;
     });
+}
+
+/// `object` is as it was when it went.
+fn note_deleted(seen: &watch::Sender<HashMap<String, Seen>>, object: Arc<Value>) {
+    note_present(seen, object.clone());
+    seen.send_modify(|all| _ = all.entry(object.uid().into()).and_modify(|known| known.is_gone = true));
 }
 
 fn judge(goal: &Goal, seen: &Seen) -> Verdict {
@@ -267,7 +275,7 @@ fn judge(goal: &Goal, seen: &Seen) -> Verdict {
     };
     match verdict {
         Verdict::Waiting(_) if seen.awaits_consumer => Verdict::Ready,
-        // After one miss, the watch may yet bring its last state.
+        // One failed poll is not enough: the watch may still deliver the last state, in which it was ready.
         Verdict::Waiting(_) if seen.is_gone || seen.misses > 1 => {
             Verdict::Failed("it vanished before it was seen to be ready".into())
         }
@@ -276,7 +284,8 @@ fn judge(goal: &Goal, seen: &Seen) -> Verdict {
     }
 }
 
-/// A Deployment's controller takes up a new generation before it withdraws its verdict on the last.
+/// A Deployment's controller sets `observedGeneration` before it resets `Progressing`, so for a moment the last
+/// rollout's failure looks like this one's.
 fn is_old_verdict(written: &Value, seen: &Value) -> bool {
     let [before, now] = [written, seen].map(|object| readiness::condition(object, "Progressing"));
     let was_changed = written["status"]["observedGeneration"].count() < written["metadata"]["generation"].count();

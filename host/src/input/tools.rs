@@ -2,18 +2,50 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
-use super::Sources;
 use crate::error::{Error, ErrorKind};
-use crate::manifest::Input;
+use crate::manifest::Text;
 use crate::report::Reporter;
 
-pub fn helm(chart: &Path, sources: &Sources, reporter: &Reporter) -> Result<Input> {
+pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const CHART: &str = "Chart.yaml";
+
+/// What a chart's or a package's templates see.
+#[derive(Clone, Default)]
+pub struct RenderOptions {
+    pub release: Option<String>,
+    pub namespace: Option<String>,
+    pub values: Vec<PathBuf>,
+    pub sets: Vec<String>,
+    pub kube_version: Option<String>,
+    /// Each as `group/version`, or `group/version/Kind`.
+    pub api_versions: Vec<String>,
+}
+
+impl RenderOptions {
+    pub fn release_name(&self) -> &str {
+        self.release.as_deref().unwrap_or("release-name")
+    }
+
+    pub fn namespace_name(&self) -> &str {
+        self.namespace.as_deref().unwrap_or("default")
+    }
+}
+
+pub fn is_chart(path: &Path) -> bool {
+    path.join(CHART).is_file()
+}
+
+pub fn is_kustomization(path: &Path) -> bool {
+    KUSTOMIZATIONS.iter().any(|name| path.join(name).is_file())
+}
+
+pub fn helm(chart: &Path, options: &RenderOptions, reporter: &Reporter) -> Result<Text> {
     if uses_lookup(chart) {
         reporter.warn(format!(
             "{} uses `lookup`, which finds nothing in `helm template`; what it would keep, such as a generated password, is made anew",
@@ -26,22 +58,22 @@ pub fn helm(chart: &Path, sources: &Sources, reporter: &Reporter) -> Result<Inpu
     let mut flag = |name: &str, value: &dyn AsRef<std::ffi::OsStr>| {
         _ = helm.arg(OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_ref()]))
     };
-    flag("--namespace", &sources.namespace_name());
-    sources.values.iter().for_each(|file| flag("--values", file));
-    sources.sets.iter().for_each(|setting| flag("--set", setting));
-    sources.kube_version.iter().for_each(|version| flag("--kube-version", version));
-    sources.api_versions.iter().for_each(|version| flag("--api-versions", version));
-    helm.arg("--").arg(sources.release_name()).arg(Path::new(".").join(chart));
+    flag("--namespace", &options.namespace_name());
+    options.values.iter().for_each(|file| flag("--values", file));
+    options.sets.iter().for_each(|setting| flag("--set", setting));
+    options.kube_version.iter().for_each(|version| flag("--kube-version", version));
+    options.api_versions.iter().for_each(|version| flag("--api-versions", version));
+    helm.arg("--").arg(options.release_name()).arg(Path::new(".").join(chart));
     run(helm, chart, "https://helm.sh/docs/intro/install/", reporter)
 }
 
-pub fn kustomize(folder: &Path, reporter: &Reporter) -> Result<Input> {
+pub fn kustomize(folder: &Path, reporter: &Reporter) -> Result<Text> {
     let mut kustomize = Command::new("kustomize");
     kustomize.arg("build").arg(Path::new(".").join(folder));
     run(kustomize, folder, "https://kubectl.docs.kubernetes.io/installation/kustomize/", reporter)
 }
 
-fn run(mut command: Command, folder: &Path, home_page: &str, reporter: &Reporter) -> Result<Input> {
+fn run(mut command: Command, folder: &Path, home_page: &str, reporter: &Reporter) -> Result<Text> {
     let (tool, folder) = (command.get_program().display().to_string(), folder.display());
     let output = match command.stdin(Stdio::null()).output() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -55,7 +87,7 @@ fn run(mut command: Command, folder: &Path, home_page: &str, reporter: &Reporter
     let said = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "`{tool}` could not render {folder}:\n{}", said.trim());
     said.lines().filter(|line| !line.trim().is_empty()).for_each(|line| reporter.log(&tool, line));
-    Ok(Input::Bytes { name: format!("<{tool} {folder}>"), bytes: output.stdout })
+    Ok(Text::Bytes { name: format!("<{tool} {folder}>"), bytes: output.stdout })
 }
 
 fn uses_lookup(chart: &Path) -> bool {

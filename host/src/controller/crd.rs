@@ -1,0 +1,79 @@
+//! The CustomResourceDefinition of Release.
+
+use anyhow::Result;
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use super::spec::ReleaseResource;
+use crate::manifest::fields::Fields;
+
+pub fn definition() -> Result<Value> {
+    let mut crd = serde_json::to_value(ReleaseResource::crd())?;
+    crd["spec"]["names"]["listKind"] = "ReleaseList".into();
+    crd["spec"]["names"].take_key("shortNames");
+    let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    schema.take_key("title");
+    tidy(schema);
+    // A rule can read `metadata.name` only at the root, and only if the schema has `metadata`.
+    for (field, json_type) in [("apiVersion", "string"), ("kind", "string"), ("metadata", "object")] {
+        schema["properties"][field] = json!({"type": json_type});
+    }
+    schema["x-kubernetes-validations"] = json!([{
+        "rule": "size(self.metadata.name) <= 53 && !self.metadata.name.contains('.')",
+        "message": "the name of a Release has at most 53 characters, and no dot",
+    }]);
+    Ok(crd)
+}
+
+/// Undoes what only reflects Rust. An `Option` is not nullable, so that the server drops a null as it drops a field.
+fn tidy(schema: &mut Value) {
+    schema.take_key("nullable");
+    if let Some(Value::String(description)) = schema.get_mut("description") {
+        *description = description.replace('\n', " ");
+    }
+    if let Some(items) = schema.get_mut("items") {
+        tidy(items);
+    }
+    for (_, property) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+        tidy(property);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::manifest::{self, FieldPath, diff};
+    use crate::report::Reporter;
+
+    /// A Release that the released CRD accepted has to stay valid, and mean the same.
+    #[test]
+    fn the_released_crd_has_only_been_added_to() {
+        let released =
+            manifest::parse("crd", include_str!("../../../tests/frozen/release-crd.yaml"), &Reporter::default());
+        let (mut released, mut current) = (released.unwrap()[0].value.clone(), definition().unwrap());
+        [&mut released, &mut current].into_iter().for_each(make_comparable);
+        let mut changes = Vec::new();
+        diff(&FieldPath::default(), Some(&released), Some(&current), &mut changes);
+        let is_new_field =
+            |path: &FieldPath| path.0.iter().rev().nth(1).is_some_and(|parent| parent.is_key("properties"));
+        changes.retain(|change| !(change.old.is_none() && is_new_field(&change.path)));
+        let changes: Vec<String> = changes
+            .iter()
+            .map(|change| format!("{}: {:?} -> {:?}", change.path.pointer(), change.old, change.new))
+            .collect();
+        assert_eq!(changes, [""; 0]);
+    }
+
+    /// The order of `required` means nothing, and the server holds every bound as a float.
+    fn make_comparable(value: &mut Value) {
+        if let Some(Value::Array(required)) = value.get_mut("required") {
+            required.sort_by_key(Value::to_string);
+        }
+        match value {
+            Value::Object(map) => map.values_mut().for_each(make_comparable),
+            Value::Array(items) => items.iter_mut().for_each(make_comparable),
+            Value::Number(number) => *value = number.as_f64().into(),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! The loader, which the command line, the controller and the library all go through.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use tokio::task::spawn_blocking;
+
+use super::destination::Destination;
+use super::package::{Choices, Installed, Layer, Tree, split_api};
+use super::source::Source;
+use super::tools::RenderOptions;
+use crate::error::Error;
+use crate::manifest::{self, Object};
+use crate::pipeline::{self, LoadOptions, Pipeline, Step};
+use crate::report::Reporter;
+
+/// What to load. Each field is the command line's flag of that name.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Input {
+    /// Files, directories, charts, kustomizations, at most one package, and `-` for standard input.
+    pub paths: Vec<PathBuf>,
+    /// The plugin directory. Without one, the pipeline has the standard steps alone.
+    pub plugins: Option<PathBuf>,
+    /// Files of values for a package or a chart.
+    pub values: Vec<PathBuf>,
+    /// Values for a package or a chart, each as `KEY=VALUE`.
+    pub sets: Vec<String>,
+    /// One of the package's named sets of values.
+    pub profile: Option<String>,
+    /// Components of the package that are left to someone else.
+    pub skip: Vec<String>,
+    /// Starts from the values of the release's last revision, if the input is loaded for a release.
+    pub reuse_values: bool,
+    /// Lets the package's own plugins have the `read` and `secrets` grants that it gives them.
+    pub allow_package_grants: bool,
+    /// The release name that templates see. A release that loads the input gives its own.
+    pub release: Option<String>,
+    /// The namespace that templates see. A release that loads the input gives its own.
+    pub namespace: Option<String>,
+    /// The Kubernetes version that templates see when there is no cluster.
+    pub kube_version: Option<String>,
+    /// The APIs that templates see when there is no cluster, each as `group/version` or `group/version/Kind`.
+    pub api_versions: Vec<String>,
+    /// How packages and plugins are fetched from registries.
+    pub registries: LoadOptions,
+    /// Sources that are not paths. They come after `paths`.
+    pub(crate) fetched: Vec<Source>,
+    /// Values that come after the profile, and before `values` and `sets`.
+    pub(crate) layers: Vec<Layer>,
+    /// Makes up the values that are missing, for a check.
+    pub(crate) invents_values: bool,
+}
+
+/// An input that is ready to be rendered or planned.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Loaded {
+    /// The objects, before any step.
+    pub objects: Vec<Object>,
+    /// A package's own steps, then the plugin directory's, then the standard ones.
+    pub pipeline: Pipeline,
+    pub(crate) package: Option<Installed>,
+}
+
+impl Loaded {
+    /// The version of the package, if the input has one.
+    pub fn version(&self) -> Option<&str> {
+        self.package.as_ref().map(|package| package.version.as_str())
+    }
+}
+
+/// The objects of an input, before the user's own steps have joined those of its package.
+pub(crate) struct Contents {
+    pub objects: Vec<Object>,
+    package_steps: Vec<Step>,
+    package: Option<Installed>,
+}
+
+impl Contents {
+    /// `directory` is where the `steps` came from.
+    pub async fn with_steps(self, steps: Vec<Step>, directory: Option<&Path>, reporter: &Reporter) -> Result<Loaded> {
+        let steps = self.package_steps.into_iter().chain(steps).collect();
+        let pipeline = Pipeline::of_steps(steps, directory, reporter).await?;
+        Ok(Loaded { objects: self.objects, pipeline, package: self.package })
+    }
+}
+
+impl Input {
+    /// Reads the objects and loads the pipeline, with no cluster. It runs `helm` or `kustomize` where a path needs one.
+    pub async fn load(&self, reporter: &Reporter) -> Result<Loaded> {
+        self.load_for(None, reporter).await
+    }
+
+    pub(crate) async fn load_for(&self, destination: Option<&dyn Destination>, reporter: &Reporter) -> Result<Loaded> {
+        let (sources, plugins) = (self.sources(), self.plugins.as_deref());
+        let load = async {
+            ensure!(
+                !sources.is_empty(),
+                Error::invalid("there is no input")
+                    .advise("pass `-f` with a file, a directory, or `-` for standard input")
+            );
+            if sources.iter().any(Source::is_package) {
+                let contents = self.read_sources(sources, destination, reporter).await?;
+                let steps = pipeline::steps(plugins, None, &self.registries, reporter).await?;
+                return contents.with_steps(steps, plugins, reporter).await;
+            }
+            // With no package, the pipeline does not depend on the objects, so both load at once. A wrong pipeline is
+            // reported without waiting for standard input.
+            let reading = async { Ok(self.read_sources(sources, destination, reporter).await) };
+            let (contents, pipeline) =
+                tokio::try_join!(reading, Pipeline::load_with(plugins, &self.registries, reporter))?;
+            Ok(Loaded { objects: contents?.objects, pipeline, package: None })
+        };
+        load.await.map_err(|error| reporter.redact_error(error))
+    }
+
+    /// The first half of loading, for a caller that has steps of its own or needs none.
+    pub(crate) async fn read(&self, destination: Option<&dyn Destination>, reporter: &Reporter) -> Result<Contents> {
+        self.read_sources(self.sources(), destination, reporter).await.map_err(|error| reporter.redact_error(error))
+    }
+
+    fn sources(&self) -> Vec<Source> {
+        self.paths.iter().map(|path| Source::of(path)).chain(self.fetched.iter().cloned()).collect()
+    }
+
+    async fn read_sources(
+        &self,
+        sources: Vec<Source>,
+        destination: Option<&dyn Destination>,
+        reporter: &Reporter,
+    ) -> Result<Contents> {
+        self.check_options_fit(&sources)?;
+        if let Some(destination) = destination
+            && sources.iter().all(Source::is_at_hand)
+        {
+            destination.start_reading();
+        }
+        let mut options = RenderOptions {
+            release: self.release.clone(),
+            namespace: self.namespace.clone(),
+            values: self.values.clone(),
+            sets: self.sets.clone(),
+            kube_version: self.kube_version.clone(),
+            api_versions: self.api_versions.clone(),
+        };
+        if let Some(destination) = destination
+            && sources.iter().any(Source::is_templated)
+        {
+            let capabilities = destination.capabilities().await.context("cannot tell what the cluster has")?;
+            (options.kube_version, options.api_versions) = (Some(capabilities.kube_version), capabilities.api_versions);
+        }
+        let mut contents = Contents { objects: Vec::new(), package_steps: Vec::new(), package: None };
+        if let Some(tree) = self.package_in(&sources, reporter).await? {
+            contents = self.resolve(tree, options.clone(), destination, reporter).await?;
+            // The values were the package's, so a chart beside it gets none.
+            (options.values, options.sets) = (Vec::new(), Vec::new());
+        }
+        let (plugins, reporter) = (self.plugins.clone(), reporter.clone());
+        let read = spawn_blocking(move || {
+            let mut texts = Vec::new();
+            for source in sources {
+                texts.extend(source.texts(&options, plugins.as_deref(), &reporter)?);
+            }
+            manifest::read_texts(texts, &reporter)
+        });
+        let mut objects = read.await??;
+        objects.splice(..0, contents.objects);
+        Ok(Contents { objects, ..contents })
+    }
+
+    fn check_options_fit(&self, sources: &[Source]) -> Result<()> {
+        let has_choices = self.profile.is_some() || !self.skip.is_empty() || self.reuse_values;
+        let has_values = !self.values.is_empty() || !self.sets.is_empty();
+        match sources.iter().filter(|source| source.is_package()).count() {
+            0 if has_choices => {
+                bail!(Error::invalid(
+                    "`--profile`, `--skip` and `--reuse-values` are for a package, and the input has none"
+                ))
+            }
+            0 if has_values && !sources.iter().any(Source::is_templated) => {
+                bail!(Error::invalid("`--values` and `--set` are for a chart or a package, and the input has none"))
+            }
+            0 | 1 => Ok(()),
+            _ => {
+                bail!(Error::invalid("the input has more than one package").advise("make them the dependencies of one"))
+            }
+        }
+    }
+
+    async fn package_in(&self, sources: &[Source], reporter: &Reporter) -> Result<Option<Arc<Tree>>> {
+        Ok(match sources.iter().find(|source| source.is_package()) {
+            Some(Source::Package(path)) => Some(Arc::new(Tree::load(path, &self.registries, reporter).await?)),
+            Some(Source::FetchedPackage(tree)) => Some(tree.clone()),
+            _ => None,
+        })
+    }
+
+    async fn resolve(
+        &self,
+        tree: Arc<Tree>,
+        options: RenderOptions,
+        destination: Option<&dyn Destination>,
+        reporter: &Reporter,
+    ) -> Result<Contents> {
+        let (previous, served_by_others) = match destination {
+            Some(destination) => (destination.last_package().await?, served_by_others(&tree, destination).await?),
+            None => (None, self.api_versions.iter().cloned().collect()),
+        };
+        if let Some(previous) = &previous {
+            previous.learn_secrets(reporter);
+        }
+        let choices = Choices {
+            profile: self.profile.clone(),
+            layers: self.layers.clone(),
+            skip: self.skip.clone(),
+            reuse_values: self.reuse_values,
+            previous,
+            served_by_others,
+            invents_values: self.invents_values,
+        };
+        let resolving = (tree.clone(), reporter.clone());
+        let resolved = spawn_blocking(move || resolving.0.resolve(&options, &choices, &resolving.1)).await??;
+        if let Some(destination) = destination {
+            destination.start_reading();
+        }
+        let mut package_steps = Vec::new();
+        for (place, components) in resolved.scopes {
+            let steps = tree.0[place].steps(self.allow_package_grants, &self.registries, reporter).await?;
+            package_steps.extend(steps.into_iter().map(|step| step.within(components.clone())));
+        }
+        Ok(Contents { objects: resolved.objects, package_steps, package: Some(resolved.installed) })
+    }
+}
+
+/// Of the kinds that the package's `unlessApi` keys name, those that someone else serves.
+async fn served_by_others(tree: &Tree, destination: &dyn Destination) -> Result<BTreeSet<String>> {
+    let mut served = BTreeSet::new();
+    for api in tree.unless_apis() {
+        let Some((kind, version)) = split_api(api) else { continue };
+        let is_served = destination.is_served_by_others(&kind, version).await;
+        if is_served.with_context(|| format!("cannot tell whether the cluster has {api}"))? {
+            served.insert(api.into());
+        }
+    }
+    Ok(served)
+}

@@ -1,0 +1,104 @@
+//! What a path turns out to be, and how each sort of source is read.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use walkdir::WalkDir;
+
+use super::package::{FILE_NAME, Tree, is_package};
+use super::tools::{self, CHART, KUSTOMIZATIONS, RenderOptions};
+use crate::error::Error;
+use crate::manifest::{self, Text};
+use crate::report::Reporter;
+
+/// One part of an input.
+#[derive(Clone)]
+pub enum Source {
+    /// A file, a directory of them, or `-` for standard input.
+    Files(PathBuf),
+    /// Manifests that the caller holds. `name` stands for them in messages.
+    Bytes {
+        name: String,
+        bytes: Vec<u8>,
+    },
+    Chart(PathBuf),
+    Kustomization(PathBuf),
+    /// A folder, an archive, or an `oci://` address.
+    Package(PathBuf),
+    /// A package that the caller has fetched.
+    FetchedPackage(Arc<Tree>),
+}
+
+impl Source {
+    pub fn of(path: &Path) -> Self {
+        if is_package(path) {
+            Self::Package(path.into())
+        } else if tools::is_chart(path) {
+            Self::Chart(path.into())
+        } else if tools::is_kustomization(path) {
+            Self::Kustomization(path.into())
+        } else {
+            Self::Files(path.into())
+        }
+    }
+
+    pub fn is_package(&self) -> bool {
+        matches!(self, Self::Package(_) | Self::FetchedPackage(_))
+    }
+
+    /// Whether it has templates, which take values and see what the cluster has.
+    pub fn is_templated(&self) -> bool {
+        self.is_package() || matches!(self, Self::Chart(_))
+    }
+
+    /// Whether reading it waits for no pipe, program or registry.
+    pub fn is_at_hand(&self) -> bool {
+        match self {
+            Self::Files(path) => path.is_file() || path.is_dir(),
+            Self::Bytes { .. } => true,
+            Self::Chart(_) | Self::Kustomization(_) | Self::Package(_) | Self::FetchedPackage(_) => false,
+        }
+    }
+
+    /// Its manifests; none for a package, which the loader resolves by itself. This blocks while a tool runs.
+    ///
+    /// If the `plugins` directory lies within the source, its test cases are still not manifests.
+    pub fn texts(self, options: &RenderOptions, plugins: Option<&Path>, reporter: &Reporter) -> Result<Vec<Text>> {
+        Ok(match self {
+            Self::Files(path) => files_under(&path, plugins, reporter)?.into_iter().map(Text::File).collect(),
+            Self::Bytes { name, bytes } => vec![Text::Bytes { name, bytes }],
+            Self::Chart(path) => vec![tools::helm(&path, options, reporter)?],
+            Self::Kustomization(path) => vec![tools::kustomize(&path, reporter)?],
+            Self::Package(_) | Self::FetchedPackage(_) => Vec::new(),
+        })
+    }
+}
+
+/// The manifest files of a path. Files that belong to a package, a chart or a kustomization are pointed out.
+fn files_under(path: &Path, plugins: Option<&Path>, reporter: &Reporter) -> Result<Vec<PathBuf>> {
+    let files = manifest::files_under(path, plugins)?;
+    let is_misnamed = |file: &&PathBuf| {
+        file.ends_with("package.yml") && std::fs::read_to_string(file).is_ok_and(|text| text.contains("weft.dev/"))
+    };
+    if let Some(file) = files.iter().find(is_misnamed) {
+        bail!(
+            Error::invalid(format!("{} would be ignored", file.display())).advise(format!("rename it to {FILE_NAME}"))
+        );
+    }
+    let is_marker =
+        |file: &&PathBuf| KUSTOMIZATIONS.iter().chain([&CHART]).any(|name| file.ends_with(name)) || is_package(file);
+    if let Some(marker) = files.iter().find(is_marker) {
+        let error = Error::invalid(format!("{} is not a manifest", marker.display()));
+        bail!(error.advise("give its folder to `-f` by itself, and that is rendered"));
+    }
+    let mut all = WalkDir::new(path).into_iter().flatten().map(walkdir::DirEntry::into_path);
+    if let Some(template) = all.find(|file| file.to_string_lossy().ends_with("ml.j2")) {
+        ensure!(
+            template != path,
+            Error::invalid(format!("{} is a template", path.display())).advise("give `-f` its package")
+        );
+        reporter.warn(format!("{} is left out: only a package has templates", template.display()));
+    }
+    Ok(files)
+}

@@ -1,0 +1,119 @@
+//! Writes the record: once before anything else is written, and once at the end.
+
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use super::inventory;
+use super::run::Run;
+use crate::error::{Error, ErrorKind};
+use crate::release::plan::change_set::Write;
+use crate::release::store::record::{Control, Operation, Outcome, Recipe, Record, Revision};
+use crate::release::store::{self, StoredRecord, parts};
+
+/// Records the revision as in progress. `control` is set when a controller is the writer.
+pub async fn begin(run: Run<'_>, control: Option<&Control>) -> Result<StoredRecord> {
+    let (plan, intent) = (run.plan, run.plan.target.intent);
+    let revision = if intent.makes_a_revision() { Some(new_revision(run).await?) } else { None };
+    let mut stored = StoredRecord::clone(&plan.stored);
+    stored.record = {
+        let state = &mut *run.progress.lock();
+        let record = &mut state.record;
+        inventory::before_writes(record, &plan.changes, plan.target.recipe.package.as_ref(), &state.done);
+        if let Some(revision) = revision {
+            record.begin(revision);
+            record.control =
+                control.map(|control| Control { approved: plan.changes.destructive_actions(), ..control.clone() });
+        } else if intent.is_resume()
+            && let Some(latest) = record.revisions.last_mut()
+        {
+            (latest.outcome, latest.message) = (Outcome::InProgress, None);
+        }
+        state.has_begun = true;
+        record.clone()
+    };
+    store::commit(run.client, &mut stored).await?;
+    Ok(stored)
+}
+
+/// Stores its objects on the way.
+async fn new_revision(Run { client, plan, .. }: Run<'_>) -> Result<Revision> {
+    let changes = &plan.changes;
+    let (objects, recipe) = match plan.stored.record.latest() {
+        // A delete that fails leaves a release, whose objects are still those of the revision before.
+        Some(latest) if changes.operation == Operation::Delete => (latest.objects.clone(), latest.recipe.clone()),
+        _ => {
+            let packed = parts::pack(&plan.target.values())?;
+            (
+                parts::write(client, &packed).await?,
+                Recipe { steps: changes.steps.clone(), ..plan.target.recipe.clone() },
+            )
+        }
+    };
+    Ok(Revision {
+        number: changes.revision,
+        operation: changes.operation,
+        outcome: Outcome::InProgress,
+        time: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+        message: None,
+        adopts: changes.writes.iter().any(Write::adopts),
+        content: changes.content_hash.clone(),
+        objects,
+        recipe,
+    })
+}
+
+/// After a delete, that is the end of the record.
+pub async fn success(run: Run<'_>, mut stored: StoredRecord) -> Result<()> {
+    let outcome = match run.plan.changes.operation {
+        Operation::Install => Outcome::Installed,
+        Operation::Upgrade => Outcome::Upgraded,
+        Operation::Rollback(_) => Outcome::RolledBack,
+        Operation::Delete => {
+            let deleted = store::delete(run.client, &mut stored).await;
+            // A Namespace that is being deleted refuses new Secrets, and takes the record with it anyway.
+            return if run.progress.lock().own_namespace.is_some() { Ok(()) } else { deleted };
+        }
+    };
+    stored.record = ended(run, outcome, None);
+    store::commit(run.client, &mut stored).await?;
+    if let Err(error) = store::delete_unused_parts(run.client, &stored).await {
+        run.client.reporter.warn(format!("old revisions are left for the next apply to clear: {error:#}"));
+    }
+    Ok(())
+}
+
+/// The head is read again, since a commit that was cut short may or may not have reached the server.
+pub async fn failure(run: Run<'_>, error: &Error) -> Result<()> {
+    let mut stored = store::load(run.client).await?;
+    let is_open =
+        |latest: &Revision| latest.number == run.plan.changes.revision && latest.outcome == Outcome::InProgress;
+    if !stored.record.latest().is_some_and(is_open) {
+        return Ok(());
+    }
+    let is_interrupted = error.kind() == ErrorKind::Interrupted;
+    stored.record = match run.plan.stored.record.latest() {
+        // That a retry was cut short says less about the revision than why it last failed.
+        Some(earlier) if is_interrupted && run.plan.target.intent.is_resume() && earlier.outcome == Outcome::Failed => {
+            ended(run, Outcome::Failed, earlier.message.clone())
+        }
+        _ => {
+            let outcome = if is_interrupted { Outcome::Interrupted } else { Outcome::Failed };
+            ended(run, outcome, Some(run.client.reporter.redact(&error.message())))
+        }
+    };
+    store::commit(run.client, &mut stored).await
+}
+
+fn ended(run: Run<'_>, outcome: Outcome, message: Option<String>) -> Record {
+    let mut record = run.progress.lock().record.clone();
+    for write in run.plan.changes.ordinary_writes().filter(|write| write.is_job_with_ttl()) {
+        if let Some(member) = record.members.get_mut(write.id()).filter(|member| !member.pending) {
+            member.completed |= run.tracker.has_completed(write.id(), &member.uid);
+        }
+    }
+    if !run.plan.target.intent.is_repair() {
+        record.end(outcome, message);
+    }
+    record
+}

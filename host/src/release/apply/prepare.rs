@@ -1,0 +1,72 @@
+//! The checks that come before the first write.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cluster::lease::{self, Lease};
+use crate::cluster::{Resource, concurrently};
+use crate::error::{Error, ErrorKind};
+use crate::manifest::ObjectId;
+use crate::release::client::Client;
+use crate::release::plan::planner::{self, Planned};
+use crate::release::plan::prefetch::Prefetch;
+use crate::release::store::parts;
+use crate::release::wait::tracker::Tracker;
+
+/// A plan that is older than this is made again before it is applied.
+const FRESH_FOR: Duration = Duration::from_secs(1);
+
+pub fn is_old(plan: &Planned) -> bool {
+    plan.made_at.elapsed() > FRESH_FOR
+}
+
+/// Makes the plan again from the cluster as it is now, and refuses it if it has come out differently.
+pub async fn renew(now: &Prefetch, plan: &Planned) -> Result<Planned> {
+    let renewed = planner::plan(now, plan.target.clone(), &now.client().reporter.muted()).await?;
+    renewed.digests.check_public(&plan.digests.public)?;
+    renewed.digests.check_secrets(&plan.digests.secrets)?;
+    renewed.changes.check_unblocked()?;
+    Ok(renewed)
+}
+
+/// Refuses a plan whose release someone else has written since.
+pub async fn check_record_unchanged(now: &Prefetch, plan: &Planned) -> Result<()> {
+    ensure!(
+        now.record().await?.resource_version() == plan.stored.resource_version(),
+        Error::stale(format!("someone else has written release {} since it was made", now.client().release))
+    );
+    Ok(())
+}
+
+/// Checks that the user can keep the record and hold the Lease.
+pub async fn check_record_rights(Client { cluster, release, .. }: &Client) -> Result<()> {
+    let (record_name, namespace) = (release.record_name(), &release.namespace);
+    let ask = async |(resource, verb): (Resource, &str)| {
+        // RBAC cannot limit `create` to a name.
+        let name = if verb == "create" { None } else { Some(record_name.as_str()) };
+        ensure!(
+            cluster.can(verb, &resource, Some(namespace), name).await.context("cannot check your rights")?,
+            Error::new(
+                ErrorKind::Forbidden,
+                format!("you may not {verb} {} in namespace `{namespace}`", resource.plural)
+            )
+            .advise("a release keeps its record in Secrets and its lock in a Lease; the `edit` role allows both")
+        );
+        Ok(())
+    };
+    let resources = [parts::secrets(), lease::leases()].into_iter();
+    let needed = resources.flat_map(|resource| ["create", "update", "delete"].map(|verb| (resource.clone(), verb)));
+    concurrently(needed.map(ask)).await.map(drop)
+}
+
+/// Waits for any other writer, and meanwhile tells the tracker who that is.
+pub async fn take_lease(client: &Client, tracker: &Tracker) -> Result<Lease> {
+    let lock = client.lock();
+    let id = ObjectId { kind: lease::leases().kind, namespace: Some(lock.namespace.clone()), name: lock.name.clone() };
+    let is_held_by =
+        |holder: &str| tracker.hold(&id, Some(format!("it is held by {holder}, which is writing this release")));
+    let lease = Lease::acquire(lock, is_held_by).await?;
+    tracker.hold(&id, None);
+    Ok(lease)
+}

@@ -1,0 +1,109 @@
+//! The order of an apply and of a delete. A package's components go side by side, each once those that it depends on
+//! are ready.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::future::try_join_all;
+
+use super::run::{Part, Run};
+use super::{hook, prune, write};
+use crate::cluster::concurrently;
+use crate::manifest::fields::Fields;
+use crate::release::marks;
+use crate::release::plan::change_set::Write;
+use crate::release::plan::hooks::Moment;
+use crate::release::plan::order::Stage;
+use crate::release::wait::tracker::Goal;
+
+/// Writes the target, waits for it, and only then prunes.
+pub async fn deploy(run: Run<'_>) -> Result<()> {
+    write::namespace_labels(run).await?;
+    write::deferred_dry_runs(run).await?;
+    let mut components = vec![component(run, None, &[])];
+    for listed in run.plan.target.recipe.package.iter().flat_map(|package| &package.components) {
+        components.push(component(run, Some(&listed.name), &listed.depends_on));
+    }
+    try_join_all(components).await?;
+    prune::components(run).await?;
+    prune::foundations(run).await?;
+    prune::report_retained(run);
+    Ok(())
+}
+
+/// Deletes the release's objects, and its own Namespace last.
+pub async fn take_down(run: Run<'_>) -> Result<()> {
+    hook::run_all(run, Moment::Before, Part::All).await?;
+    prune::components(run).await?;
+    hook::run_all(run, Moment::After, Part::All).await?;
+    hook::delete_leftovers(run).await?;
+    prune::foundations(run).await?;
+    write::namespace_labels(run).await?;
+    prune::report_retained(run);
+    prune::own_namespace(run).await
+}
+
+/// An apply with nothing to write still tells whether the release is ready.
+pub async fn observe(run: Run<'_>) -> Result<()> {
+    for labelling in &run.plan.changes.labellings {
+        run.client.reporter.done(&labelling.change.id, "unchanged");
+    }
+    for write in &run.plan.changes.writes {
+        write::unchanged(run, write);
+    }
+    prune::report_retained(run);
+    wait_until_ready(run, Part::All).await
+}
+
+async fn component(run: Run<'_>, name: Option<&Arc<str>>, depends_on: &[Arc<str>]) -> Result<()> {
+    let part = Part::Component(name.map(|name| &**name));
+    run.progress.until(|state| depends_on.iter().all(|other| state.ready_components.contains(other))).await?;
+    for stage in Stage::ALL {
+        write_stage(run, stage, part).await?;
+        if stage == Stage::Foundations {
+            hook::run_all(run, Moment::Before, part).await?;
+        }
+    }
+    wait_until_ready(run, part).await?;
+    hook::run_all(run, Moment::After, part).await?;
+    run.progress.announce(|state| state.ready_components.extend(name.cloned()));
+    Ok(())
+}
+
+async fn write_stage(run: Run<'_>, stage: Stage, part: Part<'_>) -> Result<()> {
+    let is_due = |write: &&Write| {
+        let was_written_first = write.creates() && run.client.release.is_own_namespace(write.id());
+        part.has(write.change.component.as_ref())
+            && Stage::of(write.id(), &write.desired.fresh_body) == stage
+            && !was_written_first
+    };
+    let mut due: Vec<&Write> = run.plan.changes.ordinary_writes().filter(is_due).collect();
+    if stage == Stage::Workloads {
+        // Services go first: pods then start with them in place, and the server is not yet busy with new pods.
+        due.sort_by_key(|write| !write.id().kind.is("Service"));
+        prune::in_the_way_of(run, &due).await?;
+    }
+    // A second wave takes those that depend on others of this stage, or of another component.
+    let (first, second): (Vec<&Write>, Vec<&Write>) =
+        due.into_iter().partition(|write| write::has_its_prerequisites(write, &run.progress.lock()));
+    for wave in [first, second] {
+        write::until_others_have_written(run, &wave, part).await?;
+        write::deferred_dry_runs(run).await?;
+        concurrently(wave.into_iter().map(|write| write::object(run, write))).await?;
+        // The server answers 404 for a new kind until its CRD is established.
+        run.tracker.until(take_goals(run, part, |goal| goal.id.kind.is_crd())).await?;
+    }
+    write::deferred_dry_runs(run).await
+}
+
+async fn wait_until_ready(run: Run<'_>, part: Part<'_>) -> Result<()> {
+    let mut goals = take_goals(run, part, |_| true);
+    goals.retain(|goal| !run.options.no_wait && goal.object.annotation(marks::WAIT) != Some("false"));
+    run.tracker.until(goals).await
+}
+
+fn take_goals(run: Run<'_>, part: Part<'_>, is_wanted: impl Fn(&Goal) -> bool) -> Vec<Goal> {
+    let goals = &mut run.progress.lock().goals;
+    let taken = goals.extract_if(.., |(component, goal)| part.has(component.as_ref()) && is_wanted(goal));
+    taken.map(|(_, goal)| goal).collect()
+}

@@ -1,0 +1,210 @@
+//! Writes one object, and keeps to what was approved when the live one changes meanwhile.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::progress::State;
+use super::recheck::{self, Approval};
+use super::run::{Part, Run};
+use super::{inventory, prune};
+use crate::cluster::{self, Applied, ApplyParams, Cluster, WriteMode, concurrently};
+use crate::error::{ApiError, ObjectContext};
+use crate::manifest::ObjectId;
+use crate::release::ownership::managed_fields;
+use crate::release::plan::change::Action;
+use crate::release::plan::change_set::{DryRun, Write};
+use crate::release::plan::decide::namespace_labels;
+use crate::release::plan::desired::{DesiredObject, WriteOptions};
+use crate::release::plan::{dry_run, fact_finder, locate, pre_patch, webhook};
+use crate::release::wait::tracker::{Aim, Goal};
+
+/// How long the server's caches may take to learn of a prerequisite that has just been written.
+const PROPAGATION: Duration = Duration::from_secs(3);
+const RETRY_EVERY: Duration = Duration::from_millis(250);
+
+/// Does what the plan says with an object that is no hook, and notes it as one to wait for.
+pub async fn object(run: Run<'_>, write: &Write) -> Result<()> {
+    if !write.is_needed() {
+        unchanged(run, write);
+        return Ok(());
+    }
+    let desired = match (&write.desired.live, &write.desired.resource) {
+        (Some(live), Some(resource)) if write.recreates() => {
+            prune::before_recreating(run, write.id(), resource, live).await?;
+            write.desired.without_live()
+        }
+        _ => write.desired.clone(),
+    };
+    let goal = member(run, write, desired, Aim::Ready).await?;
+    run.progress.lock().goals.push((write.change.component.clone(), goal));
+    let outcome = match write.change.action {
+        Action::Create => "created",
+        Action::Recreate => "recreated",
+        Action::Unchanged => "unchanged",
+        _ => "updated",
+    };
+    run.client.reporter.done(write.id(), outcome);
+    Ok(())
+}
+
+/// An object that needs no write is still waited for, unless it is a Job that is known to have completed.
+pub fn unchanged(run: Run<'_>, write: &Write) {
+    let (id, mut state) = (write.id(), run.progress.lock());
+    let has_completed = state.record.members.get(id).is_some_and(|member| member.completed);
+    if let (Some(live), Some(resource), false) = (&write.desired.live, &write.desired.resource, has_completed) {
+        let goal = Goal { id: id.clone(), resource: resource.clone(), object: live.clone(), aim: Aim::Ready };
+        state.goals.push((write.change.component.clone(), goal));
+    }
+    run.client.reporter.done(id, "unchanged");
+}
+
+/// Sends an object, and makes the result a member. Returns what to wait for.
+pub async fn member(run: Run<'_>, write: &Write, mut desired: DesiredObject, aim: Aim) -> Result<Goal> {
+    let id = write.id();
+    if write.is_job_with_ttl()
+        && let Some(resource) = &desired.resource
+    {
+        run.tracker.follow(resource, id.namespace()).await;
+    }
+    let sent = send_with_retries(run, write, &mut desired, WriteMode::Persist).await?;
+    let Applied { object, warnings } = sent.context("the server gave no answer")?;
+    for warning in warnings.iter().filter(|warning| !write.change.warnings.contains(warning)) {
+        run.client.reporter.warn(format!("{id}: {warning}"));
+    }
+    let member = inventory::written(write, &desired, &object, run.plan.target.recipe.package.as_ref());
+    let resource = locate::served(&run.client.cluster, &desired).await?;
+    run.progress.announce(|state| {
+        state.in_place.insert(member.uid.clone(), id.clone());
+        state.record.members.insert(id.clone(), member);
+        state.done.insert(id.clone());
+    });
+    Ok(Goal { id: id.clone(), resource, object: Arc::new(object), aim })
+}
+
+/// Sets or withdraws the release's labels on other people's Namespaces.
+pub async fn namespace_labels(run: Run<'_>) -> Result<()> {
+    for labelling in &run.plan.changes.labellings {
+        let id = &labelling.change.id;
+        if labelling.needs_write {
+            fact_finder::apply_labels(run.client, &namespace_labels::body(labelling), WriteMode::Persist)
+                .await
+                .cannot("label", id)?;
+        }
+        if labelling.labels.is_empty() {
+            run.progress.lock().record.labelled_namespaces.remove(id.name());
+        }
+        run.client.reporter.done(id, if labelling.change.action == Action::Update { "updated" } else { "unchanged" });
+    }
+    Ok(())
+}
+
+pub fn has_its_prerequisites(write: &Write, state: &State) -> bool {
+    write.prerequisites().iter().all(|id| state.done.contains(id))
+}
+
+/// Waits for what these objects need from other components, whether or not `dependsOn` says so.
+pub async fn until_others_have_written(run: Run<'_>, writes: &[&Write], part: Part<'_>) -> Result<()> {
+    let prerequisites: HashSet<&ObjectId> = writes.iter().flat_map(|write| write.prerequisites()).collect();
+    let others = run.plan.changes.writes.iter().filter(|other| !part.has(other.change.component.as_ref()));
+    let needed: Vec<&ObjectId> = others.map(Write::id).filter(|id| prerequisites.contains(id)).collect();
+    run.progress.until(|state| needed.iter().all(|id| state.done.contains(id))).await
+}
+
+/// Makes each deferred dry run whose prerequisites have now been written, so that a wrong object fails early.
+pub async fn deferred_dry_runs(run: Run<'_>) -> Result<()> {
+    let is_due = |write: &&Write| {
+        let is_deferred =
+            matches!(write.dry_run, DryRun::Deferred(_)) && !write.recreates() && write.desired.resource.is_some();
+        is_deferred && {
+            let mut state = run.progress.lock();
+            has_its_prerequisites(write, &state)
+                && !state.done.contains(write.id())
+                && state.dry_run.insert(write.id().clone())
+        }
+    };
+    let check = async |write: &Write| {
+        send_with_retries(run, write, &mut write.desired.clone(), WriteMode::DryRun).await.map(drop)
+    };
+    concurrently(run.plan.changes.writes.iter().filter(is_due).map(check)).await.map(drop)
+}
+
+/// `None` is a dry run that has to wait for the release's own webhook.
+async fn send_with_retries(
+    run: Run<'_>,
+    write: &Write,
+    desired: &mut DesiredObject,
+    mode: WriteMode,
+) -> Result<Option<Applied>> {
+    let (cluster, target, id) = (&run.client.cluster, &run.plan.target, write.id());
+    let (options, started) = (write.options.unwrap_or_default(), Instant::now());
+    loop {
+        let answer = match mode {
+            WriteMode::Persist => send(cluster, desired, options).await,
+            WriteMode::DryRun => dry_run::write(cluster, desired, options).await,
+        };
+        let error = match answer {
+            Ok(applied) => {
+                run.tracker.hold(id, None);
+                return Ok(Some(applied));
+            }
+            Err(error) => error,
+        };
+        let awaits_backend = desired.resource.is_none() && error.is_transient()
+            || webhook::is_worth_waiting_for(&error, desired.object(), &target.rendered.set);
+        let may_lag = matches!(write.dry_run, DryRun::Deferred(_)) && error.dead_webhook().is_none();
+        if error.is_conflict() {
+            sleep(started.elapsed().min(RETRY_EVERY).mul_f64(fastrand::f64())).await;
+            *desired = locate::refresh(run.client, target, desired.clone()).await?;
+            recheck::check_write(write, desired, approval(run, id))?;
+            if started.elapsed() > PROPAGATION {
+                run.tracker.hold(id, Some(error.to_string()));
+            }
+        } else if awaits_backend && mode == WriteMode::DryRun {
+            return Ok(None);
+        } else if awaits_backend {
+            run.tracker.hold(id, Some(error.to_string()));
+            sleep(2 * RETRY_EVERY).await;
+        } else if may_lag && started.elapsed() < PROPAGATION {
+            sleep(RETRY_EVERY).await;
+        } else {
+            let error = cluster::webhook::explain(cluster, &error).await;
+            bail!(error.within(format!("cannot apply {id} ({})", desired.object().origin)).about(id));
+        }
+    }
+}
+
+fn approval<'a>(run: Run<'a>, id: &ObjectId) -> Approval<'a> {
+    let creates_it =
+        |write: &Write| write.creates() && write.id().kind.is("Namespace") && Some(write.id().name()) == id.namespace();
+    Approval {
+        release: &run.client.release,
+        unattended: run.options.unattended,
+        creates_namespace: run.plan.changes.writes.iter().any(creates_it),
+    }
+}
+
+/// Applies the body, after any patches that it needs. It is a conflict if the live object has changed since it was read.
+async fn send(cluster: &Cluster, desired: &DesiredObject, options: WriteOptions) -> Result<Applied, ApiError> {
+    let resource = locate::served(cluster, desired).await?;
+    let set_managers = |managed: Value| json!({"metadata": {"managedFields": managed}});
+    let mut live = desired.live.as_deref().map(Cow::Borrowed);
+    if let Some(live) = &mut live {
+        let patched_field = pre_patch::field(&desired.id().kind, live, &desired.body);
+        if let Some(managed) = desired.adopted_fields(options) {
+            *live = Cow::Owned(cluster.patch(&resource, live, set_managers(managed)).await?);
+        }
+        if let Some(field) = patched_field {
+            *live = Cow::Owned(cluster.patch(&resource, live, pre_patch::patch(field, &desired.body)).await?);
+        }
+        if let Some(managed) = managed_fields::without_wefts_patches(live) {
+            *live = Cow::Owned(cluster.patch(&resource, live, set_managers(managed)).await?);
+        }
+    }
+    cluster.apply(&resource, &desired.body_expecting(live.as_deref()), ApplyParams::forced(WriteMode::Persist)).await
+}

@@ -1,0 +1,97 @@
+//! The public face of a plan.
+
+use anyhow::Result;
+
+use super::apply::{ApplyOptions, Report, executor};
+use super::plan::change::Change;
+use super::plan::options::Intent;
+use super::plan::planner::Planned;
+use super::store::record::Operation;
+use super::{Release, ownership};
+use crate::input::package::{Installed, ValueChange};
+use crate::pipeline::StepReport;
+
+/// What an apply would do: an action for each object.
+pub struct Plan {
+    pub(crate) release: Release,
+    pub(super) planned: Planned,
+}
+
+impl Plan {
+    /// Stands for all that the plan writes and deletes. No Secret value goes into it, so it is safe to publish.
+    pub fn digest(&self) -> &str {
+        &self.planned.digests.public
+    }
+
+    /// Every object's part.
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.planned.changes.changes()
+    }
+
+    /// The images that the release would use, sorted.
+    pub fn images(&self) -> &[String] {
+        &self.planned.changes.images
+    }
+
+    /// Whether an apply would write anything, if only a new revision.
+    pub fn needs_write(&self) -> bool {
+        self.planned.changes.needs_write
+    }
+
+    /// Does what the plan says, or fails with [`Stale`](super::Stale) if it no longer fits the cluster.
+    ///
+    /// When `stop` completes, the apply ends early and is recorded as interrupted.
+    pub async fn apply(&self, options: &ApplyOptions, stop: impl Future<Output = ()> + Send) -> Result<Report> {
+        let Release { client, control } = &self.release;
+        self.release.masked(Box::pin(executor::apply(client, &self.planned, control.as_ref(), options, stop)).await)
+    }
+
+    pub(crate) fn operation(&self) -> Operation {
+        self.planned.changes.operation
+    }
+
+    /// The number of the revision that it writes.
+    pub(crate) fn revision(&self) -> u32 {
+        self.planned.changes.revision
+    }
+
+    pub(crate) fn steps(&self) -> &[StepReport] {
+        &self.planned.changes.steps
+    }
+
+    pub(crate) fn package(&self) -> Option<&Installed> {
+        self.planned.target.recipe.package.as_ref()
+    }
+
+    /// The package's values that differ from the last revision's.
+    pub(crate) fn value_changes(&self) -> &[ValueChange] {
+        &self.planned.changes.value_changes
+    }
+
+    /// The drift that a repair has to leave.
+    pub(crate) fn beyond_repair(&self) -> &[Change] {
+        &self.planned.changes.beyond_repair
+    }
+
+    pub(crate) fn is_approximate(&self) -> bool {
+        self.planned.target.options.no_dry_run
+    }
+
+    pub(crate) fn is_orphaning(&self) -> bool {
+        self.planned.target.intent == Intent::Orphan
+    }
+
+    pub(crate) fn check_unblocked(&self) -> Result<()> {
+        Ok(self.planned.changes.check_unblocked()?)
+    }
+
+    /// Refuses a plan that is not the approved one.
+    pub(crate) fn check_digest(&self, approved: &str) -> Result<()> {
+        Ok(self.planned.digests.check_public(approved)?)
+    }
+
+    /// Refuses while a controller owns the release. An apply does so too, but only after the user has been asked.
+    pub(crate) async fn check_not_controlled(&self) -> Result<()> {
+        ownership::controller::check_not_owned(&self.release.client, &self.planned.stored.record).await
+    }
+}

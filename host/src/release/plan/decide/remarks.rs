@@ -1,0 +1,43 @@
+//! What is worth saying about a plan as a whole.
+
+use std::collections::BTreeSet;
+
+use crate::manifest::ObjectId;
+use crate::manifest::fields::Fields;
+use crate::plugin::Set;
+use crate::release::marks;
+use crate::release::plan::change_set::Write;
+
+/// A warning for each binding that names one of the set's ServiceAccounts in another namespace than it is in.
+pub fn stray_subjects(set: &Set) -> Vec<String> {
+    let accounts: BTreeSet<&ObjectId> =
+        set.objects().map(|object| &object.id).filter(|id| id.kind.is("ServiceAccount")).collect();
+    let mut warnings = Vec::new();
+    for binding in set.objects().filter(|object| object.id.kind.group() == "rbac.authorization.k8s.io") {
+        for subject in binding.value["subjects"].items().iter().filter(|subject| subject["kind"] == "ServiceAccount") {
+            let namespace = subject["namespace"].as_str().or(binding.id.namespace());
+            let named = ObjectId::new("ServiceAccount", namespace, subject["name"].text());
+            if !accounts.contains(&named)
+                && let Some(own) = accounts.iter().find(|own| own.name == named.name)
+            {
+                let (id, namespace) = (&binding.id, namespace.unwrap_or_default());
+                warnings.push(format!("{id} names {named}, but the input has {own}; did you mean `-n {namespace}`?"));
+            }
+        }
+    }
+    warnings
+}
+
+/// A note for each Helm release whose objects are adopted.
+pub fn helm_adoptions(writes: &[Write]) -> Vec<String> {
+    let adopted = writes.iter().filter(|write| write.adopts()).filter_map(|write| write.desired.live.as_deref());
+    let releases: BTreeSet<(&str, &str)> = adopted.filter_map(marks::helm_release).collect();
+    // These come from annotations and go into a command, so anything but a plain name is left out.
+    let is_plain = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
+    let note = |(namespace, name): (&str, &str)| {
+        format!(
+            "`helm uninstall` would delete what is adopted; once all of that release's objects are, drop only Helm's record: kubectl delete secret -n {namespace} -l owner=helm,name={name}"
+        )
+    };
+    releases.into_iter().filter(|(namespace, name)| is_plain(namespace) && is_plain(name)).map(note).collect()
+}

@@ -1,0 +1,251 @@
+//! Decides whether one object of the target is created, updated, adopted, recreated, left alone or blocked.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{Decision, Facts, PlanContext, Question, deletion_guard};
+use crate::error::{Error, ErrorKind, Remedy, Switch};
+use crate::manifest::fields::Fields;
+use crate::release::plan::change::{self, Action, Change};
+use crate::release::plan::change_set::{DryRun, Write};
+use crate::release::plan::crd;
+use crate::release::plan::desired::{DesiredObject, WriteOptions};
+use crate::release::plan::hooks::Hook;
+use crate::release::{marks, ownership};
+
+const SHOWN_LOSSES: usize = 5;
+const RECREATE: WriteOptions = WriteOptions { adopt: false, recreate: true };
+
+/// `hook` is set for an object that runs as a hook in this plan.
+pub fn decide<'a>(
+    plan: PlanContext<'_>,
+    desired: &'a DesiredObject,
+    hook: Option<&Hook>,
+    facts: &Facts,
+) -> Decision<'a, Write> {
+    let (id, object) = (desired.id(), desired.object());
+    let mut write = Write {
+        desired: desired.clone(),
+        change: Change { component: object.component.clone(), ..Change::new(id, object.version(), Action::Unchanged) },
+        options: None,
+        hook: hook.cloned(),
+        differences: Vec::new(),
+        normalised: plan.record.members.get(id).map(|member| member.normalised.clone()).unwrap_or_default(),
+        dry_run: DryRun::Passed,
+    };
+    let decider = Decider { plan, desired, facts };
+    match &desired.live {
+        None => decider.missing(&mut write)?,
+        Some(live) => decider.existing(&mut write, live)?,
+    }
+    Ok(write)
+}
+
+struct Decider<'a, 'p> {
+    plan: PlanContext<'p>,
+    desired: &'a DesiredObject,
+    facts: &'p Facts,
+}
+
+impl<'a, 'p> Decider<'a, 'p> {
+    fn missing(&self, write: &mut Write) -> Decision<'a, ()> {
+        let member = self.plan.record.members.get(write.id());
+        let has_run = member.is_some_and(|member| member.completed && member.applied == self.desired.fingerprint);
+        if has_run && write.hook.is_none() {
+            write.change.notes.push("it completed, and has since been cleaned up".into());
+            return Ok(());
+        }
+        self.send(write, WriteOptions::default())?;
+        write.change.action = Action::Create;
+        write.change.show(change::of_new(&self.desired.body), &self.desired.entry, None);
+        Ok(())
+    }
+
+    fn existing(&self, write: &mut Write, live: &'a Value) -> Decision<'a, ()> {
+        let Self { plan, desired, facts } = *self;
+        let id = desired.id();
+        let options = WriteOptions { adopt: !plan.owns(id, live), recreate: false };
+        if options.adopt {
+            let owner = ownership::other_owner(plan.release, live);
+            if !plan.options.adopt {
+                let error = blocked(format!("it exists, and belongs to {owner}"));
+                write.change.block(error.with_remedy(Remedy::turn_on(&[Switch::Adopt], "to take it over")));
+                return Ok(());
+            }
+            write.change.notes.push(format!("adopted from {owner}"));
+        } else if id.kind.is_crd() && plan.intent.rollback_to().is_some() {
+            write.change.notes.push("a rollback leaves CRDs as they are".into());
+            return Ok(());
+        }
+        if write.hook.is_some() && !deletion_guard::is_protected(id, live, facts)? {
+            return self.rerun_hook(write, live);
+        }
+        if live.is_terminating() {
+            write.change.warnings.push("it is being deleted, and a later apply will create it again".into());
+        }
+        write.differences = desired.differences(options, &write.normalised);
+        if let Some((_, reason)) = &desired.entry.recreate {
+            return self.recreate(write, live, reason);
+        }
+        let is_as_recorded = !options.adopt
+            && plan
+                .record
+                .members
+                .get(id)
+                .is_some_and(|member| !member.pending && member.applied == desired.fingerprint);
+        if is_as_recorded && write.differences.is_empty() {
+            return Ok(());
+        }
+        let result = self.send(write, options)?;
+        if let Some(reason) = self.refusal_that_recreating_cures(write)? {
+            write.dry_run = DryRun::Passed;
+            return self.recreate(write, live, &reason);
+        }
+        self.show_update(write, live, result);
+        if is_as_recorded && result.is_some() && write.change.fields.is_empty() {
+            write.options = None;
+        }
+        if id.kind.is_crd() { self.guard_stored_fields(write, live) } else { Ok(()) }
+    }
+
+    /// Marks the object as one to write. Returns it as the server would hold it, if the server was asked and agreed.
+    fn send(&self, write: &mut Write, options: WriteOptions) -> Decision<'a, Option<&'p Value>> {
+        let (desired, missing) = (self.desired, self.plan.missing);
+        write.options = Some(options);
+        let lacks_namespace = desired.id().namespace().is_some_and(|namespace| missing.namespaces.contains(namespace));
+        if lacks_namespace || missing.kinds.contains(&(desired.id().kind.clone(), desired.object().version().into())) {
+            write.dry_run = DryRun::Impossible;
+        } else if !self.plan.options.no_dry_run {
+            match self.facts.dry_run_write.as_ref().ok_or(Question::DryRunWrite(desired, options))? {
+                Ok(applied) => {
+                    write.change.warnings.extend_from_slice(&applied.warnings);
+                    write.normalised.extend(desired.normalised(&applied.object));
+                    return Ok(Some(&applied.object));
+                }
+                Err(refusal) => write.dry_run = DryRun::Refused(refusal.clone()),
+            }
+        }
+        Ok(None)
+    }
+
+    /// If the server finds an object invalid as an update but valid as a new one, it changes an immutable field.
+    fn refusal_that_recreating_cures(&self, write: &Write) -> Decision<'a, Option<String>> {
+        let DryRun::Refused(refusal) = &write.dry_run else { return Ok(None) };
+        if !refusal.is_invalid() || write.id().kind.is("Namespace") {
+            return Ok(None);
+        }
+        let as_new = self.facts.dry_run_create.as_ref().ok_or(Question::DryRunCreate(self.desired))?;
+        Ok(as_new.is_ok().then(|| refusal.to_string()))
+    }
+
+    fn show_update(&self, write: &mut Write, live: &Value, result: Option<&Value>) {
+        let fields = result.map_or_else(|| write.differences.clone(), |result| change::between(live, result));
+        if !fields.is_empty() {
+            write.change.action = Action::Update;
+        }
+        let is_paused = write.id().kind.is("Deployment.apps") && result.unwrap_or(live)["spec"]["paused"] == true;
+        if is_paused && fields.iter().any(|field| field.path.is_within(&["spec", "template"])) {
+            write.change.warnings.push("it is paused, so its pods stay as they are".into());
+        }
+        write.change.show(fields, &self.desired.entry, Some(live));
+    }
+
+    /// A hook's object from an earlier run makes way for a new one.
+    fn rerun_hook(&self, write: &mut Write, live: &'a Value) -> Decision<'a, ()> {
+        self.delete_and_create(write, live, "the hook runs again")?;
+        write.change.show(change::of_new(&self.desired.fresh_body), &self.desired.entry, None);
+        Ok(())
+    }
+
+    fn recreate(&self, write: &mut Write, live: &'a Value, reason: &str) -> Decision<'a, ()> {
+        match self.objection_to_recreating(live)? {
+            Some(remedy) => write.change.block(blocked(reason).with_remedy(remedy)),
+            None => {
+                self.delete_and_create(write, live, reason)?;
+                write.change.warnings.extend(what_starts_afresh(self.desired));
+            }
+        }
+        // The new object has nothing of the old one, so it is shown without what the live steps copied.
+        let mut fresh = self.desired.without_live();
+        fresh.live.clone_from(&self.desired.live);
+        write.change.show(fresh.differences(RECREATE, &write.normalised), &fresh.entry, Some(live));
+        Ok(())
+    }
+
+    fn objection_to_recreating(&self, live: &'a Value) -> Decision<'a, Option<Remedy>> {
+        let (id, options) = (self.desired.id(), self.plan.options);
+        let cannot = |why: String| Some(Remedy::Advice(format!("it would have to be recreated, but {why}")));
+        if let Some(marker) = marks::keep_marker(live) {
+            return Ok(cannot(format!("`{marker}` says to keep it")));
+        }
+        let purpose = "to delete it and create it again";
+        if !options.delete_data
+            && let Some(data) = deletion_guard::data_in(id, live, self.facts)?
+        {
+            return Ok(Some(Remedy::turn_on(&[Switch::Recreate, Switch::DeleteData], format!("{purpose}; {data}"))));
+        }
+        if !options.recreate {
+            return Ok(Some(Remedy::turn_on(&[Switch::Recreate], purpose)));
+        }
+        if !deletion_guard::holds_objects(id) {
+            return Ok(None);
+        }
+        let members: HashSet<String> = self.plan.record.members.values().map(|member| member.uid.clone()).collect();
+        Ok(deletion_guard::occupant(self.plan.release, id, live, &members, self.facts)?.and_then(cannot))
+    }
+
+    fn delete_and_create(&self, write: &mut Write, live: &'a Value, reason: &str) -> Decision<'a, ()> {
+        write.options = Some(RECREATE);
+        write.change.set_action(Action::Recreate, reason);
+        let (Some(resource), false) = (&self.desired.resource, self.plan.options.no_dry_run) else { return Ok(()) };
+        let mut checked = self.facts.dry_run_delete.as_ref().ok_or(Question::DryRunDelete(resource, live))?;
+        if checked.is_ok() {
+            checked = self.facts.dry_run_create.as_ref().ok_or(Question::DryRunCreate(self.desired))?;
+        }
+        if let Err(refusal) = checked {
+            write.dry_run = DryRun::Refused(refusal.clone());
+        }
+        Ok(())
+    }
+
+    /// The server erases a field that a CRD drops from each of its objects, at that object's next write.
+    fn guard_stored_fields(&self, write: &mut Write, live: &'a Value) -> Decision<'a, ()> {
+        let mut lost = crd::losses(live, &self.desired.body);
+        if lost.is_empty() {
+            return Ok(());
+        }
+        let count = self.facts.custom_resource_count.ok_or(Question::CustomResourceCount(live))?;
+        let unshown = lost.split_off(lost.len().min(SHOWN_LOSSES)).len();
+        let more = if unshown > 0 { format!(" and {unshown} more") } else { String::new() };
+        let loss = format!("it drops {}{more}, which its {count} objects would lose", lost.join(", "));
+        match count {
+            0 => {}
+            _ if self.plan.options.delete_data => write.change.warnings.push(loss),
+            _ => write.change.block(blocked(loss).with_remedy(Remedy::turn_on(&[Switch::DeleteData], "to allow that"))),
+        }
+        Ok(())
+    }
+}
+
+fn blocked(reason: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Blocked, reason)
+}
+
+/// A warning for each live step that kept something of the old object, which the new one will not have.
+fn what_starts_afresh(desired: &DesiredObject) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let (kept, fresh) = (&desired.body["spec"]["replicas"], &desired.fresh_body["spec"]["replicas"]);
+    if kept != fresh {
+        warnings.push(format!("it starts again from its manifest's replicas, and not from its autoscaler's {kept}"));
+    }
+    for edits in desired.live_edits().chunk_by(|one, other| one.step == other.step) {
+        let paths = edits.iter().map(|edit| &edit.change.path).filter(|path| !path.is_within(&["spec", "replicas"]));
+        let paths: Vec<String> = paths.map(|path| path.pointer().to_string()).collect();
+        if !paths.is_empty() {
+            let (step, paths) = (&edits[0].step, paths.join(", "));
+            warnings.push(format!("it starts again without the live values that step `{step}` keeps: {paths}"));
+        }
+    }
+    warnings
+}

@@ -1,0 +1,125 @@
+//! The target of an apply: the user's input, after the pipeline's ordinary steps.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::json;
+
+use super::options::{Intent, PlanOptions};
+use super::prefetch::Prefetch;
+use super::target::Target;
+use crate::error::{Error, Forbidden, Remedy};
+use crate::input::Loaded;
+use crate::input::package::Installed;
+use crate::manifest::{Object, Origin};
+use crate::pipeline::Pipeline;
+use crate::plugin::LiveState;
+use crate::release::id::ReleaseId;
+use crate::release::ownership;
+use crate::release::store::record::{Recipe, Record};
+
+pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) -> Result<Target> {
+    let (client, release) = (prefetch.client(), &prefetch.client().release);
+    let version = options.version.clone().or(loaded.version().map(Into::into));
+    let Loaded { mut objects, pipeline, mut package } = loaded;
+    ensure!(!objects.is_empty(), would_delete_everything(release, "the input holds no objects, so applying it"));
+    prefetch.start();
+    let stored = prefetch.record().await?;
+    let last = stored.record.latest().map(|latest| &latest.recipe);
+    if let Some(last) = last {
+        check_follows(last, release, &pipeline, package.as_ref(), options)?;
+    }
+    let is_asked_for = options.create_namespace || last.is_some_and(|last| last.adds_namespace);
+    let adds_namespace = (is_asked_for || last.is_none())
+        && !objects.iter().any(|object| release.is_own_namespace(&object.id))
+        && match namespace_status(prefetch, &stored.record).await? {
+            NamespaceStatus::Owned => true,
+            NamespaceStatus::NotOwned => is_asked_for,
+            NamespaceStatus::Unreadable if is_asked_for => {
+                let id = release.own_namespace();
+                client.reporter.warn(format!("you may not read {id}, so it is taken to exist and is left alone"));
+                false
+            }
+            NamespaceStatus::Unreadable => false,
+        };
+    if adds_namespace {
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": release.namespace}});
+        objects.insert(0, Object::from_origin(namespace, Origin::described("`--create-namespace`"))?);
+    }
+    let run_options = client.run_options(version.as_deref(), prefetch.view());
+    let rendered =
+        pipeline.run_ordinary_steps(objects, adds_namespace.then_some(0), &run_options, &client.reporter).await?;
+    let is_input = |object: &Object| !(object.is_hook() || adds_namespace && release.is_own_namespace(&object.id));
+    ensure!(
+        rendered.set.objects().any(is_input),
+        would_delete_everything(release, "nothing but hooks is left after the pipeline, so applying")
+    );
+    if let Some(package) = &mut package {
+        package.note_placement(rendered.set.objects());
+    }
+    let recipe = Recipe {
+        package,
+        version,
+        steps: Vec::new(),
+        live_steps: pipeline.live_steps(),
+        uses_plugin_directory: pipeline.directory().is_some(),
+        adds_namespace,
+    };
+    prefetch.members().await;
+    Ok(Target { intent: Intent::Apply, rendered, pipeline, recipe, options: options.clone(), spared: HashSet::new() })
+}
+
+fn would_delete_everything(ReleaseId { name, namespace, .. }: &ReleaseId, cause: &str) -> Error {
+    Error::invalid(format!("{cause} would delete everything"))
+        .advise(format!("to remove the release, run `weft delete {name} -n {namespace}`"))
+}
+
+/// Refuses an input that drops the `last` revision's plugins by accident, or changes one of its immutable values.
+fn check_follows(
+    last: &Recipe,
+    release: &ReleaseId,
+    pipeline: &Pipeline,
+    package: Option<&Installed>,
+    options: &PlanOptions,
+) -> Result<()> {
+    if last.uses_plugin_directory && pipeline.directory().is_none() && !options.no_plugins {
+        let problem = format!(
+            "the last revision of {release} was made with a plugin directory, and this would undo what its plugins did"
+        );
+        bail!(Error::invalid(problem).with_remedy(Remedy::GivePlugins));
+    }
+    // The loader has checked this too, but when a stale plan is made again, the record is newer than the one it saw.
+    if let Some((last, new)) = last.package.as_ref().zip(package)
+        && let Some(objection) = new.settings.iter().find_map(|(key, setting)| last.objection(key, setting))
+    {
+        bail!(Error::invalid(objection));
+    }
+    Ok(())
+}
+
+/// How the release stands to the Namespace that holds its record.
+enum NamespaceStatus {
+    /// It created it, perhaps in a run that was killed before it wrote a record.
+    Owned,
+    /// It is missing, or someone else's.
+    NotOwned,
+    Unreadable,
+}
+
+async fn namespace_status(prefetch: &Prefetch, record: &Record) -> Result<NamespaceStatus> {
+    let release = &prefetch.client().release;
+    let id = release.own_namespace();
+    match prefetch.view().get(&id, None).await {
+        Err(error) if error.is::<Forbidden>() => {
+            ensure!(
+                !record.members.contains_key(&id) && !record.labelled_namespaces.contains(id.name()),
+                Error::of(&error).about(&id).advise(format!("{id} is a part of this release, so you need `get` on it"))
+            );
+            Ok(NamespaceStatus::Unreadable)
+        }
+        live => Ok(match live? {
+            Some(live) if ownership::owns(release, record, &id, &live) => NamespaceStatus::Owned,
+            _ => NamespaceStatus::NotOwned,
+        }),
+    }
+}

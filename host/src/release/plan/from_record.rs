@@ -1,0 +1,76 @@
+//! The targets that come from the record: a rollback, a delete, and the latest revision again.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::options::{Intent, PlanOptions};
+use super::target::{Stored, Target};
+use crate::error::{Error, ErrorKind};
+use crate::manifest::ObjectId;
+use crate::release::client::Client;
+use crate::release::id::ReleaseId;
+use crate::release::store;
+use crate::release::store::record::{Operation, Recipe, Record, Revision};
+
+/// `plugins` holds any live steps of the revision that were not built in.
+pub async fn revision(
+    client: &Client,
+    revision: &Revision,
+    intent: Intent,
+    plugins: Option<&Path>,
+    options: &PlanOptions,
+) -> Result<Target> {
+    let (objects, origin) = (store::objects_of(client, revision).await?, format!("revision {}", revision.number));
+    let stored = Stored { objects, recipe: revision.recipe.clone(), origin: &origin, plugins };
+    Target::restore(stored, intent, options, &client.reporter).await
+}
+
+/// The target of a delete has only hooks, so that every member is pruned and the delete hooks run.
+pub async fn deletion(client: &Client, record: &Record, intent: Intent, options: &PlanOptions) -> Result<Target> {
+    let objects = match record.last_success().or(record.latest()) {
+        Some(revision) if intent == Intent::Delete => store::objects_of(client, revision).await?,
+        _ => Vec::new(),
+    };
+    let stored = Stored { objects, recipe: Recipe::default(), origin: "the release's record", plugins: None };
+    let mut target = Target::restore(stored, intent, options, &client.reporter).await?;
+    let set = &mut target.rendered.set;
+    // A hook that shares its name with an ordinary object stands for that object, and goes with it.
+    let ordinary: HashSet<ObjectId> =
+        set.objects().filter(|object| !object.is_hook()).map(|object| object.id.clone()).collect();
+    set.entries.retain(|entry| !ordinary.contains(&entry.object.id));
+    Ok(target)
+}
+
+/// A record has no revision only if a delete was killed at its very end.
+pub fn latest<'a>(release: &ReleaseId, record: &'a Record) -> Result<&'a Revision, Error> {
+    record.latest().ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, format!("release {release} was being deleted"))
+            .advise("run `weft delete` again")
+    })
+}
+
+/// The revision with this number; by default, the last success before the latest revision.
+pub fn to_roll_back_to<'a>(
+    release: &ReleaseId,
+    record: &'a Record,
+    number: Option<u32>,
+) -> Result<&'a Revision, Error> {
+    let mut revisions = record.revisions.iter();
+    let (found, missing) = match number {
+        Some(number) => (
+            revisions.find(|revision| revision.number == number && revision.operation != Operation::Delete),
+            format!("no revision {number} to roll back to"),
+        ),
+        None => (
+            revisions.rev().skip(1).find(|revision| revision.outcome.is_success()),
+            "no earlier revision that succeeded".into(),
+        ),
+    };
+    let ReleaseId { name, namespace, .. } = release;
+    found.ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, format!("release {release} has {missing}"))
+            .advise(format!("`weft history {name} -n {namespace}` lists the revisions that are kept"))
+    })
+}

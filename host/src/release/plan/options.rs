@@ -1,0 +1,74 @@
+//! What a plan is for, and what it may do.
+
+use serde::{Deserialize, Serialize};
+
+use crate::release::store::record::Operation;
+
+/// What a plan may do. By default it takes nothing over and deletes no data.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct PlanOptions {
+    /// The version of the release, for the `weft.dev/version` label.
+    #[serde(skip)]
+    pub version: Option<String>,
+    /// Creates the release's namespace if it does not exist.
+    #[serde(skip)]
+    pub create_namespace: bool,
+    /// Takes over objects that exist and are not this release's.
+    pub adopt: bool,
+    /// Deletes and creates again the objects that cannot be updated.
+    pub recreate: bool,
+    /// Allows deleting what holds data.
+    pub delete_data: bool,
+    /// Confirms that the pipeline has no plugin directory, although the last revision had one.
+    #[serde(skip)]
+    pub no_plugins: bool,
+    /// Works out changes without the server, which needs only read rights and is approximate.
+    #[serde(skip)]
+    pub no_dry_run: bool,
+}
+
+/// What the caller wants of the release.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    /// Make a revision of new objects.
+    Apply,
+    /// Make a revision of the objects that this earlier one had.
+    Rollback(u32),
+    Delete,
+    /// Drop the record, and leave the objects.
+    Orphan,
+    /// Finish the latest revision, which was this operation.
+    Resume(Operation),
+    /// Put back what the latest revision wrote, which was this operation. It runs no hook and deletes nothing.
+    Repair(Operation),
+}
+
+impl Intent {
+    /// The revision that the objects come from, if they are a rollback's.
+    pub fn rollback_to(self) -> Option<u32> {
+        match self {
+            Self::Rollback(number)
+            | Self::Resume(Operation::Rollback(number))
+            | Self::Repair(Operation::Rollback(number)) => Some(number),
+            _ => None,
+        }
+    }
+
+    pub fn ends_the_release(self) -> bool {
+        matches!(self, Self::Delete | Self::Orphan)
+    }
+
+    pub fn makes_a_revision(self) -> bool {
+        !self.is_resume() && !self.is_repair()
+    }
+
+    pub fn is_resume(self) -> bool {
+        matches!(self, Self::Resume(_))
+    }
+
+    pub fn is_repair(self) -> bool {
+        matches!(self, Self::Repair(_))
+    }
+}
