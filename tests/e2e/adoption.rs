@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::lab::{Lab, corpus, eventually};
+use crate::lab::{Lab, eventually};
 use crate::objects::{claim, config_map, deployment, storage};
 
 #[test]
@@ -57,31 +57,4 @@ fn a_release_lets_go_of_what_another_has_adopted() {
     lab.apply(&config_map("own", ""), "").ok().prints(&["now belongs to"]);
     lab.weft("delete r --yes").ok().never_says(&["shared"]);
     assert_eq!(lab.config_maps(), ["shared"]);
-}
-
-#[test]
-fn a_helm_release_is_adopted_without_touching_its_pods() {
-    let Some(chart) = corpus("../charts/podinfo") else { return };
-    for install in ["--server-side=true", "--server-side=false"] {
-        let lab = Lab::new();
-        lab.run(&format!("helm install r {chart} {install} --set ui.message=hello"), "").ok();
-        let manifests = |flags| lab.run(&format!("helm template r {chart} {flags}"), "").ok().out;
-        let state = || {
-            ["deployment", "service"]
-                .map(|kind| lab.get(&format!("{kind}/r-podinfo")))
-                .map(|object| [object["metadata"]["uid"].clone(), object["spec"].clone()])
-        };
-        let before = state();
-        let adoption = lab.apply(&manifests("--set ui.message=hello"), "--adopt").ok();
-        let command = adoption.err.lines().find_map(|line| line.split_once("Helm's record: ")).unwrap().1.to_string();
-        adoption
-            .prints(&[&lab.fill("adopted from the Helm release $NS/r")])
-            .warns(&["test hook"])
-            .never_says(&["template:"]);
-        lab.run(&command, "").ok();
-        assert_eq!(lab.run("helm list -q", "").ok().out, "");
-        assert_eq!(state(), before);
-        lab.apply(&manifests(""), "").ok();
-        assert!(!lab.get("deployment/r-podinfo")["spec"].to_string().contains("hello"));
-    }
 }

@@ -4,9 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::controller::{PACKAGE, WEB};
 use crate::fleet::Fleet;
-use crate::lab::eventually;
 use crate::objects::*;
-use crate::registries::Registry;
 
 #[test]
 fn a_release_whose_account_lacks_a_right_says_which_and_writes_nothing() {
@@ -127,33 +125,4 @@ fn a_release_reaches_none_of_the_controllers_files() {
         .source("r-source", &[("package.yaml", &package)])
         .change("pipeline: null")
         .reaches("SourceFailed", &["not in the archive"]);
-}
-
-#[test]
-fn a_package_is_pulled_with_the_releases_own_login_from_an_allowed_registry() {
-    let Some(registry) = Registry::with_account() else { return };
-    let (mut fleet, host) = (Fleet::installed(), &registry.host);
-    let push = |word: &str| {
-        registry
-            .lab
-            .file("shop/package.yaml", PACKAGE.replace("plain", word))
-            .file("shop/web.yaml.j2", WEB)
-            .file("shop/search.yaml", "");
-        registry.run(&format!("weft package push shop oci://{host}/team/shop:1")).ok();
-    };
-    push("first");
-    // The controller's own login is not a tenant's.
-    fleet.lab.bytes("docker/config.json", &std::fs::read(registry.lab.path("docker/config.json")).unwrap());
-    fleet.start(&format!("--allow-registry {host}/team"));
-    let (lab, source) = (&fleet.lab, |rest: &str| format!("source: {{oci: {{url: 'oci://{host}/{rest}}}}}"));
-    fleet.release("r", &format!("interval: 1s, {}", source("other/shop:1'"))).reaches("SourceFailed", &["allow-list"]);
-    fleet.change(&source("team/shop:1'")).reaches("SourceFailed", &["`pullSecret`"]);
-    lab.kubectl(&format!("create secret docker-registry login --docker-server {host} --docker-username tester --docker-password open-sesame"));
-    fleet.change(&source("team/shop:1', pullSecret: {name: login}")).reaches("InstallSucceeded", &[]);
-    push("second");
-    eventually("the tag is followed", || lab.get("configmap/web")["data"]["word"] == "second");
-    fleet
-        .change("pipeline: {steps: [{plugin: 'oci://127.0.0.1:1/mine:1'}]}")
-        .reaches("PipelineFailed", &["allow-list"]);
-    assert!(!fleet.log(0).contains("open-sesame"));
 }

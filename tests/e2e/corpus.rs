@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::interop::LABELS;
 use crate::lab::{Lab, Ran, corpus, eventually, repository};
 use crate::objects::{config_map, deployment};
 use crate::plane::ControlPlane;
@@ -165,4 +166,47 @@ fn an_operator_installs_upgrades_rolls_back_and_goes_as_planned() {
     lab.apply(&config_map("c", ""), "").ok().prints(&["/web deleted"]);
     lab.weft("status r").ok();
     lab.weft("delete r --yes --delete-data").ok().prints(&["cannot be checked", "/c deleted"]);
+}
+
+#[test]
+fn a_helm_release_is_adopted_without_touching_its_pods() {
+    let Some(chart) = corpus("../charts/podinfo") else { return };
+    for install in ["--server-side=true", "--server-side=false"] {
+        let lab = Lab::new();
+        lab.run(&format!("helm install r {chart} {install} --set ui.message=hello"), "").ok();
+        let manifests = |flags| lab.run(&format!("helm template r {chart} {flags}"), "").ok().out;
+        let state = || {
+            ["deployment", "service"]
+                .map(|kind| lab.get(&format!("{kind}/r-podinfo")))
+                .map(|object| [object["metadata"]["uid"].clone(), object["spec"].clone()])
+        };
+        let before = state();
+        let adoption = lab.apply(&manifests("--set ui.message=hello"), "--adopt").ok();
+        let command = adoption.err.lines().find_map(|line| line.split_once("Helm's record: ")).unwrap().1.to_string();
+        adoption
+            .prints(&[&lab.fill("adopted from the Helm release $NS/r")])
+            .warns(&["test hook"])
+            .never_says(&["template:"]);
+        lab.run(&command, "").ok();
+        assert_eq!(lab.run("helm list -q", "").ok().out, "");
+        assert_eq!(state(), before);
+        lab.apply(&manifests(""), "").ok();
+        assert!(!lab.get("deployment/r-podinfo")["spec"].to_string().contains("hello"));
+    }
+}
+
+#[test]
+fn helm_installs_through_the_post_renderer() {
+    let Some(chart) = corpus("../charts/podinfo") else { return };
+    let lab = Lab::new();
+    lab.pipeline(LABELS).run(&format!("helm plugin install {}", repository("integrations/helm").display()), "").ok();
+    let helm = format!(
+        "helm upgrade --install r {chart} --post-renderer weft --post-renderer-args --plugins=p --post-renderer-args --log-file=log"
+    );
+    lab.run(&helm, "").ok();
+    let metadata = &lab.get("deployment/r-podinfo")["metadata"];
+    assert_eq!([&metadata["labels"]["team"], &metadata["labels"]["app.kubernetes.io/managed-by"]], ["blue", "Helm"]);
+    assert!(!metadata["annotations"].to_string().contains("weft"));
+    lab.pipeline("steps: [{plugin: probe, config: {do: [{error: not today}]}}]").run(&helm, "").exits(1);
+    assert!(std::fs::read_to_string(lab.path("log")).unwrap().contains("not today"));
 }

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 use weft::Reporter;
 
-use crate::lab::{Lab, Ran, corpus, repository, start};
+use crate::lab::{Lab, Ran, repository, start};
 use crate::objects::{config_map, job};
 
-const LABELS: &str = "steps: [{plugin: labels, config: {labels: {team: blue}}}]";
+pub const LABELS: &str = "steps: [{plugin: labels, config: {labels: {team: blue}}}]";
 
 /// A chart that tells what it was given, and has a CRD and a hook.
 fn write_chart(lab: &Lab) {
@@ -55,22 +55,6 @@ fn a_tools_absence_or_complaint_is_passed_on() {
     lab.weft("render -f k --set a=b").fails(&["has none"]);
     lab.file("chart/templates/bad.yaml", r#"{{ lookup "v1" "Secret" "" "" }}{{ fail "no way" }}"#);
     lab.weft("render -f chart").fails(&["uses `lookup`", "no way"]).prints_nothing();
-}
-
-#[test]
-fn helm_installs_through_the_post_renderer() {
-    let Some(chart) = corpus("../charts/podinfo") else { return };
-    let lab = Lab::new();
-    lab.pipeline(LABELS).run(&format!("helm plugin install {}", repository("integrations/helm").display()), "").ok();
-    let helm = format!(
-        "helm upgrade --install r {chart} --post-renderer weft --post-renderer-args --plugins=p --post-renderer-args --log-file=log"
-    );
-    lab.run(&helm, "").ok();
-    let metadata = &lab.get("deployment/r-podinfo")["metadata"];
-    assert_eq!([&metadata["labels"]["team"], &metadata["labels"]["app.kubernetes.io/managed-by"]], ["blue", "Helm"]);
-    assert!(!metadata["annotations"].to_string().contains("weft"));
-    lab.pipeline("steps: [{plugin: probe, config: {do: [{error: not today}]}}]").run(&helm, "").exits(1);
-    assert!(std::fs::read_to_string(lab.path("log")).unwrap().contains("not today"));
 }
 
 #[test]
