@@ -8,7 +8,30 @@ use_kubernetes_tools
 use_registry_tools
 WEFT_LANGUAGE_TOOLS=$(wasm_tools):$(language_tools)
 export WEFT_LANGUAGE_TOOLS
+
+# The tests of these two modules are marked #[ignore], and run only when what they need is here.
+skips=()
+if [ -z "${WEFT_CORPUS:-}" ]; then
+  echo "note: WEFT_CORPUS is not set, so the tests in corpus:: stay ignored" >&2
+  skips+=(--skip=corpus::)
+fi
+if ! command -v docker-registry >/dev/null; then
+  echo "note: docker-registry is not on PATH, so the tests in registries:: stay ignored" >&2
+  skips+=(--skip=registries::)
+fi
+
 plugins/build.sh --check
 cargo test --locked --package weft-sdk --package images -- "$@"
 # Most tests spend their time waiting for the control plane.
-RUST_TEST_THREADS="${RUST_TEST_THREADS:-5}" cargo test --locked --no-fail-fast -- "$@"
+export RUST_TEST_THREADS="${RUST_TEST_THREADS:-5}"
+if [ "${#skips[@]}" = 0 ]; then
+  exec cargo test --locked --no-fail-fast -- --include-ignored "$@"
+fi
+# A test that --skip drops is not reported at all, so a group that can run gets a pass of its own.
+status=0
+cargo test --locked --no-fail-fast -- "$@" || status=$?
+if [ "${#skips[@]}" = 1 ]; then
+  echo "note: now running the ignored tests that have what they need" >&2
+  cargo test --locked --test e2e -- --ignored "${skips[@]}" "$@" || status=$?
+fi
+exit "$status"

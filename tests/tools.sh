@@ -55,7 +55,7 @@ language_tools() {
   echo "$folder:$folder/../javascript/node_modules/.bin"
 }
 
-# Puts oras on PATH, and Debian's registry if this system can get it. The tests that need that say when they skip.
+# Puts oras on PATH, and Debian's registry if this system can get it.
 use_registry_tools() {
   local folder prefix="$tools_dir/docker-registry"
   folder=$(conda_tools oras oras=1.2.3) || return 1

@@ -1,18 +1,32 @@
-//! Real projects' manifests. Their webhooks and APIs never come up, so they get control planes of their own.
+//! Every test that needs `WEFT_CORPUS`: real projects' manifests, and a real chart.
+//!
+//! The projects' webhooks and APIs never come up, so they get control planes of their own.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 use crate::interop::LABELS;
-use crate::lab::{Lab, Ran, corpus, eventually, repository};
+use crate::lab::{Lab, Ran, eventually, repository};
+use crate::languages::{LANGUAGES, NEW_PLUGINS, shell};
 use crate::objects::{config_map, deployment};
 use crate::plane::ControlPlane;
 use crate::reading::{BARE, as_kubectl_reads, drop_empty_labels};
 
+/// A set of the corpus, or what lies beside it. It is private because tests/run.sh selects these tests by module.
+#[track_caller]
+fn corpus(path: &str) -> String {
+    let root = std::env::var("WEFT_CORPUS").unwrap_or_default();
+    assert!(!root.is_empty(), "this test needs WEFT_CORPUS; docs/development.md says what that folder holds");
+    let path = format!("{root}/{path}");
+    assert!(std::path::Path::new(&path).is_dir(), "this test needs the folder {path}; check WEFT_CORPUS");
+    path
+}
+
 #[test]
+#[ignore = "needs WEFT_CORPUS"]
 fn every_set_renders_to_what_kubectl_reads_and_then_stays_the_same() {
-    let Some(root) = corpus("") else { return };
+    let root = corpus("");
     let lab = Lab::offline();
     lab.pipeline(BARE);
     let sets: Vec<_> =
@@ -40,8 +54,9 @@ fn every_set_renders_to_what_kubectl_reads_and_then_stays_the_same() {
 }
 
 #[test]
+#[ignore = "needs WEFT_CORPUS"]
 fn real_projects_install_at_the_first_try_and_then_have_nothing_to_change() {
-    let Some(root) = corpus("") else { return };
+    let root = corpus("");
     let plane = ControlPlane::start().unwrap();
     let lab = Lab::on(&plane);
     let plugins = format!("--plugins {}", repository("examples/plugins").display());
@@ -63,8 +78,9 @@ fn real_projects_install_at_the_first_try_and_then_have_nothing_to_change() {
 }
 
 #[test]
+#[ignore = "needs WEFT_CORPUS"]
 fn real_projects_move_to_another_namespace_and_a_mirror() {
-    let Some(root) = corpus("") else { return };
+    let root = corpus("");
     let plane = ControlPlane::start().unwrap();
     let lab = Lab::on(&plane);
     for (set, from) in
@@ -129,8 +145,9 @@ fn as_planned(ran: Ran) {
 }
 
 #[test]
+#[ignore = "needs WEFT_CORPUS"]
 fn an_operator_installs_upgrades_rolls_back_and_goes_as_planned() {
-    let Some(root) = corpus("") else { return };
+    let root = corpus("");
     let plane = ControlPlane::start().unwrap();
     let lab = Lab::on(&plane);
     let weft = |arguments: &str| lab.weft(&format!("{arguments} -n cnpg-system --yes --summary"));
@@ -169,8 +186,9 @@ fn an_operator_installs_upgrades_rolls_back_and_goes_as_planned() {
 }
 
 #[test]
+#[ignore = "needs WEFT_CORPUS"]
 fn a_helm_release_is_adopted_without_touching_its_pods() {
-    let Some(chart) = corpus("../charts/podinfo") else { return };
+    let chart = corpus("../charts/podinfo");
     for install in ["--server-side=true", "--server-side=false"] {
         let lab = Lab::new();
         lab.run(&format!("helm install r {chart} {install} --set ui.message=hello"), "").ok();
@@ -196,8 +214,9 @@ fn a_helm_release_is_adopted_without_touching_its_pods() {
 }
 
 #[test]
+#[ignore = "needs WEFT_CORPUS"]
 fn helm_installs_through_the_post_renderer() {
-    let Some(chart) = corpus("../charts/podinfo") else { return };
+    let chart = corpus("../charts/podinfo");
     let lab = Lab::new();
     lab.pipeline(LABELS).run(&format!("helm plugin install {}", repository("integrations/helm").display()), "").ok();
     let helm = format!(
@@ -209,4 +228,21 @@ fn helm_installs_through_the_post_renderer() {
     assert!(!metadata["annotations"].to_string().contains("weft"));
     lab.pipeline("steps: [{plugin: probe, config: {do: [{error: not today}]}}]").run(&helm, "").exits(1);
     assert!(std::fs::read_to_string(lab.path("log")).unwrap().contains("not today"));
+}
+
+#[test]
+#[ignore = "needs WEFT_CORPUS"]
+fn new_plugins_in_each_language_run_together_and_change_nothing_else() {
+    let (set, lab, built) = (corpus("argo-cd"), Lab::offline(), &NEW_PLUGINS.lab);
+    lab.run(&format!("cp -R {} p", built.path("p").display()), "").ok();
+    std::os::unix::fs::symlink(built.path("cache"), lab.path("cache")).unwrap();
+    let steps =
+        LANGUAGES.map(|language| format!("{{plugin: in-{language}, config: {{key: {language}, value: was-here}}}}"));
+    lab.pipeline(&format!("steps: [{}]", steps.join(", ")));
+    let mut objects = shell(&lab, &format!("weft render -f {set} --plugins p -o json")).ok().json();
+    for object in objects["items"].as_array_mut().unwrap() {
+        let labels = object["metadata"]["labels"].as_object_mut().unwrap();
+        assert_eq!(LANGUAGES.map(|language| labels.remove(language)), LANGUAGES.map(|_| Some(Value::from("was-here"))));
+    }
+    assert!(objects == lab.weft(&format!("render -f {set} -o json")).ok().json(), "something else has changed");
 }

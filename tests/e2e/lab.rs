@@ -33,20 +33,6 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
 }
 
-/// A set of the corpus, or what lies beside it. Without a corpus, it says that the test is skipped.
-pub fn corpus(path: &str) -> Option<String> {
-    let root = std::env::var("WEFT_CORPUS").ok();
-    if root.is_none() {
-        skip_without("WEFT_CORPUS");
-    }
-    root.map(|root| format!("{root}/{path}"))
-}
-
-/// Says so straight on the terminal, past the test harness's capture.
-pub fn skip_without(what: &str) {
-    _ = writeln!(std::io::stderr(), "skipped: {} needs {what}", std::thread::current().name().unwrap_or_default());
-}
-
 #[track_caller]
 pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
     let started = Instant::now();

@@ -1,14 +1,14 @@
 //! Plugins in each language, built by the language's real tool.
 
 use std::net::TcpListener;
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 
-use serde_json::Value;
-
-use crate::lab::{Lab, Ran, corpus, repository, search_path, start};
+use crate::lab::{Lab, Ran, repository, search_path, start};
 use crate::objects::{config_map, deployment, secret};
 
 /// Runs a shell script with the languages' tools on PATH, and a compile cache that starts empty.
-fn shell(lab: &Lab, script: &str) -> Ran {
+pub fn shell(lab: &Lab, script: &str) -> Ran {
     let tools = std::env::var_os("WEFT_LANGUAGE_TOOLS").expect("tests/run.sh installs the languages' tools");
     let mut command = lab.command("sh -e");
     command
@@ -18,33 +18,47 @@ fn shell(lab: &Lab, script: &str) -> Ran {
     Ran::of(start(command, script.into()))
 }
 
-#[test]
-fn a_new_plugin_in_each_language_builds_validates_and_runs_with_the_others() {
-    let (lab, languages) = (Lab::offline(), ["rust", "python", "js", "go"]);
-    for language in languages {
-        shell(
-            &lab,
-            &format!("weft plugin new p/in-{language} --lang {language}; cd p/in-{language}; weft plugin build"),
-        )
-        .ok();
+pub const LANGUAGES: [&str; 4] = ["rust", "python", "js", "go"];
+
+/// Building and compiling these is slow, so the tests that need them share them.
+pub static NEW_PLUGINS: LazyLock<NewPlugins> = LazyLock::new(NewPlugins::build);
+
+pub struct NewPlugins {
+    /// Has a new plugin in each language as `p/in-LANGUAGE`, and their compiled code in `cache`.
+    pub lab: Lab,
+    /// The command that met them first, and so compiled them.
+    first_use: Ran,
+    /// A static is never dropped. This removes the folder when its input closes, at the end of the process.
+    _cleaner: Child,
+}
+
+impl NewPlugins {
+    fn build() -> Self {
+        let lab = Lab::offline();
+        let mut cleaner = Command::new("sh");
+        cleaner.args(["-c", r#"read -r _; rm -rf "$0""#]).arg(lab.path("")).stdin(Stdio::piped());
+        let _cleaner = cleaner.spawn().unwrap();
+        for language in LANGUAGES {
+            shell(
+                &lab,
+                &format!("weft plugin new p/in-{language} --lang {language}; cd p/in-{language}; weft plugin build"),
+            )
+            .ok();
+        }
+        let first_use = shell(&lab, "weft plugin list p").ok();
+        Self { lab, first_use, _cleaner }
     }
-    let compiled = shell(&lab, "weft plugin list p").ok().warns(&["compiling the plugin `in-python`"]);
-    assert!(!compiled.err.contains("in-rust"));
+}
+
+#[test]
+fn a_new_plugin_in_each_language_builds_and_validates() {
+    let NewPlugins { lab, first_use, .. } = &*NEW_PLUGINS;
+    assert!(first_use.err.contains("compiling the plugin `in-python`"), "{first_use}");
+    assert!(!first_use.err.contains("in-rust"));
     assert_eq!(
-        shell(&lab, "weft plugin test p; weft plugin validate p/in-*").ok().prints(&["4 passed", "27 passed"]).err,
+        shell(lab, "weft plugin test p; weft plugin validate p/in-*").ok().prints(&["4 passed", "27 passed"]).err,
         ""
     );
-
-    let Some(set) = corpus("argo-cd") else { return };
-    let steps =
-        languages.map(|language| format!("{{plugin: in-{language}, config: {{key: {language}, value: was-here}}}}"));
-    lab.pipeline(&format!("steps: [{}]", steps.join(", ")));
-    let mut objects = shell(&lab, &format!("weft render -f {set} --plugins p -o json")).ok().json();
-    for object in objects["items"].as_array_mut().unwrap() {
-        let labels = object["metadata"]["labels"].as_object_mut().unwrap();
-        assert_eq!(languages.map(|language| labels.remove(language)), languages.map(|_| Some(Value::from("was-here"))));
-    }
-    assert!(objects == lab.weft(&format!("render -f {set} -o json")).ok().json(), "something else has changed");
 }
 
 #[test]

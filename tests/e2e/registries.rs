@@ -1,4 +1,4 @@
-//! Plugins in a real OCI registry.
+//! Every test that needs `docker-registry`: plugins and packages in a real OCI registry.
 
 use std::fs;
 use std::net::{TcpListener, TcpStream};
@@ -10,53 +10,48 @@ use serde_json::json;
 
 use crate::controller::{PACKAGE, WEB};
 use crate::fleet::Fleet;
-use crate::lab::{Lab, Ran, eventually, skip_without};
+use crate::lab::{Lab, Ran, eventually};
 use crate::objects::config_map;
 
 /// The user `tester`, with the password `open-sesame`.
 const ACCOUNT: &str = "tester:$2b$04$ANuTTTPCvYgjS87zk0qoZudL0psA85XyhhOzmaRF2ZQCji6bSReTG";
 
-pub struct Registry {
-    pub lab: Lab,
-    pub host: String,
+/// It is private because tests/run.sh selects these tests by module.
+struct Registry {
+    lab: Lab,
+    host: String,
     server: Child,
 }
 
 impl Registry {
-    /// Its lab has the plugin `mine.wasm`. `None` where there is no registry to run.
-    fn start(prepare: impl FnOnce(&Lab), http: &str, more: &str) -> Option<Self> {
+    /// Its lab has the plugin `mine.wasm`.
+    fn start(prepare: impl FnOnce(&Lab), http: &str, more: &str) -> Self {
         let (lab, host) = (Lab::offline(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string());
         prepare(&lab);
         lab.copy("host/builtin/labels.wasm", "mine.wasm");
         lab.file("registry.yml", format!("{{version: 0.1, storage: {{filesystem: {{rootdirectory: data}}}}, http: {{addr: '{host}', {http}}}, {more}}}"));
-        let Ok(server) = lab
+        let server = lab
             .command("docker-registry serve registry.yml")
             .env_remove("REGISTRY_AUTH_FILE")
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
-        else {
-            skip_without("Debian's docker-registry");
-            return None;
-        };
+            .expect("this test needs Debian's docker-registry on PATH; tests/run.sh fetches it where there is apt-get");
         eventually("the registry is up", || TcpStream::connect(&host).is_ok());
-        Some(Self { lab, host, server })
+        Self { lab, host, server }
     }
 
     /// One that wants a login, which its lab has.
-    pub fn with_account() -> Option<Self> {
-        let registry = Self::start(
-            |lab| _ = lab.file("accounts", ACCOUNT),
-            "",
-            "auth: {htpasswd: {realm: test, path: accounts}}",
-        )?;
+    fn with_account() -> Self {
+        let registry =
+            Self::start(|lab| _ = lab.file("accounts", ACCOUNT), "", "auth: {htpasswd: {realm: test, path: accounts}}");
         let login = json!({"auths": {&registry.host: {"auth": BASE64_STANDARD.encode("tester:open-sesame")}}});
         registry.lab.file("docker/config.json", login.to_string());
-        Some(registry)
+        registry
     }
 
     /// `$AT` stands for a repository in it. Weft gets a cache of its own.
-    pub fn run(&self, line: &str) -> Ran {
+    fn run(&self, line: &str) -> Ran {
         self.lab.run_with(
             &[("WEFT_CACHE_DIR", "cache")],
             &line.replace("$AT", &format!("{}/plugins/mine", self.host)),
@@ -86,8 +81,9 @@ impl Drop for Registry {
 }
 
 #[test]
+#[ignore = "needs docker-registry"]
 fn oras_and_weft_read_what_the_other_pushed() {
-    let Some(registry) = Registry::start(|_| {}, "", "") else { return };
+    let registry = Registry::start(|_| {}, "", "");
     let read = |name: &str| fs::read(registry.lab.path(name)).unwrap();
     registry.run("weft plugin push mine.wasm oci://$AT:1").ok();
     registry.run("oras pull --plain-http $AT:1 -o by-oras").ok();
@@ -114,8 +110,9 @@ fn oras_and_weft_read_what_the_other_pushed() {
 }
 
 #[test]
+#[ignore = "needs docker-registry"]
 fn a_pinned_step_runs_offline_and_an_unpinned_one_says_how_to_pin_it() {
-    let Some(mut registry) = Registry::start(|_| {}, "", "") else { return };
+    let mut registry = Registry::start(|_| {}, "", "");
     let pin =
         registry.run("weft plugin push mine.wasm oci://$AT:1").ok().out.lines().last().unwrap().trim().to_string();
     let digest = format!("@{}", registry.run("oras resolve --plain-http $AT:1").ok().out.trim());
@@ -130,8 +127,9 @@ fn a_pinned_step_runs_offline_and_an_unpinned_one_says_how_to_pin_it() {
 }
 
 #[test]
+#[ignore = "needs docker-registry"]
 fn a_cut_or_wrong_download_never_reaches_the_cache() {
-    let Some(registry) = Registry::start(|_| {}, "", "") else { return };
+    let registry = Registry::start(|_| {}, "", "");
     let pushed = registry.run("weft plugin push mine.wasm oci://$AT:1").ok().out;
     let sha256 = pushed.trim().rsplit(' ').next().unwrap();
     let stored = registry.lab.path(&format!("data/docker/registry/v2/blobs/sha256/{}/{sha256}/data", &sha256[..2]));
@@ -151,6 +149,7 @@ fn a_cut_or_wrong_download_never_reaches_the_cache() {
 }
 
 #[test]
+#[ignore = "needs docker-registry"]
 fn a_login_comes_from_dockers_file_or_its_helper_and_a_private_authority_from_a_flag() {
     let prepare = |lab: &Lab| {
         let request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2";
@@ -164,13 +163,11 @@ fn a_login_comes_from_dockers_file_or_its_helper_and_a_private_authority_from_a_
         )
         .ok();
     };
-    let Some(registry) = Registry::start(
+    let registry = Registry::start(
         prepare,
         "tls: {certificate: tls.crt, key: tls.key}",
         "auth: {htpasswd: {realm: test, path: accounts}}",
-    ) else {
-        return;
-    };
+    );
     let (lab, push) = (&registry.lab, "weft plugin push mine.wasm oci://$AT:1 --ca-file ca.crt");
     let log_in = |account: &str| {
         lab.file(
@@ -196,8 +193,9 @@ fn a_login_comes_from_dockers_file_or_its_helper_and_a_private_authority_from_a_
 }
 
 #[test]
+#[ignore = "needs docker-registry"]
 fn a_package_installs_from_the_registry_with_the_plugins_that_it_would_download() {
-    let Some(mut registry) = Registry::start(|_| {}, "", "") else { return };
+    let mut registry = Registry::start(|_| {}, "", "");
     let pushed = registry.run("weft plugin push mine.wasm oci://$AT:1").ok().out;
     registry.lab.copy("examples/platform", "platform").copy("examples/postgres", "postgres");
     let pipeline = fs::read_to_string(registry.lab.path("platform/plugins/pipeline.yaml")).unwrap();
@@ -221,8 +219,9 @@ fn a_package_installs_from_the_registry_with_the_plugins_that_it_would_download(
 }
 
 #[test]
+#[ignore = "needs docker-registry"]
 fn a_package_is_pulled_with_the_releases_own_login_from_an_allowed_registry() {
-    let Some(registry) = Registry::with_account() else { return };
+    let registry = Registry::with_account();
     let (mut fleet, host) = (Fleet::installed(), &registry.host);
     let push = |word: &str| {
         registry
