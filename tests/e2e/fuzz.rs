@@ -14,8 +14,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, Ran};
-use crate::objects::{config_map, secret};
-use crate::package_values::package;
+use crate::objects::{config_map, package, secret};
 
 /// A release of a package with two revisions, and a plan of a third.
 fn stored() -> Lab {

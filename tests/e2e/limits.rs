@@ -3,8 +3,7 @@
 use std::fs::{self, File};
 
 use crate::lab::Lab;
-use crate::objects::{config_map, config_maps, object};
-use crate::package_values::package;
+use crate::objects::{config_map, config_maps, object, package};
 
 const MIB: u64 = 1 << 20;
 

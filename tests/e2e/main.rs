@@ -4,13 +4,16 @@
 
 #[path = "../control-plane/kubelet.rs"]
 mod kubelet;
+#[path = "../support/lab.rs"]
+mod lab;
+#[path = "../support/objects.rs"]
+mod objects;
 #[path = "../control-plane/plane.rs"]
 mod plane;
 
 mod fleet;
-mod lab;
-mod objects;
 mod proxy;
+mod tier;
 
 mod adoption;
 mod applying;

@@ -5,8 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, repository};
-use crate::objects::{config_map, secret};
-use crate::package_values::package;
+use crate::objects::{config_map, package, secret};
 
 /// A package with one ConfigMap of its own name, after the packages that it needs.
 fn needing(lab: &Lab, folder: &str, keys: &str, needs: &[&str]) {

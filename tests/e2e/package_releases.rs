@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, Ran, eventually};
-use crate::objects::{config_map, deployment, gadget, gadget_crd, job, namespace};
-use crate::package_values::package;
+use crate::objects::{config_map, deployment, gadget, gadget_crd, job, namespace, package};
 use crate::proxy::{Fault, Proxy};
 
 #[track_caller]

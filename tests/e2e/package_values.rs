@@ -3,15 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::lab::Lab;
-
-/// Writes `FOLDER/package.yaml`, for a package that is named after its folder.
-pub fn package(lab: &Lab, folder: &str, keys: &str) {
-    let name = folder.rsplit('/').next().unwrap();
-    lab.file(
-        &format!("{folder}/package.yaml"),
-        format!("apiVersion: weft.dev/v1\nkind: Package\nname: {name}\nversion: 1.0.0\n{keys}\n"),
-    );
-}
+use crate::objects::package;
 
 /// The package `a`, whose one template is an object with this `spec`.
 fn lab_with(keys: &str, spec: &str) -> Lab {

@@ -1,19 +1,19 @@
 //! One test's own folder and namespace, and the commands that it runs in them.
+//!
+//! Both tiers include this file. Each has a module `tier`, which says what else its labs can use.
 
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::plane::{self, ControlPlane};
+use crate::tier;
 
-static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| ControlPlane::start().unwrap());
 static LABS: AtomicUsize = AtomicUsize::new(0);
 
 /// In files, input and arguments, `$NS` stands for the namespace, which also makes cluster-wide names unique.
@@ -48,32 +48,6 @@ impl Lab {
         Self { ns: format!("lab{}", LABS.fetch_add(1, Ordering::Relaxed)), folder: TempDir::new().unwrap() }
     }
 
-    pub fn new() -> Self {
-        let lab = Self::without_namespace();
-        lab.kubectl("create namespace $NS");
-        lab
-    }
-
-    pub fn without_namespace() -> Self {
-        Self::on(&SHARED)
-    }
-
-    /// For a sample that names its namespace, which does not exist yet.
-    pub fn named(namespace: &str) -> Self {
-        Self { ns: namespace.into(), ..Self::offline() }.joined_to(&SHARED)
-    }
-
-    pub fn on(plane: &ControlPlane) -> Self {
-        Self::offline().joined_to(plane)
-    }
-
-    fn joined_to(self, plane: &ControlPlane) -> Self {
-        self.file("kubeconfig", plane.kubeconfig_for(&self.ns));
-        std::os::unix::fs::symlink(plane.kubeconfig().with_file_name("kubectl-cache"), self.path("kubectl-cache"))
-            .unwrap();
-        self
-    }
-
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -101,9 +75,8 @@ impl Lab {
 
     /// Writes `p/pipeline.yaml` with these keys, beside the probe plugin.
     pub fn pipeline(&self, keys: &str) -> &Self {
-        let probe = repository("target/guests/wasm32-unknown-unknown/plugin/probe.wasm");
         if keys.contains("probe") {
-            self.bytes("p/probe.wasm", &fs::read(probe).expect("plugins/build.sh builds the probe"));
+            self.bytes("p/probe.wasm", &tier::probe());
         }
         self.file("p/pipeline.yaml", format!("apiVersion: weft.dev/v1\nkind: Pipeline\n{keys}\n"))
     }
@@ -114,10 +87,10 @@ impl Lab {
         let mut words = line.split_whitespace();
         let mut command = match words.next().unwrap() {
             "weft" => Command::new(env!("CARGO_BIN_EXE_weft")),
-            "kubectl" => plane::kubectl(&self.path("kubeconfig")),
             other => Command::new(other),
         };
         command.args(words).current_dir(self.folder.path()).env("KUBECONFIG", self.path("kubeconfig"));
+        command.env("KUBECACHEDIR", self.path("kubectl-cache"));
         command.env("WEFT_CACHE_DIR", env!("CARGO_TARGET_TMPDIR")).env("HELM_CACHE_HOME", self.path("helm"));
         command.env("HELM_DATA_HOME", self.path("helm")).env("HELM_CONFIG_HOME", self.path("helm"));
         command.env("DOCKER_CONFIG", self.path("docker")).env("REGISTRY_AUTH_FILE", self.path("podman.json"));
@@ -158,77 +131,15 @@ impl Lab {
         self.run(&format!("weft render -f - -o json {flags}"), input).ok().json()["items"].as_array().unwrap().clone()
     }
 
-    /// Applies the input as the release `r`.
-    pub fn apply(&self, input: &str, flags: &str) -> Ran {
-        self.run(&format!("weft apply r -f - --yes {flags}"), input)
-    }
-
     pub fn plan(&self, input: &str, flags: &str) -> Ran {
         self.run(&format!("weft plan r -f - {flags}"), input)
-    }
-
-    /// What the plan would do, apart from what it leaves unchanged: sorted, and each as `action Kind/name`.
-    #[track_caller]
-    pub fn actions(&self, input: &str, flags: &str) -> Vec<String> {
-        let plan = self.plan(input, &format!("-o json {flags}")).json();
-        let changes = plan["changes"].as_array().unwrap().iter().filter(|change| change["action"] != "unchanged");
-        let word = |change: &Value, key: &str| change[key].as_str().unwrap().replace(&self.ns, "$NS");
-        let mut actions: Vec<String> =
-            changes.map(|c| format!("{} {}/{}", word(c, "action"), word(c, "kind"), word(c, "name"))).collect();
-        actions.sort();
-        actions
-    }
-
-    #[track_caller]
-    pub fn kubectl(&self, arguments: &str) -> Ran {
-        self.run(&format!("kubectl {arguments}"), "").ok()
-    }
-
-    /// Makes objects that are someone else's.
-    #[track_caller]
-    pub fn create(&self, input: &str) {
-        self.run("kubectl create -f -", input).ok();
-    }
-
-    /// `target` may have flags after it.
-    #[track_caller]
-    pub fn patch(&self, target: &str, patch: &str) {
-        self.run(&format!("kubectl patch {target} --type merge --patch-file /dev/stdin"), patch).ok();
-    }
-
-    #[track_caller]
-    pub fn get(&self, target: &str) -> Value {
-        self.kubectl(&format!("get {target} -o json --show-managed-fields")).json()
-    }
-
-    #[track_caller]
-    pub fn uid(&self, target: &str) -> Value {
-        self.get(target)["metadata"]["uid"].clone()
-    }
-
-    #[track_caller]
-    pub fn exists(&self, target: &str) -> bool {
-        !self.kubectl(&format!("get {target} --ignore-not-found -o name")).out.is_empty()
-    }
-
-    /// The names of the namespace's ConfigMaps, without the one that Kubernetes adds.
-    #[track_caller]
-    pub fn config_maps(&self) -> Vec<String> {
-        let names = self.kubectl("get configmaps -o name").out;
-        names.lines().map(|line| line.replace("configmap/", "")).filter(|name| name != "kube-root-ca.crt").collect()
-    }
-
-    #[track_caller]
-    pub fn outcomes(&self) -> Vec<String> {
-        let history = self.weft("history r -o json").ok().json();
-        history.as_array().unwrap().iter().map(|revision| revision["outcome"].as_str().unwrap().into()).collect()
     }
 }
 
 /// PATH with these folders first, and then the `weft` that is being tested.
 pub fn search_path(first: &[PathBuf]) -> std::ffi::OsString {
     let own = Path::new(env!("CARGO_BIN_EXE_weft")).parent().unwrap().to_path_buf();
-    let rest = std::env::var_os("PATH").unwrap_or_default();
+    let rest = tier::programs();
     std::env::join_paths(first.iter().cloned().chain([own]).chain(std::env::split_paths(&rest))).unwrap()
 }
 

@@ -1,5 +1,7 @@
 //! Small manifests, each one YAML document, so that they can be joined as they are.
 
+use crate::lab::Lab;
+
 /// `metadata` is a name, and may go on with more keys: `web, labels: {a: b}`.
 pub fn object(kind: &str, metadata: &str, rest: &str) -> String {
     let (api_version, kind) = kind.rsplit_once('/').unwrap_or(("v1", kind));
@@ -113,4 +115,13 @@ pub fn binding(metadata: &str, role: &str, subject: &str) -> String {
         "roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: {kind}, name: {name}}}, subjects: [{{kind: ServiceAccount, {subject}}}]"
     );
     object("rbac.authorization.k8s.io/v1/RoleBinding", metadata, &rest)
+}
+
+/// Writes `FOLDER/package.yaml`, for a package that is named after its folder.
+pub fn package(lab: &Lab, folder: &str, keys: &str) {
+    let name = folder.rsplit('/').next().unwrap();
+    lab.file(
+        &format!("{folder}/package.yaml"),
+        format!("apiVersion: weft.dev/v1\nkind: Package\nname: {name}\nversion: 1.0.0\n{keys}\n"),
+    );
 }
