@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::fleet::{Fleet, condition};
-use crate::lab::{Lab, eventually};
+use crate::lab::eventually;
 use crate::objects::*;
 use crate::proxy::Proxy;
 
@@ -215,23 +215,4 @@ fn the_server_refuses_a_release_that_makes_no_sense() {
     fleet.release("r", "");
     let patch = "kubectl patch release/r --type merge --patch-file /dev/stdin";
     fleet.lab.run(patch, "spec: {targetNamespace: other}").exits(1).warns(&["cannot change"]);
-}
-
-#[test]
-fn bad_flags_are_refused_before_anything_runs() {
-    let lab = Lab::offline();
-    lab.weft("controller run --listen nowhere").fails(&["127.0.0.1:8080"]);
-    lab.weft("controller manifests --selector a=(").fails(&["not a label selector"]);
-    lab.weft("controller manifests --allow-registry https://a.test").fails(&["as a host"]);
-    lab.weft("controller manifests --allow-registry oci://a.test/team/")
-        .ok()
-        .prints(&["--allow-registry=a.test/team\n"]);
-    lab.file("ca.pem", "the authorities").file("key.pem", "BEGIN PRIVATE KEY");
-    lab.weft("controller manifests --ca-file key.pem").fails(&["a private key"]);
-    lab.weft("controller manifests --ca-file ca.pem --plain-http").ok().prints(&[
-        "- --plain-http\n",
-        "- --ca-file=/etc/weft/ca.pem\n",
-        "mountPath: /etc/weft\n",
-        "ca.pem: the authorities\n",
-    ]);
 }

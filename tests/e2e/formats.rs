@@ -38,30 +38,6 @@ fn a_record_of_format_1_opens_whole() {
 }
 
 #[test]
-fn a_component_built_against_1_0_0_can_use_all_of_it() {
-    let lab = Lab::offline();
-    let operations = "{get: /metadata/name}, {set: [/data/a, b]}, {insert: [/metadata/finalizers/0, f]}, {remove: /data/old}, {live: /data}, \
-        {inputs: [ConfigMap, /kind]}, {lookup: [ConfigMap, x, c]}, {search: [ConfigMap, x, '']}, {warn: careful}, {recreate: why}, context, pod-specs, \
-        {add: [{apiVersion: v1, kind: Pod, metadata: {name: gone}}, [discard]]}";
-    let step = format!(
-        "allow: {{read: [ConfigMap], recreate: true}}, config: {{write: [''], read: [ConfigMap], ask: [add, recreate], do: [{operations}]}}"
-    );
-    lab.copy("tests/frozen/plugin-1.0.0.wasm", "p/old.wasm").pipeline(&format!("steps: [{{plugin: old, {step}}}]"));
-    lab.file("live.yaml", config_map("c, namespace: x", "k: z"));
-    let ran = lab.run("weft render -f - --plugins p --live live.yaml -n x", &config_map("c", "old: x")).ok();
-    ran.prints(&["data:\n  a: b\n", "- f"])
-        .warns(&["careful", r#"{|"|k|"|:|"|z|"|}|"#, "needs a recreate"])
-        .never_says(&["gone"]);
-}
-
-#[test]
-fn a_package_archive_of_format_1_renders_with_its_dependency_and_its_plugin() {
-    let lab = Lab::offline();
-    lab.copy("tests/frozen/package-1.tgz", "p.tgz");
-    lab.weft("render -f p.tgz --profile basic --set domain=a.test").ok().prints(&["kind: StatefulSet", "memory: 64Mi"]);
-}
-
-#[test]
 fn a_record_of_format_1_keeps_its_packages_values_and_components() {
     let lab = Lab::without_namespace();
     lab.copy("tests/frozen/package-1.tgz", "p.tgz").kubectl("create namespace frozen-package");

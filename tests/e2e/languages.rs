@@ -133,18 +133,3 @@ fn the_tutorial_works_as_written() {
         "idempotent",
     ]);
 }
-
-#[test]
-fn a_missing_tool_gets_the_command_that_installs_it() {
-    let lab = Lab::offline();
-    for (language, remedy) in
-        [("rust", "rustup target add"), ("python", "pip install"), ("js", "npm install"), ("go", "go.dev")]
-    {
-        lab.weft(&format!("plugin new {language} --lang {language}")).ok();
-        lab.run_with(&[("PATH", "")], &format!("weft plugin build {language}"), "")
-            .fails(&["is not installed", remedy]);
-        lab.weft(&format!("plugin test {language}")).exits(1).prints(&["has not been built"]);
-    }
-    lab.weft("plugin new go").fails(&["exists already"]);
-    lab.weft("plugin new My_Plugin").fails(&["not a valid plugin name"]);
-}

@@ -83,19 +83,6 @@ fn packages_are_read_up_to_each_limit_and_refused_past_it() {
 }
 
 #[test]
-fn a_value_that_set_nests_past_the_limit_is_refused() {
-    let lab = Lab::offline();
-    package(&lab, "p", "parameters: {o: {type: object, default: {}}}\ncomponents: [{name: own, path: own.yaml}]");
-    let set = |depth: usize| {
-        lab.file("p/own.yaml", config_map("c", "")).capped(&format!("weft images -f p --set o{}=1", ".k".repeat(depth)))
-    };
-    set(128).ok();
-    for depth in [129, 60_000] {
-        set(depth).fails(&["`--set`", "128"]);
-    }
-}
-
-#[test]
 fn a_closed_or_full_output_and_a_home_that_takes_nothing_end_cleanly() {
     let lab = Lab::new();
     lab.file("in", config_maps(0..3000, "v")).file("one", config_map("c", "k: v"));

@@ -1,4 +1,4 @@
-//! Runs the `weft` binary as its users do: with real plugins, on a real API server. tests/run.sh sets it all up.
+//! The full tier: runs the `weft` binary with a real API server and real tools. tests/run.sh sets it all up.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -10,6 +10,8 @@ mod lab;
 mod objects;
 #[path = "../control-plane/plane.rs"]
 mod plane;
+#[path = "../support/strategies.rs"]
+mod strategies;
 
 mod fleet;
 mod proxy;
@@ -19,7 +21,6 @@ mod adoption;
 mod applying;
 mod approval;
 mod authoring;
-mod commands;
 mod controller;
 mod controller_approval;
 mod controller_replicas;
@@ -37,7 +38,6 @@ mod live_steps;
 mod locking;
 mod package_files;
 mod package_releases;
-mod package_values;
 mod pipelines;
 mod plans;
 mod properties;
@@ -48,5 +48,4 @@ mod revisions;
 mod rights;
 mod sandbox;
 mod secrets;
-mod standard_steps;
 mod waiting;

@@ -1,45 +1,11 @@
-//! Dependencies, a package's own plugins, and archives.
+//! A package's own plugins, archives, and the example packages, which need helm.
 
 use std::fs;
 
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, repository};
-use crate::objects::{config_map, package, secret};
-
-/// A package with one ConfigMap of its own name, after the packages that it needs.
-fn needing(lab: &Lab, folder: &str, keys: &str, needs: &[&str]) {
-    let needs: String =
-        needs.iter().enumerate().map(|(index, need)| format!("{{name: n{index}, package: {need}}}, ")).collect();
-    package(lab, folder, &format!("{keys}\ncomponents: [{needs}{{name: own, path: own.yaml}}]"));
-    lab.file(&format!("{folder}/own.yaml"), config_map(folder.rsplit('/').next().unwrap(), ""));
-}
-
-fn names(objects: &[Value]) -> Vec<&str> {
-    objects.iter().map(|object| object["metadata"]["name"].as_str().unwrap()).collect()
-}
-
-#[test]
-fn a_shared_dependency_comes_once_and_first_and_conflicts_are_named() {
-    let lab = Lab::offline();
-    needing(&lab, "a", "", &["../deep/c", "../deep/d"]);
-    needing(&lab, "deep/c", "", &["../d"]);
-    needing(&lab, "deep/d", "kubeVersion: '>=1.16'\nparameters: {size: {type: integer, default: 1}}", &[]);
-    assert_eq!(names(&lab.render("", "-f a --kube-version v1.16.0-gke.1")), ["d", "c", "a"]);
-    lab.weft("render -f a --kube-version 1.15").fails(&["package `d` needs Kubernetes >=1.16"]);
-
-    needing(&lab, "deep/c", "", &["../d, values: {size: 2}"]);
-    lab.weft("render -f a").fails(&["both need package `d`", "`size`"]);
-    needing(&lab, "deep/c", "", &["../../other/d"]);
-    needing(&lab, "other/d", "", &[]);
-    lab.weft("render -f a").fails(&["two different packages are called `d`"]);
-    needing(&lab, "deep/c", "", &["../../a"]);
-    lab.weft("render -f a").fails(&["cycle: a -> c -> a"]);
-    needing(&lab, "a", "", &["../absent"]);
-    lab.weft("render -f a").fails(&["package.yaml:6", "absent"]);
-    package(&lab, "a", "components: [{name: one, path: ., dependsOn: [two]}, {name: two, path: ., dependsOn: [one]}]");
-    lab.weft("render -f a").fails(&["cycle: one -> two -> one"]);
-}
+use crate::objects::{config_map, names, needing, package, secret};
 
 #[test]
 fn a_packages_steps_run_first_on_its_own_objects_and_within_bounds() {
@@ -138,4 +104,17 @@ fn an_archive_is_whole_and_the_same_each_time() {
     lab.weft("package pack platform-1.0.0.tgz -o again.tgz").ok();
     assert!(packed == read("again.tgz"));
     lab.bytes("cut.tgz", &packed[..packed.len() - 4]).weft("render -f cut.tgz").fails(&["cut short"]);
+}
+
+#[test]
+fn the_example_packages_pass_lint_and_describe_themselves() {
+    let lab = Lab::offline();
+    lab.copy("examples/platform", "platform").copy("examples/postgres", "postgres").weft("package lint platform").ok();
+    lab.weft("package show platform").ok().prints(&[
+        "(required)",
+        "debug|info|warn",
+        "postgres 17.0.0",
+        "when: search",
+    ]);
+    lab.weft("package show postgres -o json").ok().never_says(&["change-me"]);
 }

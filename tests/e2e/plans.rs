@@ -102,16 +102,3 @@ fn colours_are_for_terminals_and_only_wefts_own() {
         .prints(&["\u{1b}[32m+"])
         .never_says(&["\u{1b}[2J"]);
 }
-
-#[test]
-fn a_cluster_that_is_not_there_is_a_clear_error() {
-    let (lab, input) = (Lab::offline(), config_map("c", ""));
-    lab.plan(&input, "").fails(&["no kubeconfig"]);
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let config = format!(
-        "{{current-context: a, contexts: [{{name: a, context: {{cluster: a}}}}], clusters: [{{name: a, cluster: {{server: 'http://{closed}'}}}}]}}"
-    );
-    lab.file("kubeconfig", config).plan(&input, "").fails(&["cannot reach http://127.0.0.1"]);
-    lab.plan(&input, "--context b").fails(&["`b`"]);
-    lab.run("weft plan Not_A_Name -f -", &input).fails(&["not a valid release name"]);
-}

@@ -48,21 +48,6 @@ fn a_misbehaving_plugin_is_stopped_and_named() {
 }
 
 #[test]
-fn what_is_no_component_is_refused() {
-    let lab = Lab::offline();
-    for (bytes, message) in [
-        (&b"#!/bin/sh\n"[..], "is not a WebAssembly"),
-        (b"", "is not a WebAssembly"),
-        (b"\0asm\x0d\0\x01\0", "weft:plugin"),
-    ] {
-        lab.bytes("p/odd.wasm", bytes)
-            .run("weft render -f - --plugins p", &config_map("c", ""))
-            .fails(&["step `odd`", message])
-            .prints_nothing();
-    }
-}
-
-#[test]
 fn what_a_plugin_prints_goes_to_the_log_as_plain_text() {
     let ran =
         probe(&Lab::offline(), r#"config: {do: [{print: "hello \e[2J\nerror: fake\n"}]}"#, &config_map("c", ""), "")

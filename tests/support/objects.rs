@@ -1,6 +1,11 @@
-//! Small manifests, each one YAML document, so that they can be joined as they are.
+//! Small manifests and packages. Each manifest is one YAML document, so that they can be joined as they are.
+
+use serde_json::Value;
 
 use crate::lab::Lab;
+
+/// The start of an object in block style, for more keys to follow.
+pub const HEAD: &str = "apiVersion: example.test/v1\nkind: Thing\nmetadata: {name: t}\n";
 
 /// `metadata` is a name, and may go on with more keys: `web, labels: {a: b}`.
 pub fn object(kind: &str, metadata: &str, rest: &str) -> String {
@@ -124,4 +129,16 @@ pub fn package(lab: &Lab, folder: &str, keys: &str) {
         &format!("{folder}/package.yaml"),
         format!("apiVersion: weft.dev/v1\nkind: Package\nname: {name}\nversion: 1.0.0\n{keys}\n"),
     );
+}
+
+/// A package with one ConfigMap of its own name, after the packages that it needs.
+pub fn needing(lab: &Lab, folder: &str, keys: &str, needs: &[&str]) {
+    let needs: String =
+        needs.iter().enumerate().map(|(index, need)| format!("{{name: n{index}, package: {need}}}, ")).collect();
+    package(lab, folder, &format!("{keys}\ncomponents: [{needs}{{name: own, path: own.yaml}}]"));
+    lab.file(&format!("{folder}/own.yaml"), config_map(folder.rsplit('/').next().unwrap(), ""));
+}
+
+pub fn names(objects: &[Value]) -> Vec<&str> {
+    objects.iter().map(|object| object["metadata"]["name"].as_str().unwrap()).collect()
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::lab::Lab;
-use crate::objects::package;
+use crate::objects::{config_map, package};
 
 /// The package `a`, whose one template is an object with this `spec`.
 fn lab_with(keys: &str, spec: &str) -> Lab {
@@ -161,12 +161,17 @@ fn lint_tries_every_profile_and_switch() {
     let keys = "parameters: {needed: {type: string}, extra: {type: boolean, default: false}}\nprofiles: {plain: null}";
     let lab = lab_with(keys, "  a: {{ needed }}\n  {% if extra %}\n  b: {{ absent }}\n  {% endif %}");
     lab.weft("package lint a").exits(1).prints(&["ok      profile plain", "FAILED  extra=true", "t.yaml.j2:7"]);
-    lab.copy("examples/platform", "platform").copy("examples/postgres", "postgres").weft("package lint platform").ok();
-    lab.weft("package show platform").ok().prints(&[
-        "(required)",
-        "debug|info|warn",
-        "postgres 17.0.0",
-        "when: search",
-    ]);
-    lab.weft("package show postgres -o json").ok().never_says(&["change-me"]);
+}
+
+#[test]
+fn a_value_that_set_nests_past_the_limit_is_refused() {
+    let lab = Lab::offline();
+    package(&lab, "p", "parameters: {o: {type: object, default: {}}}\ncomponents: [{name: own, path: own.yaml}]");
+    let set = |depth: usize| {
+        lab.file("p/own.yaml", config_map("c", "")).capped(&format!("weft images -f p --set o{}=1", ".k".repeat(depth)))
+    };
+    set(128).ok();
+    for depth in [129, 60_000] {
+        set(depth).fails(&["`--set`", "128"]);
+    }
 }

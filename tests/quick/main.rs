@@ -1,0 +1,24 @@
+//! The quick tier: runs the `weft` binary with no cluster and no installed tool. `tier` holds each test to that.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[path = "../support/lab.rs"]
+#[allow(dead_code, reason = "the other tier uses the rest")]
+mod lab;
+#[path = "../support/objects.rs"]
+#[allow(dead_code, reason = "the other tier uses the rest")]
+mod objects;
+#[path = "../support/strategies.rs"]
+mod strategies;
+mod tier;
+
+mod authoring;
+mod commands;
+mod flags;
+mod formats;
+mod package_files;
+mod package_values;
+mod pipelines;
+mod properties;
+mod reading;
+mod standard_steps;
