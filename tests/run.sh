@@ -1,9 +1,17 @@
 #!/usr/bin/env bash
-# Installs the pinned tools, and runs every test. Arguments go to the test harness, as a filter for example.
+# Installs the pinned tools, and runs both tiers of tests. With --quick first, it installs nothing and runs the quick tier.
+# Other arguments go to the test harness, as a filter for example.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-source tests/tools.sh
 
+guests=(--package weft-sdk --package images)
+if [ "${1:-}" = --quick ]; then
+  shift
+  cargo test --locked "${guests[@]}" --tests -- "$@"
+  exec cargo test --locked --no-fail-fast --lib --test quick -- "$@"
+fi
+
+source tests/tools.sh
 use_kubernetes_tools
 use_registry_tools
 WEFT_LANGUAGE_TOOLS=$(wasm_tools):$(language_tools)
@@ -21,7 +29,7 @@ if ! command -v docker-registry >/dev/null; then
 fi
 
 plugins/build.sh --check
-cargo test --locked --package weft-sdk --package images -- "$@"
+cargo test --locked "${guests[@]}" -- "$@"
 # Most tests spend their time waiting for the control plane.
 export RUST_TEST_THREADS="${RUST_TEST_THREADS:-5}"
 if [ "${#skips[@]}" = 0 ]; then
