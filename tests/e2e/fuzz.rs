@@ -13,6 +13,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use self::mutate::Input;
 use crate::lab::{Lab, Ran};
 use crate::objects::{config_map, package, secret};
 
@@ -22,9 +23,9 @@ fn stored() -> Lab {
     package(
         &lab,
         "p",
-        "parameters: {size: {type: integer, default: 1}}\ncomponents: [{name: a, path: a.yaml}, {name: b, path: b.yaml, dependsOn: [a]}]",
+        "parameters: {size: {type: integer, default: 1}}\ncomponents: [{name: a, path: a.yaml.j2}, {name: b, path: b.yaml, dependsOn: [a]}]",
     );
-    lab.file("p/a.yaml", config_map("a", "k: v")).file("p/b.yaml", secret("b", "k: word"));
+    lab.file("p/a.yaml.j2", config_map("a", "k: '{{ size }}'")).file("p/b.yaml", secret("b", "k: word"));
     for arguments in ["apply r --yes", "apply r --yes --set size=2", "plan r --out plan.json --set size=3"] {
         lab.weft(&format!("{arguments} -f p")).ok();
     }
@@ -61,52 +62,147 @@ fn damage(rng: &mut Rng, whole: &mut Value) -> String {
     format!("{at} = {:.200}", value.to_string())
 }
 
+/// Each ConfigMap and Secret, which includes the record, with the version that any write would change.
+fn versions(lab: &Lab) -> Vec<String> {
+    let listed = lab.kubectl(
+        "get configmaps,secrets --no-headers -o custom-columns=:kind,:metadata.name,:metadata.resourceVersion",
+    );
+    let lines = listed.out.lines().filter(|line| !line.contains("kube-root-ca.crt"));
+    lines.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+}
+
+/// A command may succeed, or exit with 2 and an error.
 #[track_caller]
-fn ends_cleanly(ran: &Ran, damage: &str) {
-    assert!(ran.code == Some(0) || ran.code == Some(2) && ran.err.contains("error: "), "{damage} gave {ran}");
+fn outcome(ran: &Ran, damage: &str) -> Input {
+    if ran.code == Some(0) {
+        return Input::Accepted;
+    }
+    assert!(ran.code == Some(2) && ran.err.contains("error: "), "{damage} gave {ran}");
+    Input::Refused
+}
+
+fn packed_record(lab: &Lab) -> Vec<u8> {
+    BASE64_STANDARD.decode(lab.get("secret/weft.r")["data"]["record"].as_str().unwrap()).unwrap()
+}
+
+fn store_packed(lab: &Lab, packed: &[u8]) {
+    lab.patch("secret/weft.r", &format!("data: {{record: '{}'}}", BASE64_STANDARD.encode(packed)));
 }
 
 /// Returns the record, and a function that stores another in its place.
 fn record_of(lab: &Lab) -> (Value, impl Fn(&Value)) {
-    let packed = BASE64_STANDARD.decode(lab.get("secret/weft.r")["data"]["record"].as_str().unwrap()).unwrap();
     let store = |record: &Value| {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         encoder.write_all(record.to_string().as_bytes()).unwrap();
-        lab.patch("secret/weft.r", &format!("data: {{record: {}}}", BASE64_STANDARD.encode(encoder.finish().unwrap())));
+        store_packed(lab, &encoder.finish().unwrap());
     };
-    (serde_json::from_reader(flate2::read::GzDecoder::new(packed.as_slice())).unwrap(), store)
+    (serde_json::from_reader(flate2::read::GzDecoder::new(packed_record(lab).as_slice())).unwrap(), store)
+}
+
+/// A record that does not open stops every command that would write.
+#[track_caller]
+fn a_writing_command_is_refused(lab: &Lab, rng: &mut Rng, damage: &str) {
+    let command = rng.choice(["apply r -f p --yes", "apply --plan plan.json", "rollback r --yes", "delete r --yes"]);
+    let ran = lab.capped(&format!("weft {}", command.unwrap()));
+    assert!(outcome(&ran, damage) == Input::Refused && ran.err.contains("record"), "{damage} gave {ran}");
 }
 
 #[test]
-fn a_damaged_record_is_used_or_refused() {
+fn a_record_with_damaged_bytes_means_the_same_or_is_refused_without_a_write() {
     let lab = stored();
-    let (record, store) = record_of(&lab);
-    mutate::run(12, |rng| {
-        let mut damaged = record.clone();
-        let damage = damage(rng, &mut damaged);
-        store(&damaged);
-        let command = rng.choice(["status r", "list", "rollback r", "delete r", "plan r -f p --reuse-values"]).unwrap();
-        ends_cleanly(&lab.capped(&format!("weft {command}")), &damage);
+    let (packed, history) = (packed_record(&lab), lab.weft("history r -o json").ok().out);
+    mutate::run(8, |rng| {
+        // Gzip's checksum covers everything but the header, so aim at each end as often as at the middle.
+        let places = [4..10, 4..10, 10..packed.len() - 8, packed.len() - 8..packed.len()];
+        let (place, mut damaged) = (rng.choice(places).unwrap(), packed.clone());
+        let at = rng.usize(place);
+        let damage = if rng.u8(0..4) == 0 {
+            damaged.truncate(at);
+            format!("a cut at byte {at} of {}", packed.len())
+        } else {
+            damaged[at] ^= 1 << rng.u8(0..8);
+            format!("a flipped bit in byte {at} of {}", packed.len())
+        };
+        store_packed(&lab, &damaged);
+        let (before, ran) = (versions(&lab), lab.capped("weft history r -o json"));
+        let opened = outcome(&ran, &damage);
+        match opened {
+            Input::Accepted => assert_eq!(ran.out, history, "{damage}"),
+            Input::Refused => a_writing_command_is_refused(&lab, rng, &damage),
+        }
+        assert_eq!(versions(&lab), before, "{damage}");
+        opened
     });
 }
 
 #[test]
-fn a_damaged_plan_with_a_right_checksum_is_applied_or_refused() {
+fn a_record_with_a_changed_value_is_read_as_written_or_refused_without_a_write() {
     let lab = stored();
-    let (mut plan, (record, store)): (Value, _) =
-        (serde_json::from_slice(&std::fs::read(lab.path("plan.json")).unwrap()).unwrap(), record_of(&lab));
-    plan.as_object_mut().unwrap().remove("checksum");
+    let (record, store) = record_of(&lab);
+    let facts = |revisions: &Value, number: &str| -> Vec<Value> {
+        let facts = |of: &Value| {
+            json!([of[number], of["outcome"], of["time"], of["version"], of["message"], of["package"]["name"]])
+        };
+        revisions.as_array().unwrap().iter().map(facts).collect()
+    };
     mutate::run(12, |rng| {
-        let mut damaged = plan.clone();
+        let mut damaged = record.clone();
+        let damage = damage(rng, &mut damaged);
+        store(&damaged);
+        let (before, history) = (versions(&lab), lab.capped("weft history r -o json"));
+        let opened = outcome(&history, &damage);
+        match opened {
+            Input::Accepted => {
+                assert_eq!(facts(&history.json(), "revision"), facts(&damaged["revisions"], "number"), "{damage}")
+            }
+            Input::Refused => a_writing_command_is_refused(&lab, rng, &damage),
+        }
+        // Without `--yes`, none of these may write.
+        let command = rng.choice(["status r", "list", "rollback r", "delete r", "plan r -f p --reuse-values"]).unwrap();
+        outcome(&lab.capped(&format!("weft {command}")), &damage);
+        assert_eq!(versions(&lab), before, "{damage}");
+        opened
+    });
+}
+
+#[test]
+fn a_changed_plan_with_a_right_checksum_does_what_was_planned_or_is_refused_without_a_write() {
+    let lab = stored();
+    let contents = || {
+        let items = lab.get("configmaps,secrets -l !weft.dev/record")["items"].take();
+        let own = items.as_array().unwrap().iter().filter(|item| item["metadata"]["name"] != "kube-root-ca.crt");
+        let content = |item: &Value| {
+            let metadata = ["name", "labels", "annotations"].map(|key| &item["metadata"][key]);
+            json!([item["kind"], metadata, item["data"]])
+        };
+        own.map(content).collect::<Vec<_>>()
+    };
+    let plan_again = || {
+        lab.weft("apply r -f p --yes --set size=2").ok();
+        lab.weft("plan r -f p --out plan.json --set size=3").ok();
+    };
+    lab.weft("apply --plan plan.json").ok();
+    let planned = contents();
+    assert_eq!(lab.get("configmap/a")["data"]["k"], "3");
+    plan_again();
+    mutate::run(12, |rng| {
+        let mut damaged: Value = serde_json::from_slice(&std::fs::read(lab.path("plan.json")).unwrap()).unwrap();
+        damaged.as_object_mut().unwrap().shift_remove("checksum");
         let damage = damage(rng, &mut damaged);
         damaged["checksum"] = hash::of(&damaged).into();
+        let before = versions(&lab);
         let ran = lab
             .bytes("damaged.json", damaged.to_string().as_bytes())
             .capped("weft apply --plan damaged.json --timeout 20s");
-        ends_cleanly(&ran, &damage);
-        if ran.code == Some(0) {
-            store(&record);
+        let applied = outcome(&ran, &damage);
+        match applied {
+            Input::Accepted => {
+                assert_eq!(contents(), planned, "{damage}");
+                plan_again();
+            }
+            Input::Refused => assert_eq!(versions(&lab), before, "{damage} gave {ran}"),
         }
+        applied
     });
 }
 

@@ -47,18 +47,28 @@ const PIECES: [&str; 40] = [
     "99999999999999999999999999999999999999",
 ];
 
+/// What became of one input.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Input {
+    Accepted,
+    Refused,
+}
+
 /// Prints the seed first, since a stack overflow leaves no time to. `WEFT_FUZZ_SEED` repeats a run.
-pub fn run(rounds: usize, mut round: impl FnMut(&mut Rng)) {
+///
+/// Most properties would hold of a parser that refused everything, so `rounds` inputs must include both outcomes.
+pub fn run(rounds: usize, mut round: impl FnMut(&mut Rng) -> Input) {
     let setting = |name: &str| std::env::var(name).ok().map(|number| number.parse::<u64>().unwrap());
     let (seconds, started) = (setting("WEFT_FUZZ_SECONDS"), Instant::now());
     let seed = setting("WEFT_FUZZ_SEED").or(seconds.map(|_| fastrand::u64(..))).unwrap_or(7);
-    let (mut rng, mut done) = (Rng::with_seed(seed), 0);
+    let (mut rng, mut done, mut accepted) = (Rng::with_seed(seed), 0, 0);
     eprintln!("seed {seed}");
-    while seconds.map_or(done < rounds, |seconds| started.elapsed() < Duration::from_secs(seconds)) {
-        round(&mut rng);
+    while done < rounds || seconds.is_some_and(|seconds| started.elapsed() < Duration::from_secs(seconds)) {
+        accepted += usize::from(round(&mut rng) == Input::Accepted);
         done += 1;
     }
-    eprintln!("{}: {done} inputs", std::thread::current().name().unwrap_or_default());
+    eprintln!("{}: {done} inputs, {accepted} accepted", std::thread::current().name().unwrap_or_default());
+    assert!(0 < accepted && accepted < done, "{accepted} of {done} inputs were accepted, which proves too little");
 }
 
 /// One of the samples, with a few stretches dropped, replaced or repeated.
