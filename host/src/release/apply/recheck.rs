@@ -82,3 +82,6 @@ fn has_changed_hands(before: &Value, now: &Value) -> bool {
 pub fn is_earlier_hook_run(hook: &Write, live: &Value, release: &ReleaseId) -> bool {
     hook.recreates() || hook.creates() && ownership::bears_label(release, live)
 }
+
+#[cfg(test)]
+mod tests;

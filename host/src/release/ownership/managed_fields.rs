@@ -304,6 +304,26 @@ mod tests {
     }
 
     #[test]
+    fn an_adoption_takes_the_fields_of_deployment_tools_and_of_nobody_else() {
+        let cases = [
+            ("helm", None, true),
+            ("kubectl", None, true),
+            ("kubectl-client-side-apply", None, true),
+            ("kubectl-create", None, true),
+            ("kubectl", Some("scale"), false),
+            ("kubectl-label", None, false),
+            ("kube-controller-manager", None, false),
+        ];
+        for (manager, subresource, is_taken) in cases {
+            let fields = json!({"f:spec": {"f:a": {}}, "f:metadata": {"f:finalizers": {r#"v:"theirs""#: {}}}});
+            let entry = json!({"manager": manager, "subresource": subresource, "fieldsV1": fields});
+            let taken = taken_over(&json!({"metadata": {"managedFields": [entry]}}), &json!({}));
+            let taken = taken.map(|entries| (entries[0]["manager"].clone(), entries[0]["fieldsV1"].clone()));
+            assert_eq!(taken, is_taken.then(|| ("weft".into(), json!({"f:spec": {"f:a": {}}}))), "{manager}");
+        }
+    }
+
+    #[test]
     fn a_key_added_to_an_atomic_map_is_drift() {
         let live = live(json!({"selector": {"a": "1", "extra": "2"}}), json!({"f:x": {}}), json!({"f:selector": {}}));
         assert_eq!(changed(&live, json!({"selector": {"a": "1"}})), ["/spec/selector/extra"]);

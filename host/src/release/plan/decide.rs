@@ -6,6 +6,8 @@
 
 pub mod deferral;
 pub mod deletion_guard;
+#[cfg(test)]
+pub mod fixture;
 pub mod handover;
 pub mod namespace_labels;
 pub mod operation;

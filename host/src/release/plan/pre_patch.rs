@@ -47,3 +47,28 @@ fn is_edited_by_others(service: &Value) -> bool {
         .filter(|entry| entry["manager"] != crate::plugin::FIELD_MANAGER);
     others.any(|entry| entry["fieldsV1"]["f:spec"]["f:ports"].is_object())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_is_replaced_only_where_an_apply_could_not_succeed() {
+        let rolling = json!({"strategy": {"type": "RollingUpdate", "rollingUpdate": {}}});
+        let ports = |name: &str, port: u16| json!({"ports": [{"name": name, "port": port}]});
+        // The live spec, who wrote it, and the wanted spec.
+        let cases = [
+            ("Deployment.apps", rolling.clone(), "weft", json!({"strategy": {"type": "Recreate"}}), Some("strategy")),
+            ("Deployment.apps", rolling.clone(), "weft", json!({}), None),
+            ("Rollout.test", rolling, "weft", json!({"strategy": {"type": "Recreate"}}), None),
+            ("Service", ports("http", 81), "kubectl-edit", ports("http", 80), Some("ports")),
+            ("Service", ports("http", 81), "weft", ports("http", 80), None),
+            ("Service", ports("theirs", 81), "kubectl-edit", ports("http", 80), None),
+        ];
+        for (kind, held, manager, wanted, expected) in cases {
+            let managed = json!([{"manager": manager, "fieldsV1": {"f:spec": {"f:ports": {}}}}]);
+            let live = json!({"metadata": {"managedFields": managed}, "spec": held});
+            assert_eq!(field(&GroupKind::named(kind), &live, &json!({"spec": wanted})), expected, "{kind} {live}");
+        }
+    }
+}

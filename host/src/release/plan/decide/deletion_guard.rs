@@ -118,3 +118,6 @@ pub fn owner_references(object: &Value) -> &[Value] {
 pub fn kind_of(reference: &Value) -> GroupKind {
     GroupKind::new(split_api_version(reference["apiVersion"].text()).0, reference["kind"].text())
 }
+
+#[cfg(test)]
+mod tests;

@@ -102,3 +102,6 @@ fn compare(manager: &str, id: &ObjectId, entry: Option<&Entry>, live: &Value) ->
     }
     Labelling { change, labels, uid: live.uid().into(), needs_write }
 }
+
+#[cfg(test)]
+mod tests;

@@ -102,3 +102,6 @@ pub fn revision(plan: PlanContext<'_>) -> u32 {
         _ => plan.record.next_number(),
     }
 }
+
+#[cfg(test)]
+mod tests;

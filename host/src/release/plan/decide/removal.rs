@@ -152,3 +152,6 @@ fn wanted_object_in<'a>(plan: PlanContext<'a>, id: &ObjectId, live: &Value) -> O
         None
     }
 }
+
+#[cfg(test)]
+mod tests;

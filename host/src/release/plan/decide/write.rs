@@ -249,3 +249,6 @@ fn what_starts_afresh(desired: &DesiredObject) -> Vec<String> {
     }
     warnings
 }
+
+#[cfg(test)]
+mod tests;
