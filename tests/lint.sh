@@ -14,16 +14,15 @@ if grep -q '^aws-lc' <<<"$dependencies"; then
   echo "error: a dependency has brought in aws-lc; turn that feature off" >&2
   exit 1
 fi
-# Each module may import only those that docs/architecture.md lists below it.
-above=""
-# shellcheck disable=SC2016 # the backticks are Markdown's
-while read -r module; do
-  if [ -n "$above" ] && git grep -nE "crate::(\{.*)?\b(${above#|})\b" -- "host/src/$module.rs" "host/src/$module/"; then
-    echo "error: \`$module\` imports a module that is above it" >&2
-    exit 1
-  fi
-  above+="|$module"
-done < <(sed -nE 's/^\| `([a-z]+)` \|.*/\1/p' docs/architecture.md)
+# Each feature builds without the others, and a build with none has none of their libraries.
+for features in "" registry cli; do
+  cargo clippy --locked --no-default-features --features "$features" -- -D warnings
+done
+dependencies=$(cargo tree --locked --no-default-features --edges normal --prefix none)
+if grep -E '^(clap|axum|oci-client|quick-junit) ' <<<"$dependencies"; then
+  echo "error: a build with no features has a front end's library; make that dependency optional" >&2
+  exit 1
+fi
 
 PATH=$(conda_tools lint shellcheck=0.11.0 actionlint=1.7.12):$(language_tools):$PATH
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources

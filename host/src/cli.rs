@@ -2,8 +2,10 @@
 
 mod act;
 mod apply;
+#[cfg(feature = "controller")]
 mod approve;
 mod console;
+#[cfg(feature = "controller")]
 mod controller;
 mod delete;
 mod flags;
@@ -13,11 +15,16 @@ mod images;
 mod input;
 mod list;
 mod logging;
+#[cfg(feature = "authoring")]
 mod package;
 mod plan;
+#[cfg(feature = "authoring")]
 mod plugin;
+#[cfg(all(test, feature = "controller", feature = "authoring"))]
+mod reference;
 mod render;
 mod rollback;
+#[cfg(feature = "authoring")]
 mod schema;
 mod status;
 
@@ -61,19 +68,24 @@ enum Command {
     /// Delete a release and its objects
     Delete(delete::Args),
     /// Make, build, test and inspect plugins
+    #[cfg(feature = "authoring")]
     #[command(subcommand)]
     Plugin(plugin::Command),
     /// Check, show, pack and publish packages
+    #[cfg(feature = "authoring")]
     #[command(subcommand)]
     Package(package::Command),
     /// Run the controller for Release resources, or print what installs it
+    #[cfg(feature = "controller")]
     #[command(subcommand)]
     Controller(controller::Command),
     /// Show the plan that a Release resource is waiting with, and approve it
+    #[cfg(feature = "controller")]
     Approve(approve::Args),
     /// Run as a KRM function, for kustomize and kpt
     Fn(function::Args),
     /// Print the JSON Schema of one of Weft's files, for an editor
+    #[cfg(feature = "authoring")]
     Schema { file: schema::File },
     /// Print a shell's completion script
     #[command(alias = "completion")]
@@ -124,17 +136,23 @@ async fn run(Cli { command, globals }: Cli, console: &Console) -> Result<Answer>
         console.log_to(path)?;
     }
     let format = match command {
+        #[cfg(feature = "controller")]
         Command::Controller(controller::Command::Run { .. }) => logging::Format::Json,
         _ => logging::Format::Text,
     };
     logging::start(globals.verbose, format, console)?;
     let done = match command {
         Command::Plan(args) => return plan::run(args, &globals, console).await,
+        #[cfg(feature = "authoring")]
         Command::Plugin(command) => return plugin::run(command, &globals, console).await,
+        #[cfg(feature = "authoring")]
         Command::Package(command) => return package::run(command, &globals, console).await,
+        #[cfg(feature = "controller")]
         Command::Controller(command) => controller::run(command, &globals, console).await,
+        #[cfg(feature = "controller")]
         Command::Approve(args) => approve::run(args, &globals, console).await,
         Command::Fn(args) => function::run(args, &globals, console).await,
+        #[cfg(feature = "authoring")]
         Command::Schema { file } => schema::run(file, console),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -24,7 +24,7 @@ use kube::{Client, Config};
 use self::discovery::Discovery;
 use crate::error::Error;
 use crate::pipeline::Live;
-use crate::registry;
+use crate::tls;
 
 pub(crate) use concurrency::{CONCURRENCY, concurrently};
 pub(crate) use discovery::Resource;
@@ -68,7 +68,7 @@ struct Connection {
 impl Cluster {
     /// Reads the configuration. The first request comes with the first use.
     pub async fn connect(options: &ConnectOptions) -> Result<Self> {
-        registry::choose_tls_provider();
+        tls::choose_provider();
         let (mut config, context) = load_config(options).await?;
         if let Some(user) = &options.impersonate {
             config.auth_info.impersonate = Some(user.clone());
@@ -158,7 +158,7 @@ async fn load_config(options: &ConnectOptions) -> Result<(Config, String)> {
         };
     // A kubeconfig that is there but broken must never send an apply to the pod's own cluster.
     if paths.is_empty() {
-        let in_cluster = Config::incluster().ok().filter(|_| options.context.is_none());
+        let in_cluster = if options.context.is_none() { Config::incluster().ok() } else { None };
         let config = in_cluster
             .ok_or_else(|| Error::invalid("found no kubeconfig").advise("pass `--kubeconfig`, or set KUBECONFIG"))?;
         return Ok((config, "in-cluster".into()));

@@ -15,26 +15,38 @@
 //! # }
 //! ```
 
+// The engine has parts that only a front end calls. The default build, which has them all, still finds dead code.
+#![cfg_attr(not(all(feature = "controller", feature = "authoring")), allow(dead_code, unused_imports))]
+
+#[cfg(feature = "authoring")]
 mod authoring;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 pub mod cluster;
+#[cfg(feature = "controller")]
 mod controller;
 mod error;
 mod files;
-#[cfg(test)]
+#[cfg(all(test, feature = "registry"))]
 #[path = "../../tests/fuzz/parsers.rs"]
 mod fuzz;
 mod id;
 pub mod input;
+#[cfg(test)]
+#[path = "../../tests/layers.rs"]
+mod layers;
 pub mod manifest;
 pub mod pipeline;
 mod plugin;
 mod redact;
+#[cfg_attr(not(feature = "registry"), path = "registry/absent.rs")]
 mod registry;
 pub mod release;
 mod report;
+#[cfg(feature = "cli")]
 mod show;
+mod tls;
 
 pub use error::{Error, ErrorKind};
 pub use report::{Event, Reporter};

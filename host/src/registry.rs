@@ -17,7 +17,6 @@ use serde_json::json;
 use self::blobs::{Blobs, digest_of};
 use crate::error::Error;
 
-pub use access::choose_tls_provider;
 pub use tenant::Tenant;
 
 pub const SCHEME: &str = "oci://";

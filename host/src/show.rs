@@ -1,5 +1,6 @@
 //! Turns results into text, Markdown and JSON.
 
+#[cfg(feature = "authoring")]
 pub mod checks;
 pub mod diff;
 pub mod explain;

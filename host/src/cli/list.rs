@@ -19,8 +19,11 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
     let cluster = globals.connect(READ_TIMEOUT).await?;
-    let namespace =
-        Some(globals.namespace.as_deref().unwrap_or(cluster.default_namespace())).filter(|_| !args.all_namespaces);
+    let namespace = if args.all_namespaces {
+        None
+    } else {
+        Some(globals.namespace.as_deref().unwrap_or(cluster.default_namespace()))
+    };
     let releases = release::list(&cluster, namespace, &console.reporter()).await?;
     match args.output {
         Format::Json => console

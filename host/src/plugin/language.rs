@@ -4,12 +4,13 @@ use std::path::Path;
 
 use crate::error::Error;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Language {
     Rust,
-    #[value(alias = "py")]
+    #[cfg_attr(feature = "cli", value(alias = "py"))]
     Python,
-    #[value(alias = "javascript")]
+    #[cfg_attr(feature = "cli", value(alias = "javascript"))]
     Js,
     Go,
 }

@@ -19,15 +19,9 @@ use crate::error::{Error, ErrorKind, Remedy};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Does nothing if the program has chosen one already.
-pub fn choose_tls_provider() {
-    #[allow(deprecated, reason = "the other provider is a large C library, and kube is built for this one")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}
-
 impl Registry {
     pub(super) async fn open(&self, reference: &Reference) -> Result<(Client, RegistryAuth)> {
-        choose_tls_provider();
+        crate::tls::choose_provider();
         let host = reference.registry();
         let is_plain = self.plain_http || is_loopback(host) && !speaks_tls(host).await;
         let config = ClientConfig {
