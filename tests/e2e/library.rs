@@ -1,12 +1,13 @@
 //! The Rust API, as another program uses it.
 
 use weft::cluster::{Cluster, ConnectOptions};
+use weft::input::Input;
 use weft::pipeline::Pipeline;
 use weft::release::{Action, ApplyOptions, PlanOptions, Release, Stale};
-use weft::{Reporter, manifest};
+use weft::{Error, ErrorKind, Reporter, manifest};
 
 use crate::lab::Lab;
-use crate::objects::config_map;
+use crate::objects::{config_map, package};
 
 #[test]
 fn the_embedding_example_renders() {
@@ -34,4 +35,25 @@ fn a_release_is_planned_and_applied_from_a_spawned_task() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     runtime.block_on(runtime.spawn(deploy)).unwrap().unwrap();
     assert_eq!(lab.config_maps(), ["c"]);
+}
+
+#[test]
+fn a_package_is_planned_as_the_command_plans_it_and_a_refusal_is_a_value() {
+    let lab = Lab::new();
+    package(&lab, "p", "parameters: {size: {type: string}}");
+    lab.file("p/c.yaml.j2", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c\ndata:\n  size: {{ size }}\n");
+    lab.create(&config_map("c", ""));
+    let (mut connect, mut input) = (ConnectOptions::default(), Input::default());
+    (connect.kubeconfig, input.paths, input.sets) =
+        (Some(lab.path("kubeconfig")), vec![lab.path("p")], vec!["size=s".into()]);
+    let refuse = async {
+        let release = Release::new(&Cluster::connect(&connect).await?, "r", &lab.ns, &Reporter::default())?;
+        let plan = release.plan_input(&input, &PlanOptions::default()).await?;
+        assert_eq!(lab.weft("plan r -f p --set size=s -o json").json()["digest"], plan.digest());
+        plan.apply(&ApplyOptions::default(), std::future::pending()).await
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let error = Error::of(&runtime.block_on(refuse).unwrap_err());
+    assert_eq!((error.kind(), error.object().unwrap().name()), (ErrorKind::Blocked, "c"));
+    assert!(!error.message().contains("--adopt") && error.to_string().contains("help: pass `--adopt`"), "{error}");
 }

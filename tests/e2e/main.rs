@@ -44,6 +44,7 @@ mod properties;
 mod pruning;
 mod reading;
 mod registries;
+mod requests;
 mod revisions;
 mod rights;
 mod sandbox;

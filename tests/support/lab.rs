@@ -95,7 +95,7 @@ impl Lab {
         command.env("HELM_DATA_HOME", self.path("helm")).env("HELM_CONFIG_HOME", self.path("helm"));
         command.env("DOCKER_CONFIG", self.path("docker")).env("REGISTRY_AUTH_FILE", self.path("podman.json"));
         command.env("PATH", search_path(&[self.path("bin")]));
-        command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+        command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR").env_remove("RUST_LOG");
         command
     }
 
