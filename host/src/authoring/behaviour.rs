@@ -122,10 +122,9 @@ impl Bench<'_> {
 fn stored(objects: &[Object]) -> Vec<Object> {
     let mut objects = objects.to_vec();
     // A Secret that cannot be folded has been reported as invalid.
-    objects
-        .iter_mut()
-        .filter(|object| redact::is_secret(&object.value))
-        .for_each(|object| _ = secret::fold_string_data(&mut object.value));
+    for object in objects.iter_mut().filter(|object| redact::is_secret(&object.value)) {
+        _ = secret::fold_string_data(&mut object.value);
+    }
     objects
 }
 
@@ -177,9 +176,11 @@ fn shown(input: Option<&Object>) -> String {
     }
     let yaml = manifest::to_yaml(&[Object { value: whole.new.unwrap_or_default(), ..input.clone() }]);
     let mut text = format!("\nthe input ({}):", input.origin);
-    yaml.lines()
-        .take(SHOWN_LINES)
-        .chain(yaml.lines().nth(SHOWN_LINES).map(|_| "..."))
-        .for_each(|line| _ = write!(text, "\n  {line}"));
+    for line in yaml.lines().take(SHOWN_LINES) {
+        _ = write!(text, "\n  {line}");
+    }
+    if yaml.lines().count() > SHOWN_LINES {
+        text.push_str("\n  ...");
+    }
     text
 }

@@ -73,9 +73,9 @@ pub fn find(root: &Path) -> Result<Vec<PathBuf>> {
     let mut folders = Vec::new();
     for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_source) {
         let folder = entry.with_context(|| format!("cannot read {}", root.display()))?.into_path();
-        folders.extend(
-            [INPUT, "input.yml", EXPECTED, ERROR].iter().any(|file| folder.join(file).is_file()).then_some(folder),
-        );
+        if [INPUT, "input.yml", EXPECTED, ERROR].iter().any(|file| folder.join(file).is_file()) {
+            folders.push(folder);
+        }
     }
     Ok(folders)
 }

@@ -63,10 +63,10 @@ pub async fn lint(source: &Path, input: &Input, reporter: &Reporter) -> Vec<Chec
         checks.push(Check::new(&label, &name, &file, render.await));
     }
     if checks.iter().all(|check| check.failure.is_none()) {
-        unrendered.iter().for_each(|name| {
+        for name in &unrendered {
             reporter
-                .warn(format!("component `{name}` gave no objects, and so is unchecked; a profile could turn it on"))
-        });
+                .warn(format!("component `{name}` gave no objects, and so is unchecked; a profile could turn it on"));
+        }
     }
     checks
 }

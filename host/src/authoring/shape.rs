@@ -41,14 +41,17 @@ fn as_text_where_either(mut value: Value) -> Value {
         Value::Object(map) => map.retain(|key, child| {
             *child = as_text_where_either(child.take());
             if let ("requests" | "limits", Value::Object(quantities)) = (key.as_str(), &mut *child) {
-                quantities
-                    .values_mut()
-                    .filter(|quantity| quantity.is_number())
-                    .for_each(|quantity| *quantity = quantity.to_string().into());
+                for quantity in quantities.values_mut().filter(|quantity| quantity.is_number()) {
+                    *quantity = quantity.to_string().into();
+                }
             }
             !child.is_null()
         }),
-        Value::Array(items) => items.iter_mut().for_each(|item| *item = as_text_where_either(item.take())),
+        Value::Array(items) => {
+            for item in items {
+                *item = as_text_where_either(item.take());
+            }
+        }
         _ => {}
     }
     value

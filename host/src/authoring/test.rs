@@ -149,7 +149,9 @@ fn check_objects(file: &Path, actual: &[Object], reporter: &Reporter) -> Result<
     }
     let [expected, actual] = [&expected, actual].map(|objects| {
         let mut objects = objects.to_vec();
-        objects.iter_mut().for_each(|object| object.value.sort_all_objects());
+        for object in &mut objects {
+            object.value.sort_all_objects();
+        }
         manifest::to_yaml(&objects)
     });
     let diff = TextDiff::from_lines(&expected, &actual).unified_diff().header(EXPECTED, "the output").to_string();

@@ -46,12 +46,10 @@ pub async fn validate(
             }
         };
         for mut subject in subjects {
-            let options = RunOptions { namespace: namespace.map(Into::into), ..RunOptions::default() };
-            subject.inputs.extend((!own.is_empty()).then(|| Inputs {
-                objects: own.to_vec(),
-                options,
-                is_selected: true,
-            }));
+            if !own.is_empty() {
+                let options = RunOptions { namespace: namespace.map(Into::into), ..RunOptions::default() };
+                subject.inputs.push(Inputs { objects: own.to_vec(), options, is_selected: true });
+            }
             let file = subject
                 .step
                 .code
