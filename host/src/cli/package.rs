@@ -115,11 +115,9 @@ fn describe(tree: &Tree) -> Value {
             .keys()
             .map(|profile| format!("/profiles/{}/{name}", crate::manifest::pointer::escape(profile)));
         for at in profiles.chain([format!("/parameters/{name}/default")]) {
-            described
-                .pointer_mut(&at)
-                .filter(|value| !value.is_null())
-                .into_iter()
-                .for_each(|value| *value = redact::MASK.into());
+            if let Some(value) = described.pointer_mut(&at).filter(|value| !value.is_null()) {
+                *value = redact::MASK.into();
+            }
         }
     }
     described
@@ -133,7 +131,9 @@ fn as_tables(package: &Value) -> String {
         .map(|needed| format!("{} {}", needed["name"].text(), needed["version"].text()));
     let needs: Vec<String> =
         package["kubeVersion"].as_str().map(|range| format!("Kubernetes {range}")).into_iter().chain(needs).collect();
-    package["description"].text().lines().for_each(|line| _ = writeln!(out, "{}", printable(line)));
+    for line in package["description"].text().lines() {
+        _ = writeln!(out, "{}", printable(line));
+    }
     if !needs.is_empty() {
         _ = writeln!(out, "Needs {}", printable(&needs.join(", ")));
     }
