@@ -91,9 +91,9 @@ impl Installed {
     pub fn waits_for(&self, name: &str, other: &str) -> bool {
         let mut behind = vec![other];
         for component in &self.components {
-            behind.extend(
-                component.depends_on.iter().any(|needed| behind.contains(&&**needed)).then_some(&*component.name),
-            );
+            if component.depends_on.iter().any(|needed| behind.contains(&&**needed)) {
+                behind.push(&*component.name);
+            }
         }
         behind[1..].contains(&name)
     }
@@ -115,10 +115,9 @@ impl Installed {
 
     pub fn learn_secrets(&self, reporter: &Reporter) {
         reporter.learn_secret_value(&self.encoded_secrets.as_slice().into());
-        self.settings
-            .values()
-            .filter(|setting| setting.secret)
-            .for_each(|setting| reporter.learn_secret_value(&setting.value));
+        for setting in self.settings.values().filter(|setting| setting.secret) {
+            reporter.learn_secret_value(&setting.value);
+        }
     }
 
     pub fn changes_since(&self, last: Option<&Self>, reporter: &Reporter) -> Vec<ValueChange> {

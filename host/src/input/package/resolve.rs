@@ -76,11 +76,10 @@ impl Tree {
     /// This blocks while a tool runs.
     pub fn resolve(&self, options: &RenderOptions, choices: &Choices, reporter: &Reporter) -> Result<Resolved> {
         let root = &self.root().file;
-        let profile = choices.profile.clone().or(choices
-            .previous
-            .as_ref()
-            .filter(|_| choices.reuse_values)
-            .and_then(|last| last.profile.clone()));
+        let mut profile = choices.profile.clone();
+        if profile.is_none() && choices.reuse_values {
+            profile = choices.previous.as_ref().and_then(|last| last.profile.clone());
+        }
         let installed =
             Installed { name: root.name.clone(), version: root.version.clone(), profile, ..Installed::default() };
         let mut resolver = Resolver {
@@ -113,18 +112,23 @@ fn node(name: &str) -> Component {
 impl<'a> Resolver<'a> {
     fn root_values(&self, files: &[PathBuf]) -> Result<Values<'a>> {
         let mut values = Values::new(&self.tree.root().file, true);
-        self.choices
-            .previous
-            .iter()
-            .for_each(|previous| values.carry_over(previous, self.choices.reuse_values, self.reporter));
-        self.choices.profile.iter().for_each(|profile| values.apply_profile(profile));
-        self.choices.layers.iter().for_each(|layer| values.apply_layer(layer, self.reporter));
+        if let Some(previous) = &self.choices.previous {
+            values.carry_over(previous, self.choices.reuse_values, self.reporter);
+        }
+        if let Some(profile) = &self.choices.profile {
+            values.apply_profile(profile);
+        }
+        for layer in &self.choices.layers {
+            values.apply_layer(layer, self.reporter);
+        }
         for path in files {
             let Some(file) = ConfigFile::read_private(path, self.reporter)? else { continue };
             ensure!(file.is_object(), "{} must be a map of parameters to values", path.display());
             values.apply(&path.display().to_string(), file.entries());
         }
-        self.options.sets.iter().for_each(|setting| values.set(setting, self.reporter));
+        for setting in &self.options.sets {
+            values.set(setting, self.reporter);
+        }
         if self.choices.invents_values {
             values.invent_missing();
         }
@@ -135,12 +139,8 @@ impl<'a> Resolver<'a> {
     fn add_package(&mut self, place: usize, user: &str, values: Values<'a>) -> Vec<Arc<str>> {
         let package = &self.tree.0[place];
         let name = &package.file.name;
-        if let Some((range, server)) = package
-            .file
-            .kube_version
-            .as_ref()
-            .zip(self.options.kube_version.as_ref())
-            .filter(|_| !self.instances.contains_key(&place))
+        if !self.instances.contains_key(&place)
+            && let (Some(range), Some(server)) = (&package.file.kube_version, &self.options.kube_version)
         {
             let is_refused = kube_version::allows(range, server).map(|is_allowed| {
                 (!is_allowed).then(|| format!("package `{name}` needs Kubernetes {range}, and this is {server}"))
@@ -207,14 +207,19 @@ impl<'a> Resolver<'a> {
             (None, None) => _ = self.to_render.insert(own.name.clone(), (package, index, context.clone())),
             (Some(place), None) => {
                 let mut values = Values::new(&self.tree.0[*place].file, false);
-                self.choices.previous.iter().for_each(|previous| values.carry_over(previous, false, self.reporter));
+                if let Some(previous) = &self.choices.previous {
+                    values.carry_over(previous, false, self.reporter);
+                }
                 values.apply(
                     &format!("component `{}`", own.name),
                     template::expand(&spec.values.clone().into(), context, &self.secrets)?.entries(),
                 );
                 added = self.add_package(*place, &own.name, values);
-                let inner = self.installed.components.iter_mut().filter(|component| added.contains(&component.name));
-                inner.for_each(|component| component.depends_on.extend(own.depends_on.iter().cloned()));
+                for component in
+                    self.installed.components.iter_mut().filter(|component| added.contains(&component.name))
+                {
+                    component.depends_on.extend(own.depends_on.iter().cloned());
+                }
                 own.depends_on.extend(added.iter().cloned());
             }
         }

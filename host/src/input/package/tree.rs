@@ -177,10 +177,12 @@ impl Package {
             let packed = loading.registry().pull(&Address::parse(&name)?, Artifact::Package, None).await?;
             return Self::of_archive(source, packed.as_slice(), reporter);
         }
-        match source.parent().filter(|_| source.ends_with(FILE_NAME)) {
-            Some(folder) => Self::of_folder(&Path::new(".").join(folder), folder, None, reporter),
-            None if source.is_dir() => Self::of_folder(source, source, None, reporter),
-            None => Self::of_archive(
+        match source.parent() {
+            Some(folder) if source.ends_with(FILE_NAME) => {
+                Self::of_folder(&Path::new(".").join(folder), folder, None, reporter)
+            }
+            _ if source.is_dir() => Self::of_folder(source, source, None, reporter),
+            _ => Self::of_archive(
                 source,
                 fs::File::open(source).with_context(|| format!("cannot read {name}"))?,
                 reporter,
@@ -297,7 +299,9 @@ impl Package {
                 .iter()
                 .filter_map(|step| step.code.path())
                 .filter(|path| !path.to_string_lossy().starts_with(SCHEME));
-            files.into_iter().try_for_each(|file| self.inside(file).map(drop))?;
+            for file in files {
+                self.inside(file)?;
+            }
             anyhow::Ok(steps)
         };
         load.await.with_context(|| format!("the plugins of package `{}`", self.file.name))

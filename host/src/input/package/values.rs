@@ -96,11 +96,10 @@ impl<'a> Values<'a> {
     /// Takes the last revision's values: all of them, or only the immutable ones.
     pub fn carry_over(&mut self, previous: &Installed, all: bool, reporter: &Reporter) {
         for (name, parameter) in &self.package.parameters {
-            let Some(last) =
-                previous.settings.get(&format!("{}{name}", self.prefix)).filter(|_| all || parameter.immutable)
-            else {
+            if !all && !parameter.immutable {
                 continue;
-            };
+            }
+            let Some(last) = previous.settings.get(&format!("{}{name}", self.prefix)) else { continue };
             if parameter.immutable
                 && last.default.as_ref() == Some(&last.value)
                 && parameter.default.as_ref() != Some(&last.value)
@@ -143,7 +142,9 @@ impl<'a> Values<'a> {
 
     pub fn apply_layer(&mut self, Layer { source, values, is_text, is_secret }: &Layer, reporter: &Reporter) {
         for (path, value) in values {
-            self.secret.extend(is_secret.then(|| path.split('.').next().unwrap_or(path).into()));
+            if *is_secret {
+                self.secret.push(path.split('.').next().unwrap_or(path).into());
+            }
             match is_text {
                 true => self.apply_text(source, path, value.text(), reporter),
                 false => self.apply(source, [(path, value)]),
@@ -225,8 +226,9 @@ impl<'a> Values<'a> {
                 } else {
                     "the component's `values`".into()
                 };
-                self.problems
-                    .extend((!self.given.contains(name)).then(|| format!("`{key}` is required; give it in {how}")));
+                if !self.given.contains(name) {
+                    self.problems.push(format!("`{key}` is required; give it in {how}"));
+                }
                 continue;
             };
             if parameter.secret {
