@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::file::{self, ComponentSpec, Condition};
 use super::installed::{Component, Installed};
 use super::tree::{Package, Tree};
-use super::values::{Layer, Values};
+use super::values::{Layer, Reuse, Values};
 use super::{component, kube_version, report_all, template};
 use crate::error::Error;
 use crate::input::tools::RenderOptions;
@@ -111,9 +111,10 @@ fn node(name: &str) -> Component {
 
 impl<'a> Resolver<'a> {
     fn root_values(&self, files: &[PathBuf]) -> Result<Values<'a>> {
-        let mut values = Values::new(&self.tree.root().file, true);
+        let mut values = Values::of_root(&self.tree.root().file);
         if let Some(previous) = &self.choices.previous {
-            values.carry_over(previous, self.choices.reuse_values, self.reporter);
+            let reuse = if self.choices.reuse_values { Reuse::All } else { Reuse::ImmutableOnly };
+            values.carry_over(previous, reuse, self.reporter);
         }
         if let Some(profile) = &self.choices.profile {
             values.apply_profile(profile);
@@ -206,9 +207,9 @@ impl<'a> Resolver<'a> {
             _ if !is_on => {}
             (None, None) => _ = self.to_render.insert(own.name.clone(), (package, index, context.clone())),
             (Some(place), None) => {
-                let mut values = Values::new(&self.tree.0[*place].file, false);
+                let mut values = Values::of_dependency(&self.tree.0[*place].file);
                 if let Some(previous) = &self.choices.previous {
-                    values.carry_over(previous, false, self.reporter);
+                    values.carry_over(previous, Reuse::ImmutableOnly, self.reporter);
                 }
                 values.apply(
                     &format!("component `{}`", own.name),

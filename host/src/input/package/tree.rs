@@ -158,7 +158,9 @@ impl Tree {
                 .iter()
                 .map(|(reference, place)| (reference.clone(), self.0[*place].file.name.clone()));
             index.dependencies.insert(name.clone(), links.collect());
-            for step in package.steps(true, loading, reporter).await? {
+            // The steps are loaded only for their Wasm and never run, so there is no need to warn about their grants.
+            let allow_grants = true;
+            for step in package.steps(allow_grants, loading, reporter).await? {
                 let address = step.code.path().map(Path::to_string_lossy).filter(|path| path.starts_with(SCHEME));
                 files.extend(address.map(|address| {
                     (Path::new(PLUGINS).join(pipeline::vendored_name(&address)), step.code.bytes().to_vec())

@@ -78,11 +78,25 @@ pub fn check(name: &str, parameter: &Parameter, value: &Value) -> Result<(), Str
     }
 }
 
+/// Which of the last revision's values a new revision starts from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reuse {
+    All,
+    ImmutableOnly,
+}
+
 impl<'a> Values<'a> {
-    pub fn new(package: &'a PackageFile, is_root: bool) -> Self {
+    pub fn of_root(package: &'a PackageFile) -> Self {
+        Self::new(package, String::new())
+    }
+
+    pub fn of_dependency(package: &'a PackageFile) -> Self {
+        Self::new(package, format!("{}/", package.name))
+    }
+
+    fn new(package: &'a PackageFile, prefix: String) -> Self {
         let defaults =
             package.parameters.iter().filter_map(|(name, parameter)| Some((name.clone(), parameter.default.clone()?)));
-        let prefix = if is_root { String::new() } else { format!("{}/", package.name) };
         Self {
             package,
             prefix,
@@ -94,9 +108,9 @@ impl<'a> Values<'a> {
     }
 
     /// Takes the last revision's values: all of them, or only the immutable ones.
-    pub fn carry_over(&mut self, previous: &Installed, all: bool, reporter: &Reporter) {
+    pub fn carry_over(&mut self, previous: &Installed, reuse: Reuse, reporter: &Reporter) {
         for (name, parameter) in &self.package.parameters {
-            if !all && !parameter.immutable {
+            if reuse == Reuse::ImmutableOnly && !parameter.immutable {
                 continue;
             }
             let Some(last) = previous.settings.get(&format!("{}{name}", self.prefix)) else { continue };
