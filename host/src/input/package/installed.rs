@@ -89,13 +89,13 @@ impl Installed {
 
     /// Whether one component starts only when another is ready.
     pub fn waits_for(&self, name: &str, other: &str) -> bool {
-        let mut behind = vec![other];
+        let mut dependents = vec![other];
         for component in &self.components {
-            if component.depends_on.iter().any(|needed| behind.contains(&&**needed)) {
-                behind.push(&*component.name);
+            if component.depends_on.iter().any(|needed| dependents.contains(&&**needed)) {
+                dependents.push(&*component.name);
             }
         }
-        behind[1..].contains(&name)
+        dependents[1..].contains(&name)
     }
 
     pub fn note_placement<'a>(&mut self, objects: impl Iterator<Item = &'a Object>) {

@@ -45,7 +45,7 @@ pub struct Resolved {
 /// A package that is on.
 struct Instance {
     /// The component that first needed it; empty for the root.
-    first_user: String,
+    first_dependent: String,
     values: Map<String, Value>,
     /// Its own components, and those of its dependencies.
     components: Vec<Arc<str>>,
@@ -137,7 +137,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Returns the package's components, with those of its dependencies.
-    fn add_package(&mut self, place: usize, user: &str, values: Values<'a>) -> Vec<Arc<str>> {
+    fn add_package(&mut self, place: usize, dependent: &str, values: Values<'a>) -> Vec<Arc<str>> {
         let package = &self.tree.0[place];
         let name = &package.file.name;
         if !self.instances.contains_key(&place)
@@ -159,8 +159,8 @@ impl<'a> Resolver<'a> {
             let differing = values.iter().filter(|(key, value)| first.values.get(*key) != Some(value));
             self.problems.extend(differing.map(|(key, _)| {
                 format!(
-                    "components `{}` and `{user}` both need package `{name}`, with different values for `{key}`",
-                    first.first_user
+                    "components `{}` and `{dependent}` both need package `{name}`, with different values for `{key}`",
+                    first.first_dependent
                 )
                 .into()
             }));
@@ -170,7 +170,7 @@ impl<'a> Resolver<'a> {
         let mut context = Value::Object(values.clone());
         context["package"] = json!({"name": name, "version": package.file.version});
         context["release"] = json!({"name": self.options.release_name(), "namespace": self.options.namespace_name()});
-        let prefix = if user.is_empty() { String::new() } else { format!("{user}/") };
+        let prefix = if dependent.is_empty() { String::new() } else { format!("{dependent}/") };
         let mut components = Vec::new();
         for (index, spec) in package.file.components.iter().enumerate() {
             match self.add_component(package, index, &prefix, &context) {
@@ -178,7 +178,8 @@ impl<'a> Resolver<'a> {
                 Err(error) => self.problems.push(file::blame(&package.origin, index, spec, &error).into()),
             }
         }
-        self.instances.insert(place, Instance { first_user: user.into(), values, components: components.clone() });
+        self.instances
+            .insert(place, Instance { first_dependent: dependent.into(), values, components: components.clone() });
         components
     }
 
@@ -193,10 +194,10 @@ impl<'a> Resolver<'a> {
         let spec = &package.file.components[index];
         let mut own = node(&format!("{prefix}{}", spec.name));
         own.depends_on = spec.depends_on.iter().map(|other| format!("{prefix}{other}").into()).collect();
-        let is_on = is_on(spec, context, &self.secrets)?;
+        let is_enabled = is_enabled(spec, context, &self.secrets)?;
         own.handed_over = match &spec.unless_api {
             _ if self.choices.skip.iter().any(|skipped| **skipped == *own.name) => Some("`--skip` names it".into()),
-            Some(api) if is_on && self.choices.served_by_others.contains(api) => {
+            Some(api) if is_enabled && self.choices.served_by_others.contains(api) => {
                 Some(format!("the cluster has {api} already"))
             }
             _ => None,
@@ -204,7 +205,7 @@ impl<'a> Resolver<'a> {
         let mut added = Vec::new();
         match (spec.package.as_ref().and_then(|reference| package.dependencies.get(reference)), &own.handed_over) {
             (_, Some(reason)) => self.reporter.note(format!("leaving out component `{}`: {reason}", own.name)),
-            _ if !is_on => {}
+            _ if !is_enabled => {}
             (None, None) => _ = self.to_render.insert(own.name.clone(), (package, index, context.clone())),
             (Some(place), None) => {
                 let mut values = Values::of_dependency(&self.tree.0[*place].file);
@@ -269,10 +270,10 @@ impl<'a> Resolver<'a> {
     }
 }
 
-fn is_on(spec: &ComponentSpec, context: &Value, secrets: &template::Secrets) -> Result<bool> {
+fn is_enabled(spec: &ComponentSpec, context: &Value, secrets: &template::Secrets) -> Result<bool> {
     match &spec.when {
         None => Ok(true),
-        Some(Condition::Fixed(is_on)) => Ok(*is_on),
+        Some(Condition::Fixed(is_enabled)) => Ok(*is_enabled),
         Some(Condition::Expression(expression)) => {
             template::evaluate(expression, context, secrets)?.as_bool().ok_or_else(|| {
                 anyhow!(

@@ -146,7 +146,9 @@ impl<'a> Values<'a> {
         for (name, value) in settings {
             self.given.push(name.clone());
             // `enum` waits for the final value, since a later layer may replace this one.
-            let fits = |parameter| check(name, &Parameter { r#enum: None, ..self.as_given(name, parameter) }, value);
+            let fits = |parameter| {
+                check(name, &Parameter { r#enum: None, ..self.effective_parameter(name, parameter) }, value)
+            };
             match find(self.package, name).and_then(fits) {
                 Ok(()) => merge(self.values.entry(name).or_insert(Value::Null), value),
                 Err(problem) => self.problems.push(format!("{source}: {problem}")),
@@ -166,7 +168,7 @@ impl<'a> Values<'a> {
         }
     }
 
-    fn as_given(&self, name: &str, parameter: &Parameter) -> Parameter {
+    fn effective_parameter(&self, name: &str, parameter: &Parameter) -> Parameter {
         Parameter { secret: parameter.secret || self.secret.iter().any(|secret| secret == name), ..parameter.clone() }
     }
 
@@ -233,7 +235,7 @@ impl<'a> Values<'a> {
     pub fn finish(mut self, previous: Option<&Installed>, reporter: &Reporter) -> Result<Finished, Vec<String>> {
         let mut settings = Vec::new();
         for (name, parameter) in &self.package.parameters {
-            let (key, parameter) = (format!("{}{name}", self.prefix), &self.as_given(name, parameter));
+            let (key, parameter) = (format!("{}{name}", self.prefix), &self.effective_parameter(name, parameter));
             let Some(value) = self.values.get(name) else {
                 let how = if self.prefix.is_empty() {
                     reporter.wording().parameter(name)
