@@ -45,7 +45,7 @@ impl Filler {
             // A line that starts in one place and goes on in another is known by its first content.
             if self.text.is_empty() || self.text.ends_with('\n') {
                 self.filling.lines.push(line);
-            } else if let Some(last) = self.filling.lines.last_mut().filter(|_| !has_content) {
+            } else if !has_content && let Some(last) = self.filling.lines.last_mut() {
                 *last = line;
             }
             self.text.push_str(piece);

@@ -22,7 +22,9 @@ fn feed(hasher: &mut Sha256, value: &Value) {
         Value::String(text) => feed_bytes(hasher, b's', text.as_bytes()),
         Value::Array(items) => {
             feed_bytes(hasher, b'l', &(items.len() as u64).to_le_bytes());
-            items.iter().for_each(|item| feed(hasher, item));
+            for item in items {
+                feed(hasher, item);
+            }
         }
         Value::Object(map) => {
             feed_bytes(hasher, b'm', &(map.len() as u64).to_le_bytes());

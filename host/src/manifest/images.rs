@@ -34,8 +34,10 @@ fn container_images(spec: &Value) -> impl Iterator<Item = &str> {
 
 fn passed_images(container: &Value) -> impl Iterator<Item = &str> {
     let arguments = container["command"].items().iter().chain(container["args"].items()).map(Fields::text);
-    let values =
-        arguments.map(|text| text.split_once('=').filter(|_| text.starts_with('-')).map_or(text, |(_, value)| value));
+    let values = arguments.map(|text| match text.split_once('=') {
+        Some((_, value)) if text.starts_with('-') => value,
+        _ => text,
+    });
     let has_registry = |text: &str| {
         let host = text.split_once('/').map_or("", |(host, _)| host);
         host.starts_with(|c: char| c.is_ascii_alphanumeric())

@@ -29,7 +29,9 @@ pub fn find(object: &Object) -> Vec<Pointer> {
     let mut found = Vec::new();
     if let Some(at) = of_kind(&object.id.kind) {
         let at = Pointer::from_segments(at.split('/').skip(1));
-        found.extend(at.get(&object.value).is_some_and(Value::is_object).then_some(at));
+        if at.get(&object.value).is_some_and(Value::is_object) {
+            found.push(at);
+        }
     } else if !object.id.kind.is_built_in() {
         search(&object.value["spec"], &mut vec!["spec".into()], &mut found);
     }

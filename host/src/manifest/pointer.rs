@@ -145,7 +145,7 @@ impl fmt::Display for Pointer {
 /// A list index in its one valid spelling, so that a grant on `1` cannot be mistaken for `01`.
 pub fn index(segment: &str) -> Option<usize> {
     let canonical = segment == "0" || segment.starts_with(|c: char| matches!(c, '1'..='9'));
-    segment.parse().ok().filter(|_| canonical)
+    if canonical { segment.parse().ok() } else { None }
 }
 
 fn descend<'a>(root: &'a Value, segments: &[String]) -> Option<&'a Value> {

@@ -126,7 +126,9 @@ impl ConfigFile {
             return Err(second.origin.error_at("", "there must be only one document"));
         }
         let Some(Document { value, origin, warnings }) = documents.pop() else { bail!("{} is empty", source.name) };
-        warnings.iter().for_each(|warning| reporter.warn(warning));
+        for warning in &warnings {
+            reporter.warn(warning);
+        }
         Ok(Self { value, origin })
     }
 
@@ -247,17 +249,21 @@ fn objects_in(sources: &[Arc<Source>], reporter: &Reporter) -> Result<Vec<Object
     let mut objects = Vec::with_capacity(parsed.len());
     for documents in parsed {
         for Document { value, origin, warnings } in documents? {
-            warnings.iter().for_each(|warning| reporter.warn(warning));
+            for warning in &warnings {
+                reporter.warn(warning);
+            }
             flatten(value, origin, &mut objects)?;
         }
     }
-    objects.iter().for_each(|object| reporter.learn_secrets(&object.value));
+    for object in &objects {
+        reporter.learn_secrets(&object.value);
+    }
     Ok(objects)
 }
 
 fn flatten(mut document: Value, origin: Origin, objects: &mut Vec<Object>) -> Result<()> {
     let is_list = document.get("items").is_some_and(|items| items.is_array() || items.is_null());
-    if let Some(item_kind) = document["kind"].text().strip_suffix("List").filter(|_| is_list).map(String::from) {
+    if is_list && let Some(item_kind) = document["kind"].text().strip_suffix("List").map(String::from) {
         let Some(Value::Array(items)) = document.take_key("items") else { return Ok(()) };
         for (index, mut item) in items.into_iter().enumerate() {
             // The server leaves the kind out of a typed list's items.

@@ -34,7 +34,11 @@ pub fn is_hidden(at: &Pointer) -> bool {
 pub fn mask(change: &mut FieldChange) {
     fn mask_value(value: &mut Value, keep_keys: bool) {
         match value {
-            Value::Object(map) if keep_keys => map.values_mut().for_each(|value| *value = MASK.into()),
+            Value::Object(map) if keep_keys => {
+                for value in map.values_mut() {
+                    *value = MASK.into();
+                }
+            }
             _ => *value = MASK.into(),
         }
     }

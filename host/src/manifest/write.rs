@@ -20,13 +20,12 @@ pub fn to_yaml(objects: &[Object]) -> String {
 /// The text of `to_yaml`, a piece at a time.
 pub fn yaml_pieces(objects: &[Object]) -> impl Iterator<Item = String> {
     objects.chunks(OBJECTS_IN_A_PIECE).enumerate().map(|(number, objects)| {
-        let documents = objects.par_iter().map(|object| yaml_document(&object.value));
-        (number > 0)
-            .then(String::new)
-            .into_iter()
-            .chain(documents.collect::<Vec<_>>())
-            .collect::<Vec<_>>()
-            .join("---\n")
+        let mut documents: Vec<String> = objects.par_iter().map(|object| yaml_document(&object.value)).collect();
+        if number > 0 {
+            // This makes `join` put a separator between this piece and the one before.
+            documents.insert(0, String::new());
+        }
+        documents.join("---\n")
     })
 }
 

@@ -199,12 +199,17 @@ impl<'a> Builder<'a> {
     fn close_map(&mut self, first: usize) -> Map<String, Value> {
         let (mut map, mut merged) = (Map::with_capacity(self.entries.len() - first), HashSet::new());
         for Entry { key, value, line } in self.entries.drain(first..) {
-            merged.extend(line.is_none().then(|| key.clone()));
+            if line.is_none() {
+                merged.insert(key.clone());
+            }
             match map.entry(key) {
                 serde_json::map::Entry::Vacant(slot) => _ = slot.insert(value),
                 serde_json::map::Entry::Occupied(mut slot) => {
-                    let line = line.filter(|_| !merged.contains(slot.key()));
-                    self.warnings.extend(line.map(|line| duplicate_key_warning(&self.chunk.place(line), slot.key())));
+                    if let Some(line) = line
+                        && !merged.contains(slot.key())
+                    {
+                        self.warnings.push(duplicate_key_warning(&self.chunk.place(line), slot.key()));
+                    }
                     slot.insert(value);
                 }
             }
