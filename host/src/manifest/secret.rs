@@ -32,9 +32,9 @@ pub fn is_hidden(at: &Pointer) -> bool {
 
 /// Replaces the values in a change to a Secret with a mask. Keys stay.
 pub fn mask(change: &mut FieldChange) {
-    fn mask_value(value: &mut Value, keep_keys: bool) {
+    fn mask_keeping_keys(value: &mut Value) {
         match value {
-            Value::Object(map) if keep_keys => {
+            Value::Object(map) => {
                 for value in map.values_mut() {
                     *value = MASK.into();
                 }
@@ -45,11 +45,16 @@ pub fn mask(change: &mut FieldChange) {
     let at = change.path.pointer();
     for value in [&mut change.old, &mut change.new].into_iter().flatten() {
         if is_hidden(&at) {
-            mask_value(value, at.segments().len() == 1);
+            let is_data_map = at.segments().len() == 1;
+            if is_data_map {
+                mask_keeping_keys(value);
+            } else {
+                *value = MASK.into();
+            }
         }
         for field in hidden_under(&at) {
             if let Some(inner) = value.pointer_mut(&field.to_string()) {
-                mask_value(inner, true);
+                mask_keeping_keys(inner);
             }
         }
     }

@@ -250,7 +250,7 @@ impl Directory {
 
     fn plain_step(&self, name: &str) -> Result<Step> {
         let code = self.find(name).with_context(|| format!("this Weft has no plugin `{name}`"))?;
-        Step::new(name, code?, phase_of(name, false), StepSpec::default(), Place::default())
+        Step::new(name, code?, default_phase(name), StepSpec::default(), Place::default())
     }
 
     fn step(&self, spec: StepSpec, place: Place) -> Result<Step> {
@@ -314,15 +314,12 @@ fn new_step(name: &str, code: Code, spec: StepSpec, place: Place) -> Result<Step
     if is_final && LIVE_STEPS.contains(&name) {
         return Err(place.error("/final", format!("`{name}` edits objects, so it cannot be final")));
     }
-    Step::new(name, code, phase_of(name, is_final), spec, place)
+    let phase = if is_final { Phase::Final } else { default_phase(name) };
+    Step::new(name, code, phase, spec, place)
 }
 
-fn phase_of(plugin: &str, is_final: bool) -> Phase {
-    match is_final {
-        true => Phase::Final,
-        false if LIVE_STEPS.contains(&plugin) => Phase::Live,
-        false => Phase::Ordinary,
-    }
+fn default_phase(plugin: &str) -> Phase {
+    if LIVE_STEPS.contains(&plugin) { Phase::Live } else { Phase::Ordinary }
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

@@ -51,7 +51,8 @@ impl LiveFiles {
         for object in &objects {
             scopes.learn(object);
             if object.id.namespace.is_some() && scopes.is_namespaced(&object.id.kind).is_none() {
-                scopes.insert(object.id.kind.clone(), true);
+                let namespaced = true;
+                scopes.insert(object.id.kind.clone(), namespaced);
             }
         }
         for object in &mut objects {
