@@ -179,7 +179,9 @@ impl Directory {
                 Some(name) if !entry.is_dir() => (name.to_string(), entry),
                 _ if nested.symlink_metadata().is_ok() => (file_name, nested),
                 _ => {
-                    unbuilt.extend(Language::of(&entry).map(|_| (file_name, entry)));
+                    if Language::of(&entry).is_some() {
+                        unbuilt.insert(file_name, entry);
+                    }
                     continue;
                 }
             };
@@ -196,7 +198,9 @@ impl Directory {
 
     /// With no pipeline.yaml, every plugin runs.
     fn all_steps(&self, reporter: &Reporter) -> Result<Vec<Step>> {
-        self.unbuilt.values().for_each(|folder| reporter.warn(format!("a plugin does not run: {}", not_built(folder))));
+        for folder in self.unbuilt.values() {
+            reporter.warn(format!("a plugin does not run: {}", not_built(folder)));
+        }
         self.plugins.keys().map(|name| self.plain_step(name)).collect()
     }
 

@@ -74,7 +74,9 @@ async fn transform(
     let mut tracking = tracking.into_iter();
     let mut results = rendered.set.entries.iter().map(|entry| {
         let (mut value, marks) = (entry.object.value.clone(), tracking.next().unwrap_or_default());
-        marks.into_iter().for_each(|(key, mark)| value.map_mut("metadata").map_mut("annotations")[key] = mark);
+        for (key, mark) in marks {
+            value.map_mut("metadata").map_mut("annotations")[key] = mark;
+        }
         entry.discarded_by.is_none().then_some(value)
     });
     let in_place: Vec<Value> = items
@@ -104,7 +106,9 @@ fn result(finding: &Finding) -> Value {
         let id = &about.id;
         result["resourceRef"] =
             json!({"apiVersion": id.kind.api_version(&about.version), "kind": id.kind.kind(), "name": id.name});
-        id.namespace.iter().for_each(|namespace| result["resourceRef"]["namespace"] = namespace.as_str().into());
+        if let Some(namespace) = &id.namespace {
+            result["resourceRef"]["namespace"] = namespace.as_str().into();
+        }
         if !about.field.is_empty() {
             result["field"] = json!({"path": about.field});
         }

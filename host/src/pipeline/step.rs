@@ -327,7 +327,9 @@ impl Step {
             (Some((listed, meant)), false) => Some(format!("`{listed}`; did you mean the kind `{meant}`?")),
             (None, is_empty) => is_empty.then(|| "object".into()),
         });
-        miss.iter().for_each(|miss| reporter.warn(format!("step `{}`: its `select` matches no {miss}", self.name)));
+        if let Some(miss) = miss {
+            reporter.warn(format!("step `{}`: its `select` matches no {miss}", self.name));
+        }
         let gate = Gate::new(
             std::mem::take(set),
             selected,
