@@ -106,7 +106,9 @@ impl Sandbox {
             }
             Err(ReadError::Fatal(stop)) => return Err(stop.into()),
         };
-        objects.iter().for_each(|object| self.gate.reporter.learn_secrets(object));
+        for object in &objects {
+            self.gate.reporter.learn_secrets(object);
+        }
         Ok(Ok(objects.into_iter().map(|object| self.table.push(Snapshot::Live(object))).collect::<Result<_, _>>()?))
     }
 }

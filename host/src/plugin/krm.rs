@@ -79,7 +79,9 @@ fn take_output(stdout: &[u8], status: i32, gate: &mut Gate, output: &Output) -> 
     let results = list.as_ref().map_or(&[][..], |list| list["results"].items());
     let findings: Vec<Finding> = results.iter().map(|result| finding(result, gate)).collect();
     let has_explained = findings.iter().any(|finding| finding.severity == Severity::Error);
-    findings.into_iter().try_for_each(|finding| output.find(finding)).map_err(|stop| stop.error())?;
+    for finding in findings {
+        output.find(finding).map_err(|stop| stop.error())?;
+    }
     match status {
         0 => {}
         _ if has_explained => return Ok(()),

@@ -45,7 +45,7 @@ impl LiveFiles {
     /// With no `namespace`, blanks mean the one namespace that the files use, or else `default`.
     pub fn new(mut objects: Vec<Object>, namespace: Option<&str>) -> Result<Self> {
         let named: BTreeSet<&str> = objects.iter().filter_map(|object| object.id.namespace()).collect();
-        let only = named.first().copied().filter(|_| named.len() == 1);
+        let only = if named.len() == 1 { named.first().copied() } else { None };
         let default_namespace = namespace.or(only).unwrap_or("default").to_string();
         let mut scopes = Scopes::default();
         for object in &objects {

@@ -198,7 +198,7 @@ impl Gate {
             Operation::Remove => at.ends_in_list(&object.value),
         };
         let mut place = at.segments().to_vec();
-        if let Some(last) = place.last_mut().filter(|_| shifts_items) {
+        if shifts_items && let Some(last) = place.last_mut() {
             *last = ANY.into();
         }
         let renames = self.grants.rename && IDENTITY_FIELDS.iter().any(|field| at.segments() == *field);
@@ -291,7 +291,9 @@ fn read(object: &Value, at: &str, hide_values: bool) -> Result<Option<String>, R
         return Ok(Some(value.to_string()));
     }
     let mut visible = value.clone();
-    secret::hidden_under(&at).for_each(|field| _ = field.remove(&mut visible));
+    for field in secret::hidden_under(&at) {
+        field.remove(&mut visible);
+    }
     Ok(Some(visible.to_string()))
 }
 

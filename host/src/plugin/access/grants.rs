@@ -72,7 +72,8 @@ impl Needs {
     /// What stands for the needs of a command module, which cannot state them: to edit as far as its step allows.
     pub fn of_command(allow: &Allow, is_read_only: bool) -> Self {
         let writes_anywhere = allow.write.is_none() && !is_read_only;
-        Self { write: writes_anywhere.then(WritePattern::everything).into_iter().collect(), ..Self::default() }
+        let write = if writes_anywhere { vec![WritePattern::everything()] } else { Vec::new() };
+        Self { write, ..Self::default() }
     }
 
     /// The same, for one that is tried with no step to go by.

@@ -64,7 +64,8 @@ impl Sandbox {
             self.check_read(&id.kind, id.namespace(), &*live)?;
         }
         // The first twin brings those of all selected objects, and that time is not the plugin's.
-        if !std::mem::replace(&mut self.has_prefetched, true) {
+        if !self.has_prefetched {
+            self.has_prefetched = true;
             let visible = self.gate.selected.iter().filter(|index| self.gate.sees_twin(**index));
             let wanted = visible.map(|index| self.twin_of(*index, &*live)).collect();
             let (deadline, stopped) = (self.deadline.send_replace(None), Instant::now());
@@ -78,7 +79,9 @@ impl Sandbox {
     fn readable(&mut self, live: &dyn LiveState) -> &BTreeSet<String> {
         self.readable_namespaces.get_or_insert_with(|| {
             let mut namespaces = self.gate.readable_namespaces();
-            namespaces.extend(self.facts.namespace.is_none().then(|| live.default_namespace().into()));
+            if self.facts.namespace.is_none() {
+                namespaces.insert(live.default_namespace().into());
+            }
             namespaces
         })
     }
@@ -102,7 +105,8 @@ impl Sandbox {
         self.gate.check_read(kind)?;
         let live = self.live_state()?;
         let is_namespaced = live.is_namespaced(kind).await?.unwrap_or(namespace.is_some());
-        self.check_read(kind, namespace.filter(|_| is_namespaced), &*live)?;
+        let namespace = if is_namespaced { namespace } else { None };
+        self.check_read(kind, namespace, &*live)?;
         Ok((live, is_namespaced))
     }
 

@@ -13,7 +13,9 @@ impl Gate {
     pub(super) fn visible(&self, index: usize) -> Value {
         let mut object = self.object(index).value.clone();
         if self.hides_values_of(index) {
-            secret::hidden_under(&Pointer::from_segments([""; 0])).for_each(|field| _ = field.remove(&mut object));
+            for field in secret::hidden_under(&Pointer::default()) {
+                field.remove(&mut object);
+            }
         }
         object
     }

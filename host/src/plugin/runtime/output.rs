@@ -71,7 +71,9 @@ impl Output {
         for finding in said.findings.iter().take(count) {
             let finding = Finding { message: clip(&reporter.redact(&finding.message)), ..finding.clone() };
             reporter.found(step, &finding);
-            errors.extend((finding.severity == Severity::Error).then(|| reporter.redact(&finding.to_string())));
+            if finding.severity == Severity::Error {
+                errors.push(reporter.redact(&finding.to_string()));
+            }
         }
         errors
     }
