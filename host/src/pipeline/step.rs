@@ -221,10 +221,10 @@ impl Step {
     /// Compiles the plugin, and checks that it is one.
     pub async fn load(&self, reporter: &Reporter) -> Result<Plugin> {
         let (reporter, name) = (reporter.clone(), self.name.clone());
-        let is_slow = move || {
+        let on_slow_compile = move || {
             reporter.note(format!("compiling the plugin `{name}`; this takes a while, and only the first time"))
         };
-        let compiled = self.runtime.load(self.code.clone(), &self.sha256, is_slow).await;
+        let compiled = self.runtime.load(self.code.clone(), &self.sha256, on_slow_compile).await;
         let file = self.code.path().map_or_else(|| self.plugin.clone(), |path| path.display().to_string());
         compiled.with_context(|| format!("cannot load {file}")).map_err(|error| self.blame("/plugin", &error))
     }

@@ -173,7 +173,7 @@ impl manifests::HostObject for Sandbox {
 
     async fn live(&mut self, object: Resource<Handle>) -> Answer<Option<Resource<Snapshot>>> {
         let index = self.index(&object)?;
-        let found = self.read_twin(index).await;
+        let found = self.read_live_object(index).await;
         Ok(self.hand_over(found)?.map(|mut handles| handles.pop()))
     }
 

@@ -73,10 +73,10 @@ impl Plugin {
     /// The names of a component's imports, and of its exports.
     pub fn world(&self) -> Option<[Vec<String>; 2]> {
         let Self::Component(pre, _) = self else { return None };
-        let shape = pre.instance_pre().component().component_type();
+        let component_type = pre.instance_pre().component().component_type();
         Some([
-            shape.imports(pre.engine()).map(|(name, _)| name.into()).collect(),
-            shape.exports(pre.engine()).map(|(name, _)| name.into()).collect(),
+            component_type.imports(pre.engine()).map(|(name, _)| name.into()).collect(),
+            component_type.exports(pre.engine()).map(|(name, _)| name.into()).collect(),
         ])
     }
 
@@ -116,30 +116,30 @@ impl Runtime {
         Ok(Self { linker, cache: Cache::of_user(&engine), loaded: Mutex::default() })
     }
 
-    /// Compiles a plugin, or takes it from a cache. It calls `is_slow` first if that will take seconds.
+    /// Compiles a plugin, or takes it from a cache. It calls `on_slow_compile` first if that will take seconds.
     pub async fn load(
         self: &Arc<Self>,
         wasm: impl AsRef<[u8]> + Send + 'static,
         sha256: &str,
-        is_slow: impl FnOnce() + Send + 'static,
+        on_slow_compile: impl FnOnce() + Send + 'static,
     ) -> Result<Plugin> {
         let slot = self.loaded.lock().slot(sha256, wasm.as_ref().len());
         let (runtime, sha256) = (self.clone(), sha256.to_string());
-        let build = move || match runtime.compile(wasm.as_ref(), &sha256, is_slow)? {
+        let build = move || match runtime.compile(wasm.as_ref(), &sha256, on_slow_compile)? {
             Compiled::Component(component) => runtime.link_component(&component),
             Compiled::Module(module) => link_module(&module),
         };
         slot.get_or_try_init(|| async move { tokio::task::spawn_blocking(build).await? }).await.cloned()
     }
 
-    fn compile(&self, bytes: &[u8], sha256: &str, is_slow: impl FnOnce()) -> Result<Compiled> {
+    fn compile(&self, bytes: &[u8], sha256: &str, on_slow_compile: impl FnOnce()) -> Result<Compiled> {
         let engine = self.linker.engine();
         if let Some(compiled) = self.cache.as_ref().and_then(|cache| cache.load(engine, sha256)) {
             return Ok(compiled);
         }
         let is_component = is_component(bytes)?;
         if bytes.len() > SLOW_BYTES {
-            is_slow();
+            on_slow_compile();
         }
         let compiled = match is_component {
             true => Component::new(engine, bytes).map(Compiled::Component),
@@ -153,8 +153,8 @@ impl Runtime {
     }
 
     fn link_component(&self, component: &Component) -> Result<Plugin> {
-        let (shape, engine) = (component.component_type(), component.engine());
-        let version = shape.exports(engine).find_map(|(name, _)| name.strip_prefix(INTERCEPTOR));
+        let (component_type, engine) = (component.component_type(), component.engine());
+        let version = component_type.exports(engine).find_map(|(name, _)| name.strip_prefix(INTERCEPTOR));
         let linked = self.linker.instantiate_pre(component);
         if let Some(version) = version {
             ensure!(
@@ -163,7 +163,7 @@ impl Runtime {
             );
         }
         let linked = linked.map_err(|error| {
-            let names = shape.imports(engine).map(|(name, _)| name);
+            let names = component_type.imports(engine).map(|(name, _)| name);
             let foreign =
                 names.filter(|name| name.contains(':') && !OFFERED.iter().any(|package| name.starts_with(package)));
             lacking(foreign.map(Into::into).collect(), &error, "Weft's interfaces and WASI 0.2, without HTTP")

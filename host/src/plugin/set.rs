@@ -21,7 +21,7 @@ pub struct Entry {
     pub recreate: Option<(Arc<str>, String)>,
     /// Whether the user or a built-in plugin chose the identity. One that a user's plugin chose
     /// gives no sight of live state, or naming an object would be a way to read it.
-    pub is_vouched_for: bool,
+    pub has_trusted_identity: bool,
 }
 
 /// One changed field. A Secret's values are masked before they get here.
@@ -33,7 +33,14 @@ pub struct Edit {
 
 impl Entry {
     pub fn new(object: Object) -> Self {
-        Self { object, edits: Vec::new(), added_by: None, discarded_by: None, recreate: None, is_vouched_for: true }
+        Self {
+            object,
+            edits: Vec::new(),
+            added_by: None,
+            discarded_by: None,
+            recreate: None,
+            has_trusted_identity: true,
+        }
     }
 }
 

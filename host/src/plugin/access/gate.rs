@@ -101,7 +101,7 @@ impl Gate {
         let is_insert = matches!(operation, Operation::Insert(_));
         let was_secret = redact::is_secret(before);
         // An edit that may change what the object is goes to a copy, which is judged before it counts.
-        let changes = if is_delicate(&at) {
+        let changes = if may_change_identity_or_drop(&at) {
             let mut copy = before.clone();
             let changes = apply(&mut copy, &at, value, is_insert)?;
             if !changes.is_empty() {
@@ -131,8 +131,8 @@ impl Gate {
         let mut object = Object { id, value, origin: Origin::described(&format!("step `{}`", self.step)), component };
         self.set.scopes.learn(&object);
         self.set.scopes.place(&mut object, self.namespace.as_deref());
-        let (added_by, is_vouched_for) = (Some(self.step.clone()), self.grants.trust == Trust::BuiltIn);
-        self.set.entries.push(Arc::new(Entry { added_by, is_vouched_for, ..Entry::new(object) }));
+        let (added_by, has_trusted_identity) = (Some(self.step.clone()), self.grants.trust == Trust::BuiltIn);
+        self.set.entries.push(Arc::new(Entry { added_by, has_trusted_identity, ..Entry::new(object) }));
         let index = self.set.entries.len() - 1;
         self.touched.insert(index);
         Ok(index)
@@ -154,8 +154,8 @@ impl Gate {
     }
 
     /// Whether the step may see an entry's live twin with no `read` grant.
-    pub(in crate::plugin) fn sees_twin(&self, index: usize) -> bool {
-        self.grants.trust == Trust::BuiltIn || self.set.entries[index].is_vouched_for
+    pub(in crate::plugin) fn may_read_live_object(&self, index: usize) -> bool {
+        self.grants.trust == Trust::BuiltIn || self.set.entries[index].has_trusted_identity
     }
 
     pub(in crate::plugin) fn check_read(&self, kind: &GroupKind) -> Result<(), Refusal> {
@@ -169,10 +169,11 @@ impl Gate {
 
     /// The namespaces in which the step may read, besides the one that blanks go to.
     pub(in crate::plugin) fn readable_namespaces(&self) -> BTreeSet<String> {
-        let seen =
-            (0..self.set.entries.len()).filter(|index| self.sees_twin(*index)).map(|index| &self.object(index).id);
-        let homes = seen.filter_map(|id| if id.kind.is("Namespace") { Some(id.name()) } else { id.namespace() });
-        homes.chain(self.namespace.as_deref()).map(Into::into).collect()
+        let seen = (0..self.set.entries.len())
+            .filter(|index| self.may_read_live_object(*index))
+            .map(|index| &self.object(index).id);
+        let namespaces = seen.filter_map(|id| if id.kind.is("Namespace") { Some(id.name()) } else { id.namespace() });
+        namespaces.chain(self.namespace.as_deref()).map(Into::into).collect()
     }
 
     fn is_own(&self, index: usize) -> bool {
@@ -232,7 +233,7 @@ impl Gate {
         }
         let is_trusted = self.grants.trust == Trust::BuiltIn;
         let entry = self.set.entry_mut(index);
-        entry.is_vouched_for &= is_trusted || !is_renamed;
+        entry.has_trusted_identity &= is_trusted || !is_renamed;
         (entry.object.id, entry.object.value) = (id, value);
         Ok(())
     }
@@ -277,7 +278,7 @@ fn identify(value: &Value) -> Result<ObjectId, Refusal> {
     ObjectId::of(value).map_err(|(_, problem)| Refusal::Invalid(problem.to_string()))
 }
 
-fn is_delicate(at: &Pointer) -> bool {
+fn may_change_identity_or_drop(at: &Pointer) -> bool {
     let overlaps = |field: &[&str]| at.contains(field) || at.is_within(field);
     IDENTITY_FIELDS.into_iter().any(overlaps)
         || DROPPING_ANNOTATIONS.iter().any(|key| overlaps(&["metadata", "annotations", key]))

@@ -47,7 +47,7 @@ impl Sandbox {
     }
 
     /// The identity that an entry has, or would have, in the cluster, and its API version.
-    fn twin_of(&self, index: usize, live: &dyn LiveState) -> (ObjectId, String) {
+    fn live_id_of(&self, index: usize, live: &dyn LiveState) -> (ObjectId, String) {
         let object = self.gate.object(index);
         let namespace = object.id.namespace().unwrap_or(live.default_namespace());
         let scopes = &self.gate.set.scopes;
@@ -57,17 +57,17 @@ impl Sandbox {
         (ObjectId { namespace: is_namespaced.then(|| namespace.into()), ..object.id.clone() }, object.version().into())
     }
 
-    pub async fn read_twin(&mut self, index: usize) -> Found {
+    pub async fn read_live_object(&mut self, index: usize) -> Found {
         let live = self.live_state()?;
-        let (id, version) = self.twin_of(index, &*live);
-        if !self.gate.sees_twin(index) {
+        let (id, version) = self.live_id_of(index, &*live);
+        if !self.gate.may_read_live_object(index) {
             self.check_read(&id.kind, id.namespace(), &*live)?;
         }
         // The first twin brings those of all selected objects, and that time is not the plugin's.
         if !self.has_prefetched {
             self.has_prefetched = true;
-            let visible = self.gate.selected.iter().filter(|index| self.gate.sees_twin(**index));
-            let wanted = visible.map(|index| self.twin_of(*index, &*live)).collect();
+            let visible = self.gate.selected.iter().filter(|index| self.gate.may_read_live_object(**index));
+            let wanted = visible.map(|index| self.live_id_of(*index, &*live)).collect();
             let (deadline, stopped) = (self.deadline.send_replace(None), Instant::now());
             let fetched = live.prefetch(wanted).await;
             self.deadline.send_replace(deadline.and_then(|deadline| deadline.checked_add(stopped.elapsed())));
@@ -126,15 +126,15 @@ impl Sandbox {
         let kind: GroupKind = kind.parse().map_err(invalid)?;
         let selector: LabelSelector = labels.parse().map_err(invalid)?;
         let (live, is_namespaced) = self.start_read(&kind, namespace.as_deref()).await?;
-        let homes: Vec<Option<String>> = match namespace {
+        let namespaces: Vec<Option<String>> = match namespace {
             _ if !is_namespaced => vec![None],
             Some(namespace) => vec![Some(namespace)],
             None => self.readable(&*live).iter().cloned().map(Some).collect(),
         };
         let mut found = Vec::new();
-        for home in homes {
+        for namespace in namespaces {
             self.gate.spent += labels.len() + size_of::<ObjectId>();
-            found.extend(live.search(&kind, home.as_deref(), &selector).await?);
+            found.extend(live.search(&kind, namespace.as_deref(), &selector).await?);
         }
         Ok(self.charge_for(found))
     }

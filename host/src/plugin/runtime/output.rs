@@ -20,19 +20,19 @@ use crate::report::{Finding, Reporter, Severity};
 const OVERHEAD: usize = 64;
 const WRITE_PERMIT: usize = 64 << 10;
 /// How much is shown from a step that said too much.
-const SHOWN_OF_A_FLOOD: usize = 10;
+const SHOWN_WHEN_OVER_LIMIT: usize = 10;
 
 #[derive(Clone)]
-pub struct Output(Arc<Mutex<Said>>);
+pub struct Output(Arc<Mutex<Buffer>>);
 
-struct Said {
+struct Buffer {
     log: Vec<u8>,
     findings: Vec<Finding>,
     spent: usize,
     limit: usize,
 }
 
-impl Said {
+impl Buffer {
     fn spend(&mut self, bytes: usize) -> Result<(), Stop> {
         self.spent += bytes + OVERHEAD;
         if self.spent > self.limit { Err(Stop::Output(self.limit)) } else { Ok(()) }
@@ -41,34 +41,35 @@ impl Said {
 
 impl Output {
     pub fn new(limit: usize) -> Self {
-        Self(Arc::new(Mutex::new(Said { log: Vec::new(), findings: Vec::new(), spent: 0, limit })))
+        Self(Arc::new(Mutex::new(Buffer { log: Vec::new(), findings: Vec::new(), spent: 0, limit })))
     }
 
     pub fn print(&self, bytes: &[u8]) -> Result<(), Stop> {
-        let mut said = self.0.lock();
-        said.spend(bytes.len())?;
-        said.log.extend_from_slice(bytes);
+        let mut buffer = self.0.lock();
+        buffer.spend(bytes.len())?;
+        buffer.log.extend_from_slice(bytes);
         Ok(())
     }
 
     pub fn find(&self, finding: Finding) -> Result<(), Stop> {
-        let mut said = self.0.lock();
-        said.spend(finding.to_string().len())?;
-        said.findings.push(finding);
+        let mut buffer = self.0.lock();
+        buffer.spend(finding.to_string().len())?;
+        buffer.findings.push(finding);
         Ok(())
     }
 
     /// Reports the log, notes and warnings, and returns the errors.
     pub fn deliver(&self, step: &str, reporter: &Reporter) -> Vec<String> {
-        let said = self.0.lock();
-        let (count, width) = if said.spent > said.limit { (SHOWN_OF_A_FLOOD, 200) } else { (usize::MAX, usize::MAX) };
+        let buffer = self.0.lock();
+        let (count, width) =
+            if buffer.spent > buffer.limit { (SHOWN_WHEN_OVER_LIMIT, 200) } else { (usize::MAX, usize::MAX) };
         // Masked before it is cut, or half of a value would get through.
         let clip = |text: &str| text.chars().take(width).collect::<String>();
-        for line in reporter.redact(&String::from_utf8_lossy(&said.log)).lines().take(count) {
+        for line in reporter.redact(&String::from_utf8_lossy(&buffer.log)).lines().take(count) {
             reporter.log(step, &clip(line));
         }
         let mut errors = Vec::new();
-        for finding in said.findings.iter().take(count) {
+        for finding in buffer.findings.iter().take(count) {
             let finding = Finding { message: clip(&reporter.redact(&finding.message)), ..finding.clone() };
             reporter.found(step, &finding);
             if finding.severity == Severity::Error {
