@@ -28,7 +28,7 @@ pub struct Inputs {
     pub is_selected: bool,
 }
 
-struct Bench<'a> {
+struct Harness<'a> {
     step: &'a Step,
     reporter: &'a Reporter,
 }
@@ -43,8 +43,8 @@ pub async fn check(
     let mut failures: [Option<anyhow::Error>; 4] = Default::default();
     let mut has_got_through = false;
     for inputs in all {
-        let bench = Bench { step: steps[usize::from(inputs.is_selected)], reporter };
-        let found = bench.try_on(inputs, generates).await?;
+        let harness = Harness { step: steps[usize::from(inputs.is_selected)], reporter };
+        let found = harness.try_on(inputs, generates).await?;
         has_got_through |= found.len() == NAMES.len();
         for (failure, result) in failures.iter_mut().zip(found) {
             *failure = failure.take().or(result.err());
@@ -54,15 +54,17 @@ pub async fn check(
     Ok(results.map(|(name, failure)| (name, failure.map_or(Ok(()), Err))).collect())
 }
 
-impl Bench<'_> {
+impl Harness<'_> {
     /// The results in the order of `NAMES`, as far as they can be had.
     async fn try_on(&self, Inputs { objects, options, .. }: &Inputs, generates: bool) -> Result<Vec<Result<()>>> {
         let live = options.live.clone().map_or_else(|| live(&[], options), Ok)?;
         let online = RunOptions { live: Some(live), ..options.clone() };
         let first = match self.run(objects, &online, Duration::ZERO).await? {
             Trial::Done(output) => output,
-            Trial::Crashed(error) => return Ok(vec![Err(self.blame(error, objects, &online).await)]),
-            Trial::Invalid(error) => return Ok(vec![Ok(()), Err(self.blame(error, objects, &online).await)]),
+            Trial::Crashed(error) => return Ok(vec![Err(self.with_failing_input(error, objects, &online).await)]),
+            Trial::Invalid(error) => {
+                return Ok(vec![Ok(()), Err(self.with_failing_input(error, objects, &online).await)]);
+            }
         };
         let valid = first.iter().try_for_each(|object| {
             let input = objects.iter().find(|input| is_same(&input.id, &object.id));
@@ -99,7 +101,12 @@ impl Bench<'_> {
     }
 
     /// Adds the input to an error, halving the objects for as long as a half still fails.
-    async fn blame(&self, mut error: anyhow::Error, mut objects: &[Object], options: &RunOptions) -> anyhow::Error {
+    async fn with_failing_input(
+        &self,
+        mut error: anyhow::Error,
+        mut objects: &[Object],
+        options: &RunOptions,
+    ) -> anyhow::Error {
         let first = Error::of(&error);
         let named = first.object().and_then(|id| objects.iter().find(|object| is_same(&object.id, id)));
         // Each further run of a plugin that never ends would take its whole time limit.

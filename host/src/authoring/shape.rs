@@ -30,16 +30,16 @@ pub fn check(object: &Object) -> Result<()> {
 
 fn typed<T: DeserializeOwned>(object: &Value, at: &str) -> Result<()> {
     let Some(value) = object.pointer(at).filter(|value| !value.is_null()) else { return Ok(()) };
-    serde_path_to_error::deserialize::<_, T>(as_text_where_either(value.clone())).map(drop).map_err(|error| {
+    serde_path_to_error::deserialize::<_, T>(normalise(value.clone())).map(drop).map_err(|error| {
         anyhow!("{at}/{} is not valid: {}", error.path().to_string().trim_matches('.').replace('.', "/"), error.inner())
     })
 }
 
 /// The server also takes a number for a quantity, and a null for anything.
-fn as_text_where_either(mut value: Value) -> Value {
+fn normalise(mut value: Value) -> Value {
     match &mut value {
         Value::Object(map) => map.retain(|key, child| {
-            *child = as_text_where_either(child.take());
+            *child = normalise(child.take());
             if let ("requests" | "limits", Value::Object(quantities)) = (key.as_str(), &mut *child) {
                 for quantity in quantities.values_mut().filter(|quantity| quantity.is_number()) {
                     *quantity = quantity.to_string().into();
@@ -49,7 +49,7 @@ fn as_text_where_either(mut value: Value) -> Value {
         }),
         Value::Array(items) => {
             for item in items {
-                *item = as_text_where_either(item.take());
+                *item = normalise(item.take());
             }
         }
         _ => {}

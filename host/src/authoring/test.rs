@@ -78,11 +78,11 @@ async fn run_case(
     loading: &LoadOptions,
     outer: &Reporter,
 ) -> Result<bool> {
-    let said: Arc<Mutex<Vec<String>>> = Arc::default();
-    let heard = said.clone();
+    let messages: Arc<Mutex<Vec<String>>> = Arc::default();
+    let sink = messages.clone();
     let reporter = Reporter::new(move |event| {
         if let Event::Note(text) | Event::Warning(text) | Event::Log { line: text, .. } = event {
-            heard.lock().push(text);
+            sink.lock().push(text);
         }
     });
     let case = Case::read(folder, &reporter)?;
@@ -98,18 +98,18 @@ async fn run_case(
     let result = async { Ok(pipeline?.run(input, &options, &reporter).await?.into_objects()) }.await;
     // Messages then read the same from wherever the command is run.
     let local = |text: &str| text.replace(&folder.join("").display().to_string(), "");
-    let (result, said) =
-        (result.map_err(|error: anyhow::Error| local(&format!("{error:#}"))), local(&said.lock().join("\n")));
+    let (result, messages) =
+        (result.map_err(|error: anyhow::Error| local(&format!("{error:#}"))), local(&messages.lock().join("\n")));
     let compared = compare(folder, result, update, &reporter).and_then(|updated| {
         let warnings = folder.join(WARNINGS);
         if warnings.exists() {
-            check_phrases(&warnings, &said, "what the plugin reported").map(|()| updated)
+            check_phrases(&warnings, &messages, "what the plugin reported").map(|()| updated)
         } else {
             Ok(updated)
         }
     });
     compared.map_err(|error| {
-        let log = if said.is_empty() { String::new() } else { format!("\nthe plugin reported:\n{said}") };
+        let log = if messages.is_empty() { String::new() } else { format!("\nthe plugin reported:\n{messages}") };
         anyhow!(reporter.redact(&format!("{error:#}{log}")))
     })
 }
