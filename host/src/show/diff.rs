@@ -45,7 +45,9 @@ pub fn lines(change: &Change) -> Vec<Line> {
         shown = parents;
         let folds_schemas = change.action == Action::Create && change.id.kind.is_crd();
         let mut own = field_lines(field, last, folds_schemas);
-        own.iter_mut().for_each(|line| line.text.insert_str(0, &indentation(&field.change.path.0)));
+        for line in &mut own {
+            line.text.insert_str(0, &indentation(&field.change.path.0));
+        }
         lines.extend(own);
     }
     lines
@@ -99,7 +101,9 @@ fn text_lines(key: Option<&str>, old: &str, new: &str) -> Vec<Line> {
     let mut lines = vec![Line::new(' ', key.map_or("- |".into(), |key| format!("{}: |", yaml_key(key))))];
     let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(old, new);
     for (number, group) in diff.grouped_ops(CONTEXT_LINES).iter().enumerate() {
-        lines.extend((number > 0).then(|| Line::new(' ', "  ...".into())));
+        if number > 0 {
+            lines.push(Line::new(' ', "  ...".into()));
+        }
         for change in group.iter().flat_map(|operation| diff.iter_changes(operation)) {
             let sign = match change.tag() {
                 ChangeTag::Delete => '-',

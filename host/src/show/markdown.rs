@@ -18,7 +18,9 @@ pub fn plan(plan: &Plan) -> String {
     let mut head = format!("### Weft plan: {}\n\n", totals(plan));
     head.extend(facts(plan).iter().map(|(name, value)| format!("- {name}: {}\n", code(value))));
     let values = value_lines(plan).join(", ");
-    head.extend((!values.is_empty()).then(|| format!("- Values: {}\n", code(&values))));
+    if !values.is_empty() {
+        head.push_str(&format!("- Values: {}\n", code(&values)));
+    }
     head.push_str(&format!("- Digest: {}\n\n", code(plan.digest())));
     if plan.is_approximate() {
         head.push_str(&format!("{APPROXIMATE}\n\n"));
@@ -85,7 +87,9 @@ fn fenced(language: &str, lines: impl ExactSizeIterator<Item = String>, limit: u
         size <= limit
     };
     let mut kept: Vec<String> = lines.take_while(fits).collect();
-    kept.extend((kept.len() < total).then(|| format!("... and {}", count(total - kept.len(), "more line"))));
+    if kept.len() < total {
+        kept.push(format!("... and {}", count(total - kept.len(), "more line")));
+    }
     let body = kept.join("\n");
     let fence = "`".repeat(longest_backticks(&body).max(2) + 1);
     format!("{fence}{language}\n{body}\n{fence}\n\n")
