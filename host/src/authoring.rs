@@ -45,7 +45,8 @@ impl Check {
     }
 }
 
-/// The plugin that a path names, if it is not a whole plugin directory: a file, or `NAME/` for `NAME/NAME.wasm`.
+/// The Wasm file that a path names: the path itself, or `NAME/NAME.wasm` for a plugin's folder. Returns `None` if the
+/// path is a whole plugin directory.
 pub fn plugin_file(path: &Path) -> Result<Option<PathBuf>> {
     if !path.is_dir() {
         return Ok(Some(path.into()));

@@ -1,4 +1,4 @@
-//! Runs a step on objects, to see that it copes, leaves them valid, and is deterministic and idempotent.
+//! Checks that a step does not crash, leaves objects valid, and is deterministic and idempotent.
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -16,7 +16,8 @@ use crate::plugin::LiveFiles;
 use crate::redact;
 use crate::report::Reporter;
 
-/// Every field of a date and a time differs after this.
+/// How far the clock moves for the determinism check. It spans days, hours, minutes and seconds, so that a timestamp in
+/// the output changes however it is formatted.
 const LATER: Duration = Duration::from_secs(((400 * 24 + 7) * 60 + 11) * 60 + 13);
 const NAMES: [&str; 4] = ["copes", "valid", "deterministic", "idempotent"];
 const SHOWN_LINES: usize = 60;
@@ -24,7 +25,7 @@ const SHOWN_LINES: usize = 60;
 pub struct Inputs {
     pub objects: Vec<Object>,
     pub options: RunOptions,
-    /// Whether the step's `select` applies in full.
+    /// Whether to apply the step's whole `select`. If not, the step selects by kind only.
     pub is_selected: bool,
 }
 
@@ -33,7 +34,9 @@ struct Harness<'a> {
     reporter: &'a Reporter,
 }
 
-/// `steps` are the step that selects only by kind, and the step as it is.
+/// Runs the checks on every set of inputs, and keeps the first failure of each check.
+///
+/// `steps[0]` selects by kind only, and `steps[1]` has the full `select`.
 pub async fn check(
     steps: [&Step; 2],
     generates: bool,
@@ -55,7 +58,7 @@ pub async fn check(
 }
 
 impl Harness<'_> {
-    /// The results in the order of `NAMES`, as far as they can be had.
+    /// Returns the results in the order of `NAMES`. The list ends early if a failure makes the later checks pointless.
     async fn try_on(&self, Inputs { objects, options, .. }: &Inputs, generates: bool) -> Result<Vec<Result<()>>> {
         let live = options.live.clone().map_or_else(|| live(&[], options), Ok)?;
         let online = RunOptions { live: Some(live), ..options.clone() };
@@ -75,7 +78,8 @@ impl Harness<'_> {
                 _ => Ok(()),
             }
         });
-        // What a plugin has generated, it finds in the cluster from then on.
+        // A plugin that generates values reads them back from the cluster on later runs. So the first run's output
+        // becomes the live state.
         let later =
             if generates { RunOptions { live: Some(self::live(&first, options)?), ..options.clone() } } else { online };
         let hint = if generates {
@@ -91,7 +95,7 @@ impl Harness<'_> {
                 .advise("look for what it adds before adding it")
                 .into()
         });
-        // What differs from run to run would also differ here, for no further reason.
+        // A step that is not deterministic would also fail the idempotence check, so report only the first.
         let idempotent = if deterministic.is_err() { None } else { Some(idempotent) };
         Ok([Ok(()), valid, deterministic].into_iter().chain(idempotent).collect())
     }
@@ -100,7 +104,8 @@ impl Harness<'_> {
         self.step.trial(objects.to_vec(), options, clock_shift, self.reporter).await
     }
 
-    /// Adds the input to an error, halving the objects for as long as a half still fails.
+    /// Adds the input object that caused an error to its message. If the error names no object, this bisects the input
+    /// to find one.
     async fn with_failing_input(
         &self,
         mut error: anyhow::Error,
@@ -109,7 +114,7 @@ impl Harness<'_> {
     ) -> anyhow::Error {
         let first = Error::of(&error);
         let named = first.object().and_then(|id| objects.iter().find(|object| is_same(&object.id, id)));
-        // Each further run of a plugin that never ends would take its whole time limit.
+        // Do not bisect a timeout, because each failing run would take the whole time limit.
         'halving: while named.is_none() && objects.len() > 1 && first.kind() != ErrorKind::TimedOut {
             let (one, other) = objects.split_at(objects.len() / 2);
             for half in [one, other] {
@@ -128,7 +133,7 @@ impl Harness<'_> {
 /// The objects as a server would hold them.
 fn stored(objects: &[Object]) -> Vec<Object> {
     let mut objects = objects.to_vec();
-    // A Secret that cannot be folded has been reported as invalid.
+    // The error is ignored, because the `valid` check is the one that reports a malformed Secret.
     for object in objects.iter_mut().filter(|object| redact::is_secret(&object.value)) {
         _ = secret::fold_string_data(&mut object.value);
     }
@@ -139,7 +144,7 @@ fn live(objects: &[Object], options: &RunOptions) -> Result<Live> {
     Ok(Live(Arc::new(LiveFiles::new(stored(objects), options.namespace.as_deref())?)))
 }
 
-/// An input may not have been given its namespace yet.
+/// Whether an output object came from this input. An input with no namespace matches an output in any namespace.
 fn is_same(input: &ObjectId, output: &ObjectId) -> bool {
     input.kind == output.kind
         && input.name == output.name

@@ -14,13 +14,14 @@ use crate::plugin::Language;
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 const INSTALL_RUST: &str = "get Rust from https://rustup.rs, then run: rustup target add wasm32-unknown-unknown";
 
-/// `NAME/NAME.wasm`.
+/// Where the plugin in a folder is built to: `NAME/NAME.wasm`.
 pub fn output_of(folder: &Path) -> Result<PathBuf> {
     let whole = folder.canonicalize().with_context(|| format!("cannot read the folder {}", folder.display()))?;
     Ok(folder.join(format!("{}.wasm", whole.file_name().unwrap_or_default().display())))
 }
 
-/// Whether the main source beside a plugin's file was saved after that was built. A checkout writes both at once.
+/// Whether a plugin's main source file is newer than its Wasm file. A gap under one second does not count, because a
+/// Git checkout writes both files at about the same time.
 pub fn is_stale(file: &Path) -> bool {
     let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
     let source = file.parent().and_then(|folder| modified(&folder.join(Language::of(folder)?.source())));
@@ -109,7 +110,8 @@ fn build_rust(folder: &Path) -> Result<PathBuf> {
     })
 }
 
-/// Returns what the tool printed, unless that has been sent elsewhere.
+/// Runs a build tool and returns its standard output, which is empty if `command` redirects it. `install` is the advice
+/// to give if the tool is missing.
 fn run(command: &mut Command, install: &str) -> Result<String> {
     let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
     let output = match command.stdin(Stdio::null()).stderr(io::stderr()).output() {

@@ -1,4 +1,4 @@
-//! A test case: a folder with `input.yaml`, and what it is a case of.
+//! Finds and reads test cases. A case is a folder with `input.yaml`, and it tests one plugin or a whole pipeline.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -63,7 +63,8 @@ pub enum Tested {
     Pipeline(PathBuf),
 }
 
-/// The folders under a path that are cases, in name order. One that only lacks its input is among them, and fails.
+/// The test cases under `root`, in name order. A folder with an expected result but no input is included, so that it
+/// fails instead of being skipped.
 pub fn find(root: &Path) -> Result<Vec<PathBuf>> {
     let is_source = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
@@ -114,7 +115,8 @@ impl Case {
         })
     }
 
-    /// `chosen` is a plugin or a plugin directory that stands for every case which names none.
+    /// Decides what the case runs. The `plugin` in its step.yaml comes first, then `chosen` (from `--plugin`), and then
+    /// the nearest plugin or pipeline above the case.
     pub fn tested(&self, chosen: Option<&Path>) -> Result<Tested> {
         if let Some(plugin) = &self.file.plugin {
             return self.step(Some(&self.folder), plugin.clone());

@@ -12,7 +12,8 @@ use crate::manifest::as_text;
 use crate::pipeline::RunOptions;
 use crate::report::Reporter;
 
-/// It is rendered with its defaults and with each profile, and then with each other value of a boolean or an `enum`.
+/// Renders the package with its defaults, with each profile, and with each non-default value of a boolean or `enum`
+/// parameter. Each render is one check.
 pub async fn lint(source: &Path, input: &Input, reporter: &Reporter) -> Vec<Check> {
     let label = source.display().to_string();
     let file = if source.is_dir() { source.join(package::FILE_NAME) } else { source.into() };
@@ -43,7 +44,7 @@ pub async fn lint(source: &Path, input: &Input, reporter: &Reporter) -> Vec<Chec
             allow_package_grants: true,
             ..input.clone()
         };
-        // Warnings would be the same each time.
+        // Only the first render shows warnings, since the others would repeat them.
         let reporter = if checks.len() == 1 { reporter.clone() } else { reporter.muted() };
         let render = async {
             let loaded = input.load(&reporter).await?;

@@ -10,7 +10,8 @@ use crate::report::Reporter;
 
 const SAMPLES: &str = include_str!("samples.yaml");
 
-/// With and without a namespace and a release. Each of `kinds` that no sample has gets a bare object.
+/// The samples twice: once with a namespace and a release, and once with neither. A minimal object is added for each of
+/// `kinds` that has no sample.
 pub fn all(kinds: &[GroupKind]) -> Result<[Inputs; 2]> {
     let mut objects = manifest::parse("sample", SAMPLES, &Reporter::default())?;
     for kind in kinds {

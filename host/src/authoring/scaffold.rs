@@ -27,7 +27,9 @@ impl Language {
         self.own_files()[0].0
     }
 
-    /// What the author goes on to edit; the plugin's source first. Cargo would not package a file called `Cargo.toml`.
+    /// The files that the plugin's author edits, with the main source first.
+    ///
+    /// `Cargo.toml` is stored as `Cargo.toml.in`, because Cargo does not package a folder that has its own manifest.
     fn own_files(self) -> Files {
         match self {
             Self::Rust => files!("templates/rust": "src/lib.rs", "Cargo.toml.in", "sdk/Cargo.toml.in"),
@@ -37,7 +39,7 @@ impl Language {
         }
     }
 
-    /// What Weft provides.
+    /// The support code that Weft provides, which the author does not edit.
     fn helpers(self) -> Files {
         match self {
             Self::Rust => SDK,
@@ -50,14 +52,15 @@ impl Language {
     /// Writes the WIT and the helper into a folder that lacks them, so that they need not be committed.
     pub(super) fn supply(self, folder: &Path) -> Result<()> {
         let missing = self.helpers().iter().chain(WIT).filter(|(path, _)| !folder.join(path).exists());
-        // The SDK's own copy of the WIT is the folder's.
+        // Point the Rust SDK at the `wit` folder of the plugin, so that it needs no copy of its own.
         let relocated =
             |text: &str| text.replace("world: \"plugin\",", "path: \"../wit\",\n        world: \"plugin\",");
         missing.into_iter().try_for_each(|(path, text)| write(&folder.join(path), &relocated(text)))
     }
 }
 
-/// The plugin is named after the folder, which appears whole or not at all.
+/// Creates a plugin named after `folder`. The files are written elsewhere and moved into place, so a failure leaves no
+/// partial plugin.
 pub fn scaffold(folder: &Path, language: Language) -> Result<()> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     check_dns_label("plugin name", &name, 63)?;

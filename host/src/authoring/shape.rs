@@ -1,4 +1,4 @@
-//! What can be told of an object's validity with no server: the types of well-known fields, and the syntax of labels.
+//! Validates an object without an API server: the types of well-known fields, label syntax, and container names.
 
 use anyhow::{Result, anyhow, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, PodSpec, ServiceSpec};
@@ -35,7 +35,8 @@ fn typed<T: DeserializeOwned>(object: &Value, at: &str) -> Result<()> {
     })
 }
 
-/// The server also takes a number for a quantity, and a null for anything.
+/// Turns numeric quantities into strings and drops null fields. The API server accepts both, but the typed structs may
+/// not.
 fn normalise(mut value: Value) -> Value {
     match &mut value {
         Value::Object(map) => map.retain(|key, child| {

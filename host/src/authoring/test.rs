@@ -17,7 +17,8 @@ use crate::pipeline::{LoadOptions, Pipeline};
 use crate::plugin::Runtime;
 use crate::report::{Event, Reporter};
 
-/// Runs the cases under `root` whose path there has `filter` in it. With `update`, it rewrites what they expect.
+/// Runs the cases under `root` whose relative path contains `filter`. With `update`, a case whose result differs has
+/// its expected result rewritten.
 pub async fn test(
     root: &Path,
     chosen: Option<&Path>,
@@ -26,7 +27,7 @@ pub async fn test(
     loading: &LoadOptions,
     reporter: &Reporter,
 ) -> Result<Vec<Check>> {
-    // Held, so that a plugin is loaded once for all its cases.
+    // Keep the runtime alive, so that a plugin is compiled once for all its cases.
     let _runtime = Runtime::shared()?;
     let subject = root.display().to_string();
     let (mut checks, mut tested_files) = (Vec::new(), BTreeSet::new());
@@ -90,13 +91,13 @@ async fn run_case(
     let pipeline = match tested {
         Tested::Pipeline(directory) => Ok(Pipeline::load_with(Some(&directory), loading, outer).await?),
         Tested::Plugin(step) => {
-            // A plugin that does not load is never the error that a case expects.
+            // A load failure always fails the case. It must not be matched against error.txt.
             step.load(outer).await?;
             Pipeline::of_steps(vec![*step], None, &reporter).await
         }
     };
     let result = async { Ok(pipeline?.run(input, &options, &reporter).await?.into_objects()) }.await;
-    // Messages then read the same from wherever the command is run.
+    // Strip the case's folder from messages, so that they do not depend on the working directory.
     let local = |text: &str| text.replace(&folder.join("").display().to_string(), "");
     let (result, messages) =
         (result.map_err(|error: anyhow::Error| local(&format!("{error:#}"))), local(&messages.lock().join("\n")));
@@ -141,7 +142,7 @@ fn compare(folder: &Path, result: Result<Vec<Object>, String>, update: bool, rep
     Ok(true)
 }
 
-/// Values count, and not how they are written.
+/// Compares the objects as parsed values, so formatting and key order do not matter.
 fn check_objects(file: &Path, actual: &[Object], reporter: &Reporter) -> Result<()> {
     let expected = manifest::read(&[file], reporter)?;
     if expected.iter().map(Object::value).eq(actual.iter().map(Object::value)) {

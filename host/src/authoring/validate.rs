@@ -13,14 +13,15 @@ use crate::pipeline::{self, LoadOptions, Pipeline, RunOptions, Select, Step};
 use crate::plugin::{Description, Plugin};
 use crate::report::Reporter;
 
-/// A step, with the inputs of the cases that configure it so.
+/// A step to validate, with the inputs of the test cases that use the same settings.
 struct Subject {
     label: String,
     step: Step,
     inputs: Vec<Inputs>,
 }
 
-/// Each path is a plugin or a plugin directory. `own` are the user's objects, to try them on too.
+/// Validates each path, which is a plugin or a plugin directory. `own` are the user's objects, which each plugin is run
+/// on as well as the samples.
 pub async fn validate(
     paths: &[PathBuf],
     own: &[Object],
@@ -65,7 +66,8 @@ pub async fn validate(
     Ok(checks)
 }
 
-/// A plugin is tried with each config that a case beside it passes with, or else with none.
+/// One subject for each distinct config and `allow` among the plugin's test cases. Cases that expect an error are
+/// skipped. If no case is left, the plugin is validated with an empty config.
 fn of_plugin(file: &Path, reporter: &Reporter) -> Result<Vec<Subject>> {
     let (label, bare) = (file.display().to_string(), unrestricted_step(file)?);
     let tests = file.with_file_name("tests");
@@ -107,7 +109,7 @@ async fn of_directory(
     Ok(subjects)
 }
 
-/// A check that depends on one that has failed is not made.
+/// Runs the checks of one subject in order, and skips those that depend on a failed one.
 async fn check(Subject { step, inputs, .. }: &Subject, reporter: &Reporter) -> Result<Vec<(&'static str, Result<()>)>> {
     let plugin = match step.load(reporter).await {
         Ok(plugin) => plugin,
@@ -128,7 +130,7 @@ async fn check(Subject { step, inputs, .. }: &Subject, reporter: &Reporter) -> R
         Err(error) => return Ok(results.into_iter().chain([("config", Err(error))]).collect()),
     };
     results.push(("config", Ok(())));
-    // No sample has the names or labels that a step selects.
+    // The samples would not match the names or labels in the step's `select`, so they are selected by kind only.
     let widened = step.alone(Some(Select { kinds: ready.select.kinds.clone(), ..Select::default() }));
     let samples = samples::all(ready.select.kinds.as_deref().unwrap_or_default())?;
     let all: Vec<&Inputs> = inputs.iter().chain(&samples).collect();
