@@ -22,13 +22,15 @@ pub fn replace(path: &Path, bytes: &[u8], #[cfg_attr(not(unix), allow(unused))] 
     file.persist(path).map(drop).map_err(|error| error.error)
 }
 
-/// Where a file goes, given the user's choice of a file or a folder.
+/// The path to write to. It is `chosen` if that names a file, `chosen/name` if it names a folder, and `name` if there
+/// is no choice.
 pub fn destination(chosen: Option<PathBuf>, name: &str) -> PathBuf {
     let is_folder = |path: &Path| path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
     chosen.map_or_else(|| name.into(), |chosen| if is_folder(&chosen) { chosen.join(name) } else { chosen })
 }
 
-/// Adds an entry, which is named after a hash, to a folder that only this user can read.
+/// Writes a cache entry that only this user can read, and then trims the cache. The file's name must start with a
+/// SHA-256 in hexadecimal, or it is never trimmed.
 pub fn keep_in_cache(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let (mut builder, directory) = (fs::DirBuilder::new(), path.parent().unwrap_or(path));
     #[cfg(unix)]

@@ -1,4 +1,5 @@
-//! An object's changed fields as YAML, each under its parents and with who is behind it.
+//! Shows an object's changed fields as a YAML diff. Remarks name the step that set a field, and the field managers that
+//! it is taken from.
 
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
@@ -53,7 +54,7 @@ pub fn lines(change: &Change) -> Vec<Line> {
     lines
 }
 
-/// How far the last segment of a path is indented. A list's items stand under its key, as Kubernetes writes them.
+/// The indentation of the last segment of a path. List items are not indented under their key, as in kubectl's output.
 fn indentation(path: &[Segment]) -> String {
     let steps = path.windows(2).filter(|pair| !matches!(pair, [Segment::Key(_), Segment::Item { .. }]));
     "  ".repeat(steps.count())

@@ -4,16 +4,17 @@ use super::text::{APPROXIMATE, facts, remarks, sorted, totals, value_lines, vers
 use super::{count, diff, printable};
 use crate::release::{Action, Change, Plan};
 
-/// GitHub takes 65,536 characters. This leaves room for a job's own heading.
+/// A GitHub comment can have 65,536 characters. This leaves room for a heading that the CI job adds.
 const MAX_BYTES: usize = 64_000;
 /// Room for the lines that say what was left out.
 const RESERVE: usize = 400;
 const MAX_FACT_CHARS: usize = 1000;
 const MAX_IMAGE_BYTES: usize = 6000;
-/// One large object does not crowd out the rest.
+/// The limit for one object's diff, so that a large object does not crowd out the rest.
 const MAX_DIFF_BYTES: usize = 8000;
 
-/// Names come before diffs: every object is listed before any gets its fields.
+/// Renders a plan to fit in one comment. The space goes first to listing the objects, and what is left goes to their
+/// diffs.
 pub fn plan(plan: &Plan) -> String {
     let mut head = format!("### Weft plan: {}\n\n", totals(plan));
     head.extend(facts(plan).iter().map(|(name, value)| format!("- {name}: {}\n", code(value))));
@@ -79,7 +80,8 @@ fn code(text: &str) -> String {
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
-/// A code block that no line of it can close.
+/// A code block whose fence is longer than any run of backticks in it. Lines past `limit` bytes are left out and
+/// counted.
 fn fenced(language: &str, lines: impl ExactSizeIterator<Item = String>, limit: usize) -> String {
     let (total, mut size) = (lines.len(), 0);
     let fits = |line: &String| {

@@ -40,7 +40,7 @@ pub async fn inspect(path: &Path, output: Format, loading: &LoadOptions, console
     let described = match authoring::plugin_file(path)? {
         Some(file) => {
             let mut step = authoring::unrestricted_step(&file)?;
-            // A command asks for nothing, so it is shown with what it gets by default.
+            // A WASI command cannot ask for grants, so show the grants that it gets by default.
             step.is_unrestricted = step.load(&reporter).await?.world().is_some();
             describe(&step, &reporter).await?
         }
@@ -60,7 +60,8 @@ async fn of_directory(directory: Option<&Path>, loading: &LoadOptions, reporter:
     futures::future::try_join_all(pipeline.steps().iter().map(|step| describe(step, reporter))).await
 }
 
-/// Grants depend on the config, so they are null for a plugin that has none and needs one.
+/// Describes a step as JSON. Grants depend on the config, so they are null if the plugin cannot be configured, as when
+/// it needs a config and has none.
 async fn describe(step: &Step, reporter: &Reporter) -> Result<Value> {
     let interface = step.load(reporter).await?.interface();
     let ready = match step.ready(reporter).await {

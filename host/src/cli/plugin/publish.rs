@@ -12,7 +12,8 @@ use crate::registry::{Address, Artifact, World};
 use crate::show::printable;
 use crate::{authoring, files};
 
-/// Prints the step that uses it. Only what loads as a plugin is pushed.
+/// Pushes a plugin, and prints a pipeline step that pins it. The plugin is loaded first, so an invalid file is never
+/// pushed.
 pub async fn push(path: &Path, address: &str, globals: &Globals, console: &Console) -> Result<()> {
     let address = Address::parse(address)?;
     let file = authoring::plugin_file(path)?.ok_or_else(|| {
