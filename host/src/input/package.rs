@@ -23,7 +23,7 @@ pub use resolve::Choices;
 pub use tree::{Tree, is_archive, is_package};
 pub use values::Layer;
 
-/// Whether a component's folder gives this file's objects.
+/// Whether a file's name marks it as a manifest, or as a `.j2` template of one.
 pub fn is_manifest_or_template(file: &Path) -> bool {
     manifest::is_manifest(file.to_string_lossy().to_lowercase().trim_end_matches(".j2").as_ref())
 }
@@ -36,7 +36,7 @@ pub fn split_api(api: &str) -> Option<(GroupKind, &str)> {
     is_valid.then(|| (GroupKind::new(group, kind), version))
 }
 
-/// Fails with every problem at once.
+/// Combines the problems into one error, so that the user sees them all at once. Succeeds if there are none.
 fn report_all(mut problems: Vec<Error>) -> Result<()> {
     match problems.len() {
         0 => Ok(()),

@@ -1,4 +1,4 @@
-//! A package as a `.tgz`: the same bytes each time that it is packed, and bounded when it is unpacked.
+//! Packs and unpacks a package as a `.tgz`. Packing is reproducible. Unpacking limits the size and the number of files.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -53,7 +53,7 @@ pub fn files_of(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// Refuses files of these lengths if their archive would be past a limit.
 pub fn check_size(lengths: impl Iterator<Item = u64> + Clone) -> Result<()> {
-    // Each entry has a header, maybe a long name, and padding.
+    // Allow 2 KiB a file for its tar header, a long name and padding.
     let size = lengths.clone().fold(0_u64, |size, length| size.saturating_add(length).saturating_add(2048));
     ensure!(size <= MAX_BYTES && lengths.count() <= MAX_ENTRIES, too_large());
     Ok(())

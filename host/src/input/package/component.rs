@@ -78,14 +78,15 @@ fn manifests_in(package: &Package, place: &Path, reporter: &Reporter) -> Result<
     Ok(files)
 }
 
-/// kustomize keeps files within a kustomization, but would take a folder from anywhere, or clone one.
+/// Checks that a kustomization and its bases refer only to the package's own files. Kustomize restricts which files it
+/// reads, but it accepts a base from any folder or Git URL.
 fn check_bases(package: &Package, folder: &Path, seen: &mut Vec<PathBuf>, reporter: &Reporter) -> Result<()> {
     let file = KUSTOMIZATIONS.iter().map(|name| folder.join(name)).find(|file| file.is_file());
     let Some(file) = file.filter(|file| !seen.contains(file)) else { return Ok(()) };
     let kustomization = ConfigFile::read(&file, reporter)?.value;
     seen.push(file);
     for key in ["resources", "components", "bases", "generators", "transformers", "validators"] {
-        // A plugin's config can stand in place of its path.
+        // An entry of several lines is the inline config of a kustomize plugin, and not a path.
         for reference in kustomization[key].items().iter().map(Fields::text).filter(|text| !text.contains('\n')) {
             let place = package.inside(folder.join(reference)).with_context(|| {
                 format!("its kustomization may use only the package's own files, and names `{reference}`")

@@ -106,7 +106,7 @@ pub enum Condition {
     Expression(String),
 }
 
-/// A key with nothing after it is as good as none.
+/// Reads a null, such as `parameters:` with nothing after it, as if the key were absent.
 fn or_empty<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
@@ -127,7 +127,7 @@ impl PackageFile {
         Ok(package)
     }
 
-    /// Each with a pointer to its place.
+    /// Everything that is wrong with the file. Each problem comes with a JSON pointer to its field.
     fn problems(&self) -> Vec<(String, Error)> {
         let mut problems: Vec<(String, Result<(), Error>)> = vec![
             ("/name".into(), check_dns_label("package name", &self.name, 63).map_err(Error::from)),

@@ -1,4 +1,4 @@
-//! What a revision remembers of its package. Release records and saved plans hold these.
+//! What a revision records about its package. These types are stored in release records and saved plans.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,13 +16,13 @@ pub struct Installed {
     pub name: String,
     pub version: String,
     pub profile: Option<String>,
-    /// By parameter; a dependency's are under `NAME/PARAMETER`.
+    /// The value of each parameter, by name. A dependency's parameters have the key `PACKAGE/PARAMETER`.
     pub settings: BTreeMap<String, Setting>,
-    /// What templates made of secret values by encoding or respelling them.
+    /// Strings that template filters such as `b64encode` derived from secret values. They are masked too.
     pub encoded_secrets: Vec<String>,
-    /// Each after those that it depends on.
+    /// In dependency order: a component comes after those that it depends on.
     pub components: Vec<Component>,
-    /// The component of each of the revision's objects, as runs of so many objects.
+    /// The component of each of the revision's objects, run-length encoded as `(component, number of objects)`.
     pub placement: Vec<(Option<Arc<str>>, usize)>,
 }
 
@@ -39,12 +39,12 @@ pub struct Setting {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Component {
-    /// One of a dependency is `COMPONENT/NAME`.
+    /// A dependency's component is called `PARENT/NAME`, where `PARENT` is the component that includes the dependency.
     pub name: Arc<str>,
     pub depends_on: Vec<Arc<str>>,
     /// The length of the longest chain of components that it depends on.
     pub depth: u32,
-    /// Why it has been left to someone else, so that its objects are retained.
+    /// Why Weft leaves this component out: `--skip` or `unlessApi`. If set, its objects are retained and not pruned.
     pub handed_over: Option<String>,
 }
 
@@ -63,7 +63,7 @@ impl Setting {
 }
 
 impl Installed {
-    /// Why a parameter that this revision had cannot take a new setting.
+    /// The error message if `new` would change the value of an immutable parameter.
     pub fn objection(&self, key: &str, new: &Setting) -> Option<String> {
         let pinned = self.settings.get(key).filter(|last| new.immutable && last.value != new.value)?;
         let (old, new) = if new.secret { (redact::MASK.into(), new.shown()) } else { (pinned.shown(), new.shown()) };
@@ -74,12 +74,12 @@ impl Installed {
         self.components.iter().find(|component| *component.name == *name)
     }
 
-    /// The components that have been left to someone else, each with the reason.
+    /// The components that `--skip` or `unlessApi` left out, each with the reason.
     pub fn left_out(&self) -> impl Iterator<Item = (&str, &str)> {
         self.components.iter().filter_map(|component| Some((&*component.name, component.handed_over.as_deref()?)))
     }
 
-    /// Why a component, or the dependency that it is a part of, has been left to someone else.
+    /// Why `--skip` or `unlessApi` left out this component, or the dependency that it belongs to.
     pub fn handed_over(&self, name: &str) -> Option<&str> {
         let holds_it = |component: &&Component| {
             name.strip_prefix(&*component.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -87,7 +87,7 @@ impl Installed {
         self.components.iter().filter(holds_it).find_map(|component| component.handed_over.as_deref())
     }
 
-    /// Whether one component starts only when another is ready.
+    /// Whether the component `name` depends on `other`, directly or through other components.
     pub fn waits_for(&self, name: &str, other: &str) -> bool {
         let mut dependents = vec![other];
         for component in &self.components {

@@ -1,4 +1,4 @@
-//! Resolves a package in full: its values, which of its components are on, their order, and their objects.
+//! Resolves a package: its values, which components are enabled, their order, and their objects.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -23,26 +23,26 @@ use crate::report::Reporter;
 #[derive(Clone, Default)]
 pub struct Choices {
     pub profile: Option<String>,
-    /// They come after the profile, and before any files and flags.
+    /// Values that override the profile. Values files and `--set` override them in turn.
     pub layers: Vec<Layer>,
     pub skip: Vec<String>,
     pub reuse_values: bool,
     /// The last revision's package.
     pub previous: Option<Installed>,
-    /// Of the kinds that `unlessApi` names, those that someone else serves.
+    /// The APIs named by `unlessApi` that the cluster serves and this release does not provide.
     pub served_by_others: BTreeSet<String>,
-    /// Makes up the values that are missing, for a check.
+    /// Whether to give required parameters placeholder values, as `weft package lint` does.
     pub invents_values: bool,
 }
 
 pub struct Resolved {
     pub objects: Vec<Object>,
     pub installed: Installed,
-    /// Each package that is on, by its place in the tree, with its own and its dependencies' components.
+    /// For each enabled package, its index in the tree and its components, including those of its dependencies.
     pub scopes: Vec<(usize, Vec<Arc<str>>)>,
 }
 
-/// A package that is on.
+/// An enabled package: the root, or a dependency that an enabled component includes.
 struct Instance {
     /// The component that first needed it; empty for the root.
     first_dependent: String,
@@ -59,7 +59,7 @@ struct Resolver<'a> {
     secrets: template::Secrets,
     installed: Installed,
     instances: HashMap<usize, Instance>,
-    /// The components that have objects: each with its package, its place there, and what its templates see.
+    /// The components to render. Each has its package, its index in that package, and its template context.
     to_render: HashMap<Arc<str>, (&'a Package, usize, Value)>,
     problems: Vec<Error>,
 }
@@ -96,7 +96,8 @@ impl Tree {
         let values = resolver.root_values(&options.values)?;
         resolver.add_package(self.0.len() - 1, "", values);
         if resolver.instances.is_empty() {
-            // Nothing else can be told without the values.
+            // The root's values were invalid, so no component was added. Add their names, so that `check_skips` does
+            // not report them as unknown.
             resolver.installed.components.extend(root.components.iter().map(|spec| node(&spec.name)));
         }
         resolver.check_skips();
@@ -183,7 +184,9 @@ impl<'a> Resolver<'a> {
         components
     }
 
-    /// One that is off stays in the order with no objects, so that what depends on it still waits for the rest.
+    /// Adds a component, and returns its name with those of any package that it includes.
+    ///
+    /// A disabled component is added too, with no objects. Its dependents then still wait for its own dependencies.
     fn add_component(
         &mut self,
         package: &'a Package,
@@ -240,7 +243,7 @@ impl<'a> Resolver<'a> {
 
     fn finish(mut self) -> Result<Resolved> {
         self.installed.components = in_order(std::mem::take(&mut self.installed.components))?;
-        // A dependency that is off keeps its immutable values, as it may keep its data.
+        // Keep the immutable values of a disabled dependency, because its data may still be in the cluster.
         let last = self.choices.previous.iter().flat_map(|previous| &previous.settings);
         for (key, setting) in last.filter(|(key, setting)| setting.immutable && key.contains('/')) {
             self.installed.settings.entry(key.clone()).or_insert_with(|| setting.clone());
@@ -304,7 +307,7 @@ fn in_order(mut waiting: Vec<Component>) -> Result<Vec<Component>> {
     Ok(ordered)
 }
 
-/// Each of these waits for another of them.
+/// Finds a dependency cycle, for the error message. Every component in `stuck` must depend on one in `stuck`.
 fn cycle(stuck: &[Component]) -> Vec<&str> {
     let (mut path, mut next): (Vec<&str>, _) = (Vec::new(), stuck.first());
     while let Some(component) = next {

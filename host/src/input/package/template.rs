@@ -16,14 +16,14 @@ use crate::error::Error;
 use crate::manifest::{Filler, as_text};
 use crate::report::Reporter;
 
-/// About a second, and 128 MB.
+/// MiniJinja's limit on the work of one template. It amounts to about a second and 128 MB.
 const FUEL: u64 = 2_000_000;
-/// Stands for empty output, which would otherwise leave no trace of where it was.
+/// A placeholder for an expression whose output is empty. Without it, the output would not show where the value goes.
 const EMPTY: &str = "\u{10fff2}";
-/// The filters that spell a text otherwise, so that a secret within it would no longer be known.
+/// The filters that transform a string. Masking would not recognise a secret in their output, so that is tracked too.
 const RESPELLING: [&str; 8] = ["b64encode", "capitalize", "lower", "replace", "reverse", "title", "trim", "upper"];
 
-/// Knows the secret values, and keeps what templates make of them.
+/// Tracks the strings that templates derive from secret values, so that they are masked too.
 #[derive(Clone)]
 pub struct Secrets {
     pub reporter: Reporter,
@@ -31,7 +31,7 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    /// What is made of a secret is one too.
+    /// Records `made` as a secret if it was derived from text that contains one.
     fn follow(&self, from: &str, made: &str) {
         if from != made && self.reporter.redact(from) != from {
             self.reporter.learn_secret_value(&made.into());
@@ -40,7 +40,7 @@ impl Secrets {
     }
 }
 
-/// Has the filters as they are before they are made to follow secrets.
+/// The original filters, which the secret-tracking wrappers in `environment` call.
 static PLAIN: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut plain = Environment::new();
     plain.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -72,7 +72,7 @@ fn environment(secrets: &Secrets) -> Result<Environment<'static>> {
 }
 
 fn to_json(value: &minijinja::Value) -> Result<Value, minijinja::Error> {
-    // Serialising would turn one within a list or a map into a null.
+    // Serialising would silently turn an undefined value inside a list or a map into a null.
     fn has_undefined(value: &minijinja::Value) -> bool {
         let is_map = value.kind() == minijinja::value::ValueKind::Map;
         let mut children = value.as_object().and_then(|object| object.try_iter()).into_iter().flatten();
@@ -95,7 +95,7 @@ fn describe(error: &minijinja::Error) -> String {
     }
 }
 
-/// Renders a file. Each `{{ }}` leaves a hole for one value.
+/// Renders a template file. Each `{{ }}` becomes a placeholder, which gets its value after the YAML is parsed.
 pub fn render(name: String, bytes: &[u8], context: &Value, secrets: &Secrets) -> Result<Filler> {
     let mut filler = Filler::new(name, bytes)?;
     let emitted: Arc<Mutex<Vec<(String, Value)>>> = Arc::default();
@@ -123,7 +123,7 @@ pub fn render(name: String, bytes: &[u8], context: &Value, secrets: &Secrets) ->
             continue;
         }
         check_spelling(text, &known).map_err(|error| filler.error(span.line(), error))?;
-        // What a `set` or `filter` block has captured on the way has no span of its own.
+        // Values that a `set` or `filter` block captured were emitted but have no span, so `find` skips them.
         let value =
             emitted.find(|(written, _)| written == text).map(|(_, value)| value).filter(|value| !value.is_string());
         filler.push_value(value.unwrap_or_else(|| text.replace(EMPTY, "").into()), span.line());
@@ -131,7 +131,8 @@ pub fn render(name: String, bytes: &[u8], context: &Value, secrets: &Secrets) ->
     Ok(filler)
 }
 
-/// Leaves out of a stretch of text the indentation and line break of a line that has nothing but tags.
+/// Narrows a range of literal text, so that a line with only `{% %}` or `{# #}` tags leaves no indentation or line
+/// break in the output.
 fn without_tag_lines(source: &str, Range { mut start, mut end }: Range<usize>) -> Range<usize> {
     let line_around = |at: usize| {
         source[..at].rfind('\n').map_or(0, |before| before + 1)
@@ -157,7 +158,8 @@ fn without_tag_lines(source: &str, Range { mut start, mut end }: Range<usize>) -
     start..end
 }
 
-/// Joining writes a boolean or a null as Python does, which no Kubernetes user means.
+/// Refuses `True`, `False` or `None` in the output, unless the word is in `known` (the template and its values).
+/// MiniJinja writes booleans and nulls that way when it joins strings, which is never what a manifest needs.
 fn check_spelling(text: &str, known: &str) -> Result<()> {
     let is_made =
         |word: &&str| text.split(|c: char| !c.is_alphanumeric()).any(|part| part == *word) && !known.contains(word);
@@ -181,7 +183,7 @@ pub fn evaluate(expression: &str, context: &Value, secrets: &Secrets) -> Result<
     result.map_err(|error| anyhow!("in `{expression}`: {}", describe(&error)))
 }
 
-/// Evaluates every string within a value. One that is a single `{{ }}` takes the type of its result.
+/// Renders every string within a value as a template. A string that is a single `{{ }}` keeps the type of its result.
 pub fn expand(value: &Value, context: &Value, secrets: &Secrets) -> Result<Value> {
     let expanded = match value {
         Value::String(text) if sole_expression(text).is_some() => evaluate(text, context, secrets)?,

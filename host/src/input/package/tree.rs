@@ -25,7 +25,7 @@ const PLUGINS: &str = ".weft/plugins";
 const FORMAT: u32 = 1;
 const MAX_DEPENDENCIES: usize = 200;
 
-/// For each package of an archive, which package each of its references stands for.
+/// The index of an archive. For each package, it maps each `package:` reference to the name of a vendored package.
 #[derive(Default, Serialize, Deserialize)]
 struct Index {
     format: u32,
@@ -41,11 +41,11 @@ pub struct Package {
     pub file: PackageFile,
     pub origin: Origin,
     pub folder: PathBuf,
-    /// By their paths within the folder.
+    /// The package's files, relative to `folder`.
     pub files: Vec<PathBuf>,
-    /// What stands for the folder in messages.
+    /// The name of the folder in messages.
     pub label: PathBuf,
-    /// By reference as it is written, the place of each dependency in the tree.
+    /// Maps each `package:` reference, as written, to the dependency's index in the tree.
     pub dependencies: BTreeMap<String, usize>,
     archive: Option<Arc<Unpacked>>,
 }
@@ -71,7 +71,8 @@ impl Tree {
         Self::of(Package::open(source, loading, reporter).await?, loading, reporter).await
     }
 
-    /// Like an archive, a package that is given as its files can reach no others. `label` stands for them in messages.
+    /// Loads a package from a temporary folder. As in an archive, a local dependency must be inside that folder.
+    /// `label` names the folder in messages.
     pub async fn of_folder(folder: TempDir, label: &Path, loading: &LoadOptions, reporter: &Reporter) -> Result<Self> {
         let unpacked = Arc::new(Unpacked { folder, index: Index::default() });
         Self::of(
@@ -96,7 +97,8 @@ impl Tree {
         &self.0[self.0.len() - 1]
     }
 
-    /// `path` has the names of the packages that led to this one.
+    /// Adds a package after its dependencies, and returns its index. `path` has the names of the packages that led to
+    /// this one, to detect a cycle.
     async fn add(
         &mut self,
         mut package: Package,
@@ -142,7 +144,7 @@ impl Tree {
         archive::pack(&self.files(loading, reporter).await?)
     }
 
-    /// What that archive holds.
+    /// The files that `pack` puts in the archive, by path.
     pub async fn files(&self, loading: &LoadOptions, reporter: &Reporter) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
         let (mut files, mut index) = (BTreeMap::new(), Index { format: FORMAT, ..Index::default() });
         for package in &self.0 {
@@ -263,7 +265,8 @@ impl Package {
         Self::of_folder(&place, &self.label.join(reference), Some(archive.clone()), reporter)
     }
 
-    /// A place that the package names, which has to be one of those that are packed with it.
+    /// Resolves a path that the package refers to. Fails if it is outside the package or hidden, since it would then be
+    /// missing from the archive.
     pub fn inside(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let path = path.as_ref();
         let place = self
@@ -309,7 +312,8 @@ impl Package {
         load.await.with_context(|| format!("the plugins of package `{}`", self.file.name))
     }
 
-    /// Its files. An archive of itself, as `pack` leaves one, is not among them.
+    /// Reads the package's files. A `.tgz` at the top of the folder is skipped, because `weft package pack` writes its
+    /// output there.
     fn contents(&self) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
         let is_own_archive =
             |path: &Path| path.to_str().is_some_and(|name| !name.contains('/') && name.ends_with(".tgz"));

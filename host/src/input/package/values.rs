@@ -11,10 +11,11 @@ use crate::manifest::limits::{self, MAX_DEPTH};
 use crate::pipeline::suggest;
 use crate::report::Reporter;
 
-/// The values of one package as they are layered, weakest first, with all that is wrong with them.
+/// Builds one package's values from layers, where a later layer overrides an earlier one. Problems are collected until
+/// `finish`.
 pub struct Values<'a> {
     package: &'a PackageFile,
-    /// What its settings are recorded under: nothing, or a dependency's name and a slash.
+    /// The prefix of its keys in the release record: empty for the root, and `NAME/` for a dependency.
     prefix: String,
     values: Map<String, Value>,
     /// The parameters that have been given a value, other than their default.
@@ -27,7 +28,7 @@ pub struct Values<'a> {
 /// Values that come from neither a file nor a flag.
 #[derive(Clone, Serialize)]
 pub struct Layer {
-    /// What stands for them in messages.
+    /// The name of this layer in messages.
     pub source: String,
     pub values: Map<String, Value>,
     /// Each value is text, which is read as `--set` reads it.
@@ -36,7 +37,7 @@ pub struct Layer {
     pub is_secret: bool,
 }
 
-/// The values, and each as it is recorded.
+/// The values for templates, and the settings for the release record.
 type Finished = (Map<String, Value>, Vec<(String, Setting)>);
 
 pub fn find<'a>(package: &'a PackageFile, name: &str) -> Result<&'a Parameter, String> {
@@ -145,7 +146,7 @@ impl<'a> Values<'a> {
     pub fn apply<'v>(&mut self, source: &str, settings: impl IntoIterator<Item = (&'v String, &'v Value)>) {
         for (name, value) in settings {
             self.given.push(name.clone());
-            // `enum` waits for the final value, since a later layer may replace this one.
+            // `enum` is checked only in `finish`, since a later layer may replace this value.
             let fits = |parameter| {
                 check(name, &Parameter { r#enum: None, ..self.effective_parameter(name, parameter) }, value)
             };
@@ -206,7 +207,8 @@ impl<'a> Values<'a> {
             _ if text.starts_with(['[', '{']) => {
                 ConfigFile::parse("--set", text.as_bytes(), reporter).ok().map(|file| file.value)
             }
-            // Within an object, where no type is declared, `1.10` is no number: it would lose a digit.
+            // A key inside an object has no declared type. There, text such as `1.10` stays a string, because as a
+            // number it would become `1.1`.
             Ok(value) if !value.is_string() && (keys.is_empty() || value.to_string().eq(text)) => Some(value),
             _ => None,
         };
@@ -217,7 +219,8 @@ impl<'a> Values<'a> {
         self.apply(source, [(&name, &value)]);
     }
 
-    /// Fills in each missing value with one of its type, so that a package can be checked with none at hand.
+    /// Gives each parameter that has no value a placeholder of its type, so that a package can be linted without
+    /// values.
     pub fn invent_missing(&mut self) {
         for (name, parameter) in &self.package.parameters {
             let example = parameter.r#enum.iter().flatten().next().cloned().unwrap_or_else(|| match parameter.r#type {
@@ -231,7 +234,7 @@ impl<'a> Values<'a> {
         }
     }
 
-    /// The error has every problem.
+    /// Checks the final values. On failure it returns every problem, including those from earlier layers.
     pub fn finish(mut self, previous: Option<&Installed>, reporter: &Reporter) -> Result<Finished, Vec<String>> {
         let mut settings = Vec::new();
         for (name, parameter) in &self.package.parameters {
@@ -272,7 +275,7 @@ fn add_new_keys(value: &mut Value, old_default: &Value, new_default: &Value) {
     }
 }
 
-/// Within a map, a null removes a key.
+/// Merges maps recursively, where a null removes a key. Any other value replaces the old one.
 fn merge(into: &mut Value, value: &Value) {
     if !into.is_object() || !value.is_object() {
         return into.clone_from(value);
