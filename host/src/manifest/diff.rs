@@ -126,7 +126,8 @@ pub fn diff(path: &FieldPath, old: Option<&Value>, new: Option<&Value>, changes:
 
 type Pairs = Vec<(Option<usize>, Option<usize>)>;
 
-/// Pairs items by name, if every item has its own and those in both lists keep their order.
+/// Pairs items by `name`. Returns `None` unless every item has a unique name and the items in both lists keep their
+/// order.
 fn pair_by_name(old: &[Value], new: &[Value]) -> Option<Pairs> {
     fn positions(items: &[Value]) -> Option<HashMap<&str, usize>> {
         let named: HashMap<&str, usize> =
@@ -146,7 +147,8 @@ fn pair_by_name(old: &[Value], new: &[Value]) -> Option<Pairs> {
     is_in_order.then_some(pairs)
 }
 
-/// Pairs the items of each stretch that differs, in order, unless their names tell them apart.
+/// Diffs the lists, and pairs the items of each changed range by position. Two items with different names count as a
+/// removal and an addition.
 fn pair_by_position(old: &[Value], new: &[Value]) -> Pairs {
     let texts = |items: &[Value]| items.iter().map(Value::to_string).collect::<Vec<_>>();
     let mut pairs = Vec::new();

@@ -26,7 +26,7 @@ pub trait Fields {
     fn label(&self, key: &str) -> Option<&str>;
     fn annotation(&self, key: &str) -> Option<&str>;
     fn is_terminating(&self) -> bool;
-    /// The map under a key, made if something else is there. `self` becomes a map too.
+    /// The map under `key`. If that value or `self` is not a map, it is first replaced with an empty one.
     fn map_mut(&mut self, key: &str) -> &mut Value;
     /// Removes a key from a map, keeping the order of the rest.
     fn take_key(&mut self, key: &str) -> Option<Value>;

@@ -1,4 +1,5 @@
-//! The output of a template: YAML with holes in it. Values go in once it is parsed, so none can change its structure.
+//! The output of a template: YAML with a placeholder for each value. The values are filled in after parsing, so a value
+//! cannot change the structure of the YAML.
 
 use std::sync::Arc;
 
@@ -7,7 +8,8 @@ use serde_json::Value;
 use super::source::{Chunk, Source};
 use crate::error::Error;
 
-/// A hole is its number between these two, which are private-use characters that no text has.
+/// A placeholder is a value's index between `OPEN` and `CLOSE`. Both are Unicode private-use characters, which ordinary
+/// text does not contain.
 const OPEN: char = '\u{10fff0}';
 const CLOSE: char = '\u{10fff1}';
 
@@ -38,11 +40,12 @@ impl Filler {
         self.filling.whole().error(line, problem)
     }
 
-    /// Adds text that the template has, from this line on.
+    /// Adds literal text, which starts at `line` of the template.
     pub fn push_text(&mut self, text: &str, line: usize) {
         for (piece, line) in text.split_inclusive('\n').zip(line..) {
             let has_content = !self.text.rsplit('\n').next().unwrap_or_default().trim().is_empty();
-            // A line that starts in one place and goes on in another is known by its first content.
+            // An output line can come from several template lines. It maps to the first that gave it more than
+            // whitespace.
             if self.text.is_empty() || self.text.ends_with('\n') {
                 self.filling.lines.push(line);
             } else if !has_content && let Some(last) = self.filling.lines.last_mut() {
@@ -71,7 +74,8 @@ impl Filling {
         self.lines.get(output_line.saturating_sub(1)).or(self.lines.last()).copied().unwrap_or(1)
     }
 
-    /// `None` for a scalar with no hole. A bare one that is only a hole keeps the value's type, and any other is a string.
+    /// Replaces the placeholders in a scalar, or returns `None` if it has none. An unquoted scalar that is exactly one
+    /// placeholder keeps the value's type. Any other becomes a string.
     pub(super) fn fill(&self, scalar: &str, is_bare: bool) -> Option<Value> {
         let (start, rest) = scalar.split_once(OPEN)?;
         let mut filled = start.to_string();

@@ -1,4 +1,5 @@
-//! Hashes of JSON that do not depend on the order of keys. Records and saved plans hold them, so they never change.
+//! Hashes of JSON that do not depend on the order of keys. Release records and saved plans store them, so the algorithm
+//! must not change.
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -10,7 +11,7 @@ pub fn of(value: &Value) -> String {
     hex::encode(hasher.finalize())
 }
 
-/// Half of one, which is plenty to notice a change and halves the size of an inventory.
+/// The first 128 bits of [`of`]. That is enough to detect a change, and it keeps the inventory small.
 pub fn short(value: &Value) -> String {
     let mut hash = of(value);
     hash.truncate(32);

@@ -81,7 +81,8 @@ fn is_blank(value: &Value) -> bool {
     value.is_null() || value == ""
 }
 
-/// The rule that every kind shares. The server holds most kinds to a stricter one.
+/// Whether the text is safe as a URL path segment, which every kind requires of a name. The API server has stricter
+/// rules for most kinds.
 pub(crate) fn is_name(text: &str) -> bool {
     !matches!(text, "" | "." | "..") && !text.contains(|c: char| c.is_control() || matches!(c, '/' | '%'))
 }

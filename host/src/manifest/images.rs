@@ -10,9 +10,11 @@ use super::pod_spec::{self, CONTAINER_LISTS};
 
 /// The images that objects use, sorted and without repeats.
 ///
-/// That is every container and image volume of every pod spec. In a custom resource it is also any
-/// other list of containers, and any `image` or `imageName` that has a tag or a digest. So is an
-/// environment value or an argument that is wholly such a reference with its registry, as operators take them.
+/// This covers every container and image volume of every pod spec. In a custom resource it also covers any other list
+/// of containers, and any `image` or `imageName` that has a tag or a digest.
+///
+/// Operators often get images through a container's arguments or environment. Such a value counts if it is a whole
+/// image reference, with a registry and a tag or digest.
 pub fn images<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Vec<String> {
     let mut found = BTreeSet::new();
     for object in objects {

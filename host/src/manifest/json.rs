@@ -49,7 +49,8 @@ pub fn parse_value(text: &str, max_depth: usize) -> serde_json::Result<Value> {
     build(text, max_depth, &RefCell::default())
 }
 
-/// Parses what the server or Weft itself wrote. That may wrap objects, so it may be deeper than they are.
+/// Parses JSON that the API server or Weft wrote. It may nest deeper than `MAX_DEPTH`, because lists and records wrap
+/// objects.
 pub fn from_json_slice<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
     let mut deserializer = serde_json::Deserializer::from_slice(bytes);
     if nests_within(bytes, 4 * MAX_DEPTH) {
@@ -60,7 +61,7 @@ pub fn from_json_slice<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<
     Ok(value)
 }
 
-/// Whether parsing is sure to stay within a depth, and so within the stack.
+/// Whether the JSON nests at most `max_depth` deep, so that parsing it cannot overflow the stack.
 fn nests_within(json: &[u8], max_depth: usize) -> bool {
     let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
     json.iter().all(|byte| {

@@ -47,7 +47,7 @@ impl Object {
         split_api_version(self.value["apiVersion"].text()).1
     }
 
-    /// The object, or one field of it, as what a finding is about.
+    /// The subject of a finding about this object. `field` is empty if the finding is about the whole object.
     pub(crate) fn subject(&self, field: String) -> Subject {
         Subject { id: self.id.clone(), version: self.version().into(), origin: self.origin.to_string(), field }
     }

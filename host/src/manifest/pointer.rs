@@ -142,7 +142,7 @@ impl fmt::Display for Pointer {
     }
 }
 
-/// A list index in its one valid spelling, so that a grant on `1` cannot be mistaken for `01`.
+/// Parses a list index. Spellings such as `01` and `+1` are refused, because grants compare pointer segments as text.
 pub fn index(segment: &str) -> Option<usize> {
     let canonical = segment == "0" || segment.starts_with(|c: char| matches!(c, '1'..='9'));
     if canonical { segment.parse().ok() } else { None }

@@ -34,7 +34,7 @@ pub fn read(paths: &[impl AsRef<Path>], reporter: &Reporter) -> Result<Vec<Objec
 pub enum Text {
     /// `-` is standard input.
     File(PathBuf),
-    /// `name` stands for them in messages.
+    /// Text in memory. Messages call it `name`.
     Bytes {
         name: String,
         bytes: Vec<u8>,
@@ -53,7 +53,7 @@ pub fn parse(name: &str, text: &str, reporter: &Reporter) -> Result<Vec<Object>>
     read_texts(vec![Text::Bytes { name: name.into(), bytes: text.into() }], reporter)
 }
 
-/// Reads objects that stand for live ones, and so are taken as they are.
+/// Reads objects that stand in for the cluster's live state. Unlike [`read`], it does not check labels and annotations.
 pub fn read_live(paths: &[impl AsRef<Path>], reporter: &Reporter) -> Result<Vec<Object>> {
     objects_in(&load_all(texts_under(paths)?)?, reporter)
 }
@@ -90,7 +90,7 @@ impl ConfigFile {
         Self::of(&load_path(path, MAX_INPUT_BYTES)?, reporter)
     }
 
-    /// Reads a file that may hold secrets, and so is never quoted. `None` if it holds only comments.
+    /// Reads a file that may hold secrets, so errors never show its lines. Returns `None` if it holds only comments.
     pub fn read_private(path: &Path, reporter: &Reporter) -> Result<Option<Value>> {
         Self::of_private(load_path(path, MAX_INPUT_BYTES)?, reporter)
     }
@@ -104,7 +104,7 @@ impl ConfigFile {
         if source.text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#') || line == "---") {
             return Ok(None);
         }
-        // The lines after the first quote the file.
+        // Keep only the first line of an error, because the rest is a snippet of the file.
         let unquoted = |error: anyhow::Error| {
             Error::invalid(Error::of(&error).message().lines().next().unwrap_or_default()).into()
         };
@@ -204,7 +204,8 @@ fn too_large(name: &str) -> Error {
 enum Piece {
     Yaml(Chunk),
     Json(Chunk),
-    /// Starts like JSON and is not, so it is either YAML's flow style or a mistake.
+    /// A `.json` file that is not valid JSON. It is tried as flow-style YAML, and if that fails the JSON error is
+    /// reported.
     Doubtful(Chunk, Arc<serde_json::Error>),
 }
 
@@ -239,7 +240,8 @@ fn objects_in(sources: &[Arc<Source>], reporter: &Reporter) -> Result<Vec<Object
         ensure!(all_pieces.len() <= MAX_OBJECTS, limits::too_many_objects().within(&source.name));
     }
     let budget = AtomicUsize::new(limits::alias_budget(sources.iter().map(|source| source.text.len()).sum()));
-    // What follows a broken piece is skipped, and what precedes it is not, so the first error is the one shown.
+    // Pieces are parsed in parallel. After a failure, later pieces are skipped but earlier ones are still parsed, so
+    // the error that is reported is always the first in the input.
     let first_broken = AtomicUsize::new(usize::MAX);
     let parse = |(index, piece): (usize, &Piece)| match index < first_broken.load(Ordering::Relaxed) {
         true => piece.parse(&budget).inspect_err(|_| _ = first_broken.fetch_min(index, Ordering::Relaxed)),

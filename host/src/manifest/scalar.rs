@@ -29,7 +29,7 @@ pub fn resolve(text: &str) -> Plain {
 
 /// A JSON number, which is an integer if the float is whole; none for what JSON cannot hold.
 pub fn number(float: f64) -> Option<Value> {
-    // Through text, so that the digits past a float's precision are zeros, as kubectl writes them.
+    // Convert through a string, so that digits beyond a float's precision become zeros, as they do in kubectl.
     let whole = (float.fract() == 0.0).then(|| float.to_string().parse::<i64>().ok()).flatten();
     whole.map(Value::from).or_else(|| Number::from_f64(float).map(Value::Number))
 }
@@ -55,7 +55,7 @@ fn integer(text: &str) -> Option<Number> {
         [b'0', _, ..] => (8, &unsigned[1..]),
         _ => (10, unsigned),
     };
-    // kubectl takes a sign after the prefix only in this one spelling.
+    // kubectl accepts a sign after the radix prefix only for `0b`, as in `0b-1`.
     if digits.starts_with(['+', '-']) && !text.starts_with("0b") {
         return None;
     }

@@ -46,7 +46,7 @@ impl GroupKind {
     }
 }
 
-/// What is known about scopes: from live state and CRDs, and failing that from the table above.
+/// Which kinds are namespaced. What is learnt from the cluster and from CRDs takes precedence over `BUILT_IN`.
 #[derive(Debug, Default, Clone)]
 pub struct Scopes {
     namespaced: HashMap<GroupKind, bool>,
@@ -76,12 +76,13 @@ impl Scopes {
         })
     }
 
-    /// Goes by the kind's name where its scope is unknown.
+    /// Like `is_namespaced`, but an unknown kind counts as namespaced unless its name starts with `Cluster`.
     pub fn guess_namespaced(&self, kind: &GroupKind) -> bool {
         self.is_namespaced(kind).unwrap_or_else(|| !kind.kind.starts_with("Cluster"))
     }
 
-    /// Fills a blank namespace, or clears that of a cluster-wide object. Returns whether it had to guess.
+    /// Gives `namespace` to a namespaced object that has none, and removes the namespace of a cluster-scoped object.
+    /// Returns whether it had to guess the kind's scope.
     pub fn place(&self, object: &mut Object, namespace: Option<&str>) -> bool {
         let known = self.is_namespaced(&object.id.kind);
         if object.id.namespace.is_some() {

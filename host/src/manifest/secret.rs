@@ -1,4 +1,4 @@
-//! Which fields of a Secret are secret, and what a Secret must look like for that to hold.
+//! Which fields of a Secret are masked, and the checks that keep its values out of any other field.
 
 use anyhow::{Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -86,7 +86,10 @@ pub fn check_fields(secret: &Value) -> Result<()> {
     Ok(())
 }
 
-/// The server does not track who wrote `stringData`, so a key removed from it would stay live.
+/// Validates a Secret's values, and moves `stringData` into `data`.
+///
+/// The API server does not track who owns the keys that `stringData` writes. Without this, a key removed from
+/// `stringData` would stay in the live Secret.
 pub fn fold_string_data(secret: &mut Value) -> Result<()> {
     for field in ["data", "stringData"] {
         if !secret[field].is_object() && !secret[field].is_null() {

@@ -17,7 +17,7 @@ const SNIPPET_WIDTH: usize = 120;
 pub struct Source {
     pub name: String,
     pub text: String,
-    /// For the output of a template.
+    /// The values for the placeholders in `text`, if it is the output of a template.
     pub filling: Option<Filling>,
 }
 
@@ -76,7 +76,8 @@ impl Chunk {
         problem.within(self.place(last)).map_message(|message| format!("{message}{snippet}")).into()
     }
 
-    /// Judged from the text, because a broken document has no parsed kind.
+    /// Whether the chunk may be a Secret. This looks at the raw text, because a document that fails to parse has no
+    /// kind.
     pub fn may_hold_a_secret(&self) -> bool {
         let words = || self.text().split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let has = |wanted: &str| words().any(|word| word.eq_ignore_ascii_case(wanted));
@@ -85,7 +86,7 @@ impl Chunk {
     }
 }
 
-/// Keeps a line's indentation and its key.
+/// Masks the value on a line of YAML, and keeps its indentation and its key.
 fn without_value(line: &str) -> String {
     let content = line.trim_start();
     let indent = &line[..line.len() - content.len()];

@@ -138,7 +138,8 @@ fn one_line(out: &mut String, text: &str) {
     out.push('"');
 }
 
-/// Leaves out what YAML forbids, what YAML 1.1 takes for a line break, and what reorders text on a screen.
+/// Whether a character can be written unescaped. That excludes what YAML forbids, what YAML 1.1 reads as a line break,
+/// and the controls for bidirectional text.
 pub fn is_printable(c: char) -> bool {
     !c.is_control()
         && !matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')

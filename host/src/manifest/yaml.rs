@@ -16,7 +16,7 @@ use super::scalar::{self, Plain};
 use super::source::{Chunk, Document, Origin, Source, count_lines, duplicate_key_warning};
 use crate::error::{Error, Remedy};
 
-/// Cuts a source at its `---` lines, so that its documents can be parsed side by side.
+/// Splits a source at its `---` lines, so that its documents can be parsed in parallel.
 pub fn split(source: &Arc<Source>) -> impl Iterator<Item = Chunk> {
     let text = source.text.as_str();
     let line_starts = std::iter::once(0).chain(memchr::memmem::find_iter(text.as_bytes(), "\n---").map(|at| at + 1));
@@ -74,7 +74,7 @@ struct Builder<'a> {
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Value>,
     alias_budget: &'a AtomicUsize,
-    /// Those of the maps that are open, outermost first.
+    /// The entries of the maps that are still being parsed, outermost map first.
     entries: Vec<Entry>,
     warnings: Vec<String>,
     /// The line of the last event.
@@ -84,7 +84,7 @@ struct Builder<'a> {
 struct Entry {
     key: String,
     value: Value,
-    /// `None` if it came by a merge.
+    /// The line of the key, or `None` if the entry came from a `<<` merge.
     line: Option<usize>,
 }
 
@@ -195,7 +195,8 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// A map that grew entry by entry would take up to three times the memory.
+    /// Builds a map from the entries from `first` on. It is allocated once, because a map that grew entry by entry
+    /// would take up to three times the memory.
     fn close_map(&mut self, first: usize) -> Map<String, Value> {
         let (mut map, mut merged) = (Map::with_capacity(self.entries.len() - first), HashSet::new());
         for Entry { key, value, line } in self.entries.drain(first..) {
