@@ -18,7 +18,8 @@ pub fn problems(schema: &str, config: &Value) -> Result<Vec<(String, String)>> {
         return Err(unusable("it is larger than 1 MiB".into()));
     }
     let schema = parse_value(schema, MAX_DEPTH).map_err(|error| unusable(error.to_string()))?;
-    // The schema is the plugin's, and is checked outside the sandbox, so its patterns must not backtrack.
+    // The plugin supplies the schema, but validation runs outside the sandbox and its time limit. So use a regex engine
+    // that does not backtrack.
     let options = jsonschema::options().with_pattern_options(PatternOptions::regex());
     let validator = options.build(&schema).map_err(|error| unusable(error.to_string()))?;
     Ok(validator.iter_errors(config).map(|error| describe(&error, &schema)).collect())

@@ -21,7 +21,7 @@ use crate::report::Reporter;
 pub const FILE_NAME: &str = "pipeline.yaml";
 /// These run after the pipeline's own steps, unless it names them.
 pub const MARKING_STEPS: [&str; 3] = ["namespace", "labels", "annotations"];
-/// These always run last and on everything, so that writing a pipeline never loses them.
+/// These run after the ordinary steps, on every object. A pipeline has them unless its `without` names them.
 pub const LIVE_STEPS: [&str; 4] = ["services", "pvc", "finalizers", "hpa"];
 
 /// The plugins in a directory, by name.
@@ -35,7 +35,8 @@ struct Directory {
     root: Option<PathBuf>,
 }
 
-/// `given` stands in for the directory's pipeline.yaml.
+/// The steps of a plugin directory in run order, with the standard steps added. If `given` is set, it is used instead
+/// of the directory's pipeline.yaml.
 pub async fn steps(
     directory: Option<&Path>,
     given: Option<ConfigFile>,
@@ -80,7 +81,8 @@ pub async fn steps(
     Ok(steps)
 }
 
-/// The steps of a package's own directory, which has no say over the standard ones.
+/// The steps of a package's plugin directory. A package cannot remove or replace the standard steps, or configure a
+/// live step.
 pub async fn package_steps(
     directory: &Path,
     package: &str,
@@ -119,7 +121,8 @@ pub fn vendored_name(address: &str) -> String {
     format!("{}.wasm", hex::encode(Sha256::digest(address)))
 }
 
-/// The live steps of an earlier run. One that was not built in must be found again, unchanged.
+/// Rebuilds the live steps that an earlier run recorded. A plugin that is not built in must be in `directory`, with the
+/// same sha256.
 pub fn recorded_steps(recorded: &[LiveStep], directory: Option<&Path>) -> Result<Vec<Step>> {
     let found = directory.map(Directory::scan).transpose()?.unwrap_or_default();
     let step = |LiveStep { plugin, config, sha256, allow }: &LiveStep| {

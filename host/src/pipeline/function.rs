@@ -13,7 +13,7 @@ use crate::manifest::{self, ConfigFile, Object, Origin};
 use crate::report::{Finding, Reporter, Severity};
 
 const PATH: &str = "internal.config.kubernetes.io/path";
-/// With those under `internal.config.kubernetes.io/`, the annotations by which an orchestrator tracks its items.
+/// Annotations by which kustomize and kpt track their items. Any under `internal.config.kubernetes.io/` count too.
 const TRACKING: [&str; 4] =
     ["config.kubernetes.io/path", "config.kubernetes.io/index", "config.k8s.io/id", "kustomize.config.k8s.io/id"];
 
@@ -91,7 +91,7 @@ fn is_tool_file(item: &Value) -> bool {
     matches!(manifest::split_api_version(item["apiVersion"].text()).0, "kustomize.config.k8s.io" | "kpt.dev")
 }
 
-/// Plugins do not see these, and so can neither copy nor lose them.
+/// Removes and returns an item's tracking annotations, so that plugins can neither copy nor drop them.
 fn take_tracking(item: &mut Value) -> Map<String, Value> {
     let Some(Value::Object(annotations)) = item.pointer_mut("/metadata/annotations") else { return Map::new() };
     let is_tracking = |key: &str| key.starts_with("internal.config.kubernetes.io/") || TRACKING.contains(&key);

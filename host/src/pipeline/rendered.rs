@@ -1,4 +1,4 @@
-//! The result of a run, and the account of how it came to be.
+//! The objects that a pipeline produced, and the record of what each step did to them.
 
 use std::sync::Arc;
 

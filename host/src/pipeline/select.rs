@@ -31,14 +31,15 @@ impl Select {
             && self.labels.as_ref().is_none_or(|labels| labels.matches(&object.value))
     }
 
-    /// Leaves only the kinds that a plugin handles; an empty list is every kind.
+    /// Restricts the selection to the kinds that a plugin handles. An empty `handled` means that it handles every kind.
     pub fn narrow(&mut self, handled: &[GroupKind]) {
         if !handled.is_empty() {
             self.kinds.get_or_insert_with(|| handled.to_vec()).retain(|kind| handled.contains(kind));
         }
     }
 
-    /// A listed kind that no object has, and the kind among the objects that it was probably meant to be.
+    /// Finds a likely typo in `kinds`. Returns a listed kind that no object has, and a kind among the objects that
+    /// differs from it only in case or group.
     pub fn near_miss<'a>(&self, objects: impl Iterator<Item = &'a Object>) -> Option<(&GroupKind, &'a GroupKind)> {
         let listed = self.kinds.as_deref()?;
         let present: IndexSet<&GroupKind> = objects.map(|object| &object.id.kind).collect();

@@ -61,9 +61,10 @@ pub struct Step {
     place: Place,
     /// For a package's step, the components whose objects it sees.
     scope: Option<Vec<Arc<str>>>,
-    /// It has no pipeline to go by, and gets whatever it asks for.
+    /// Whether the plugin gets every grant that it asks for. This is for authoring commands that take a plugin with no
+    /// pipeline.
     pub is_unrestricted: bool,
-    /// Known once the plugin has been asked, even if it then refuses its config.
+    /// Set once the plugin has described itself, even if it then rejects its config.
     pub description: OnceCell<Description>,
     ready: OnceCell<Ready>,
 }
@@ -88,12 +89,12 @@ pub struct StepReport {
     pub changed: usize,
 }
 
-/// What it takes to run a live step again. Release records and saved plans hold these.
+/// What is needed to run a live step again. It is stored in release records and saved plans.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LiveStep {
     pub plugin: String,
     pub config: Value,
-    /// `None` for a built-in, which is taken from whichever Weft runs it.
+    /// `None` for a built-in plugin. It is not pinned, so a newer Weft runs its own version.
     pub sha256: Option<String>,
     pub allow: Allow,
 }
@@ -184,7 +185,7 @@ impl Step {
         })
     }
 
-    /// The same step as an ordinary one, with another selection.
+    /// A copy of the step to run by itself, with `select` as its selection. A live step becomes an ordinary one.
     pub fn alone(&self, select: Option<Select>) -> Self {
         let phase = if self.phase == Phase::Final { Phase::Final } else { Phase::Ordinary };
         Self { phase, select, ready: OnceCell::new(), ..self.clone() }
@@ -194,22 +195,24 @@ impl Step {
         Self { scope: Some(components), ..self }
     }
 
-    /// Whether it runs only because every pipeline has it.
+    /// Whether this is a built-in step that Weft added by default, and that no file lists.
     pub fn is_standard(&self) -> bool {
         self.code.trust() == Trust::BuiltIn && self.place.0.is_none()
     }
 
-    /// Whether an offline run need not even compile it: it only copies live state, and has nothing to check.
+    /// Whether an offline run can skip this step without compiling it. A standard live step only copies live state, and
+    /// has no config to check.
     pub fn is_idle_offline(&self) -> bool {
         self.phase == Phase::Live && self.is_standard()
     }
 
-    /// Whether it is compiled only once it has work. With no config, it has nothing that could be wrong.
+    /// Whether compiling can wait until the step has work. Such a step has no config, so no config error is delayed.
     pub fn is_lazy(&self) -> bool {
         self.is_idle_offline() || self.sole_kind().is_some()
     }
 
-    /// For a standard step that handles one kind, which most sets lack.
+    /// The only kind that this standard step handles, if there is one. The step is skipped when no object has that
+    /// kind.
     fn sole_kind(&self) -> Option<&'static str> {
         (self.is_standard() && self.plugin == "namespace").then_some("Namespace")
     }

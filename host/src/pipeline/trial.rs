@@ -1,4 +1,4 @@
-//! Runs one step so that a check can tell how it ended.
+//! Runs one step for `weft plugin validate`, and classifies how it ended.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,16 +12,17 @@ use crate::plugin::{Entry, Facts, Set};
 use crate::report::Reporter;
 
 pub enum Trial {
-    /// It ran to its end, whatever it may have reported.
+    /// The plugin ran to completion, even if it reported errors.
     Done(Vec<Object>),
-    /// It trapped, went past a limit, or gave up.
+    /// The plugin trapped, exceeded a limit, or returned an error.
     Crashed(anyhow::Error),
-    /// It left what the host refuses.
+    /// The plugin produced objects that Weft rejects.
     Invalid(anyhow::Error),
 }
 
 impl Step {
-    /// An error is the fault of the objects, and not of the step.
+    /// Runs the step on `objects`. A failure of the step is returned as a `Trial`. An `Err` means that the input could
+    /// not be prepared.
     pub async fn trial(
         &self,
         objects: Vec<Object>,
