@@ -101,7 +101,10 @@ fn take_output(stdout: &[u8], status: i32, gate: &mut Gate, output: &Output) -> 
     }
 }
 
-/// Pairs each item with the object that it was: by its mark and its name, then by either.
+/// Applies the function's output items as edits, additions and discards.
+///
+/// Items are matched to input objects in three rounds: by both the `ITEM_ID` annotation and identity, then by identity
+/// alone, then by the annotation alone.
 fn take_items(mut items: Vec<Value>, gate: &mut Gate) -> Result<()> {
     let mut clues = Vec::new();
     for (number, item) in items.iter_mut().enumerate() {

@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use crate::manifest::{GroupKind, LabelSelector, Object, ObjectId, Scopes, check_unique};
 
-/// A failed read is an error, never an absent object. One that RBAC refused holds a [`crate::error::Forbidden`].
+/// Read access to live objects. A failed read returns an error, and is never reported as an absent object. If RBAC
+/// refused the read, the error holds a [`crate::error::Forbidden`].
 #[async_trait]
 pub trait LiveState: Send + Sync {
     /// Where an object with a blank namespace would go.
@@ -22,7 +23,7 @@ pub trait LiveState: Send + Sync {
     /// Says that these objects, each at an API version, are about to be read.
     async fn prefetch(&self, wanted: Vec<(ObjectId, String)>) -> Result<()>;
 
-    /// With no version, the server's preferred one.
+    /// Reads one object at `version`, or at the server's preferred version if that is `None`.
     async fn get(&self, id: &ObjectId, version: Option<&str>) -> Result<Option<Arc<Value>>>;
 
     /// Sorted by name. `namespace` is `None` for a cluster-wide kind.
@@ -42,7 +43,8 @@ pub struct LiveFiles {
 }
 
 impl LiveFiles {
-    /// With no `namespace`, blanks mean the one namespace that the files use, or else `default`.
+    /// Objects with no namespace go in `namespace`. If that is `None`, they go in the files' namespace when the files
+    /// use exactly one, and otherwise in `default`.
     pub fn new(mut objects: Vec<Object>, namespace: Option<&str>) -> Result<Self> {
         let named: BTreeSet<&str> = objects.iter().filter_map(|object| object.id.namespace()).collect();
         let only = if named.len() == 1 { named.first().copied() } else { None };

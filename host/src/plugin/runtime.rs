@@ -31,7 +31,8 @@ const SLOW_BYTES: usize = 1 << 20;
 const MAX_LOADED: usize = 64;
 const MAX_LOADED_BYTES: usize = 64 << 20;
 
-/// Holds a plugin once it is compiled, and makes a second step that wants it wait for the first, on no thread.
+/// Holds a plugin once it is compiled. A second step that needs the same plugin awaits the first compile, without
+/// blocking a thread.
 type Slot = Arc<OnceCell<Plugin>>;
 
 /// The compiler, and everything that plugins may import.
@@ -41,7 +42,7 @@ pub struct Runtime {
     loaded: Mutex<Loaded>,
 }
 
-/// By sha256, each with the size of its Wasm, and the one that was used last at the end.
+/// An LRU cache of compiled plugins by sha256, with the most recently used last. Each has the size of its Wasm.
 #[derive(Default)]
 struct Loaded(IndexMap<String, (Slot, usize)>);
 
@@ -194,7 +195,8 @@ fn link_module(module: &Module) -> Result<Plugin> {
     })
 }
 
-/// The linker names only the first import that it lacks.
+/// The error for imports that Weft does not offer. It lists all of `foreign`, because the linker's own error names only
+/// the first.
 fn lacking(foreign: Vec<String>, error: &wasmtime::Error, offered: &str) -> anyhow::Error {
     let what = if foreign.is_empty() { format!("{error:#}") } else { format!("`{}`", foreign.join("`, `")) };
     anyhow!(

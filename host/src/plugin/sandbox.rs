@@ -29,7 +29,7 @@ pub struct Facts {
     pub version: Option<String>,
     pub live: Option<Arc<dyn LiveState>>,
     pub unmanaged: bool,
-    /// How far ahead its clock is. Only a check of determinism sets it.
+    /// How far the plugin's wall clock is ahead of the real one. Only the determinism check sets it.
     pub clock_shift: Duration,
 }
 
@@ -67,13 +67,13 @@ pub struct Sandbox {
     pub current: Option<usize>,
     /// The first edit that was denied, in case the plugin goes on without it.
     pub denied_edit: Option<String>,
-    /// If the plugin gives up after RBAC refused one of its reads, then RBAC is the cause.
+    /// Whether RBAC refused one of the plugin's reads. If the plugin then fails, the error is classed as `Forbidden`.
     pub has_met_forbidden_read: bool,
     pub has_prefetched: bool,
     pub readable_namespaces: Option<BTreeSet<String>>,
-    /// The addresses of the live objects that the step has been charged for.
+    /// The memory addresses of the live objects that already count against the step's memory limit.
     pub charged_reads: HashSet<usize>,
-    /// `None` while the clock is stopped.
+    /// When the call times out. It is `None` while the host prefetches live objects.
     pub deadline: watch::Sender<Option<Instant>>,
     wasi: WasiCtx,
     limits: Limits,

@@ -19,8 +19,9 @@ pub struct Entry {
     pub discarded_by: Option<Arc<str>>,
     /// The step that asked for a recreate, and its reason.
     pub recreate: Option<(Arc<str>, String)>,
-    /// Whether the user or a built-in plugin chose the identity. One that a user's plugin chose
-    /// gives no sight of live state, or naming an object would be a way to read it.
+    /// Whether the object's kind, namespace and name come from the user or a built-in plugin. If not, a user's plugin
+    /// needs a `read` grant to see its live version. Otherwise a plugin could read any live object by adding or
+    /// renaming one to match it.
     pub has_trusted_identity: bool,
 }
 

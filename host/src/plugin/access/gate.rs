@@ -21,7 +21,7 @@ const IDENTITY_FIELDS: [&[&str]; 4] = [&["apiVersion"], &["kind"], &["metadata",
 /// Annotations that take an object out of an ordinary apply.
 const DROPPING_ANNOTATIONS: [&str; 2] = [HOOK, LOCAL_CONFIG];
 
-/// Why the gate said no. Nothing has changed.
+/// Why a read or an edit was refused. The objects are left as they were.
 #[derive(Debug)]
 pub enum Refusal {
     Denied(String),
@@ -57,7 +57,7 @@ pub struct Gate {
     pub(in crate::plugin) spent: usize,
     grants: Grants,
     namespace: Option<String>,
-    /// Entries from here on are the step's own.
+    /// Entries from this index on were added by this step. It needs no grant to edit or discard them.
     first_added: usize,
 }
 
@@ -100,7 +100,8 @@ impl Gate {
         }
         let is_insert = matches!(operation, Operation::Insert(_));
         let was_secret = redact::is_secret(before);
-        // An edit that may change what the object is goes to a copy, which is judged before it counts.
+        // An edit that may rename or drop the object is made on a copy. `replace` checks the copy against the grants
+        // before it takes effect.
         let changes = if may_change_identity_or_drop(&at) {
             let mut copy = before.clone();
             let changes = apply(&mut copy, &at, value, is_insert)?;
@@ -117,7 +118,7 @@ impl Gate {
         Ok(())
     }
 
-    /// The object joins the component of the entry that it is `beside`.
+    /// Adds an object, and returns its index. It joins the package component of the entry at `beside`.
     pub(in crate::plugin) fn add(&mut self, json: &str, beside: Option<usize>) -> Result<usize, Refusal> {
         require(self.grants.add, "add", || "add an object".into())?;
         if self.set.entries.len() >= MAX_OBJECTS {
@@ -153,7 +154,7 @@ impl Gate {
         Ok(())
     }
 
-    /// Whether the step may see an entry's live twin with no `read` grant.
+    /// Whether the step may read the live version of an entry without a `read` grant.
     pub(in crate::plugin) fn may_read_live_object(&self, index: usize) -> bool {
         self.grants.trust == Trust::BuiltIn || self.set.entries[index].has_trusted_identity
     }
@@ -167,7 +168,8 @@ impl Gate {
         }
     }
 
-    /// The namespaces in which the step may read, besides the one that blanks go to.
+    /// The namespaces in which the step may read: the run's namespace, and those used or defined by an entry whose live
+    /// version it may read.
     pub(in crate::plugin) fn readable_namespaces(&self) -> BTreeSet<String> {
         let seen = (0..self.set.entries.len())
             .filter(|index| self.may_read_live_object(*index))
@@ -213,7 +215,7 @@ impl Gate {
         )))
     }
 
-    /// Takes an edited copy in place of the object, if the step may make it what it has become.
+    /// Replaces an object with its edited copy, if the grants allow any rename or drop that the edit causes.
     fn replace(&mut self, index: usize, value: Value) -> Result<(), Refusal> {
         let (before, id) = (self.object(index), identify(&value)?);
         let is_renamed = id != before.id;

@@ -47,12 +47,12 @@ pub struct Allow {
 }
 
 impl Allow {
-    /// Takes away the grants that reach beyond the step's own objects, and returns whether it had any.
+    /// Removes the `read` and `secrets` grants, and returns whether there were any.
     pub fn confine(&mut self) -> bool {
         self.read.take().is_some_and(|kinds| !kinds.is_empty()) | (self.secrets.take() == Some(true))
     }
 
-    /// All that a plugin asks for.
+    /// An `allow` that grants everything that a plugin asks for.
     pub fn matching(needs: &Needs) -> Self {
         let Needs { add, discard, rename, recreate, secrets, .. } = *needs;
         let [add, discard, rename, recreate, secrets] = [add, discard, rename, recreate, secrets].map(Some);
@@ -69,14 +69,15 @@ impl Allow {
 }
 
 impl Needs {
-    /// What stands for the needs of a command module, which cannot state them: to edit as far as its step allows.
+    /// The needs of a WASI command, which cannot declare its own. It asks to write anywhere, unless its step is
+    /// read-only or has an `allow.write`.
     pub fn of_command(allow: &Allow, is_read_only: bool) -> Self {
         let writes_anywhere = allow.write.is_none() && !is_read_only;
         let write = if writes_anywhere { vec![WritePattern::everything()] } else { Vec::new() };
         Self { write, ..Self::default() }
     }
 
-    /// The same, for one that is tried with no step to go by.
+    /// The needs of a WASI command that is run with no pipeline: it may edit, add, discard and rename.
     pub fn of_unknown_command() -> Self {
         Self { write: vec![WritePattern::everything()], add: true, discard: true, rename: true, ..Self::default() }
     }
@@ -105,8 +106,9 @@ pub struct Grants {
 }
 
 impl Grants {
-    /// Settles a step's grants, or refuses with the `allow` that would let it run.
-    /// `kinds` are those that the step can select; `None` is every kind.
+    /// Works out a step's grants. If the plugin needs more, the error shows the `allow` that would let it run.
+    ///
+    /// `kinds` are the kinds that the step can select, and `None` means every kind.
     pub fn resolve(needs: &Needs, allow: &Allow, trust: Trust, kinds: Option<&[GroupKind]>) -> Result<Self> {
         let trusted = trust == Trust::BuiltIn;
         let grants = Self {
@@ -152,7 +154,7 @@ impl Grants {
         )
     }
 
-    /// Whether the step may change which objects the set has.
+    /// Whether the step may add, discard or rename objects.
     pub fn changes_membership(&self) -> bool {
         self.add || self.discard || self.rename
     }

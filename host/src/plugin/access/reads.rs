@@ -63,7 +63,8 @@ impl Sandbox {
         if !self.gate.may_read_live_object(index) {
             self.check_read(&id.kind, id.namespace(), &*live)?;
         }
-        // The first twin brings those of all selected objects, and that time is not the plugin's.
+        // The first read prefetches the live versions of the selected objects. The deadline is paused meanwhile, so
+        // that this time does not count against the plugin.
         if !self.has_prefetched {
             self.has_prefetched = true;
             let visible = self.gate.selected.iter().filter(|index| self.gate.may_read_live_object(**index));
@@ -139,7 +140,7 @@ impl Sandbox {
         Ok(self.charge_for(found))
     }
 
-    /// The host keeps what a plugin has looked up, so each object counts against it once.
+    /// Counts looked-up objects against the step's memory limit, because the host caches them. Each object counts once.
     fn charge_for(&mut self, found: Vec<Arc<Value>>) -> Vec<Arc<Value>> {
         let new = found.iter().filter(|object| self.charged_reads.insert(Arc::as_ptr(object).addr()));
         self.gate.spent += new.map(|object| limits::weight(object)).sum::<usize>();

@@ -25,14 +25,16 @@ impl Gate {
         self.reconcile_at(index, "", &seen, wanted)
     }
 
-    /// A null counts as absent, since most languages' libraries cannot keep the two apart.
+    /// Edits the field at `at` from `old` to `new`. A null counts as absent, since most languages' libraries cannot
+    /// keep the two apart.
     fn reconcile_at(&mut self, index: usize, at: &str, old: &Value, new: &Value) -> Result<(), Refusal> {
         let is_empty_map = |value: &Value| value.as_object().is_some_and(serde_json::Map::is_empty);
         let is_optional_map = ["/labels", "/annotations"].iter().any(|map| at.ends_with(map))
             || self.hides_values_of(index) && matches!(at, "/data" | "/stringData");
         match (old, new) {
             _ if old == new => Ok(()),
-            // An empty `data` that stands for what the plugin was not shown must not wipe it.
+            // Here an empty map and a missing one are the same. A plugin that was not shown a Secret's values may print
+            // `data: {}`, and that must not erase them.
             (Value::Null, empty) | (empty, Value::Null) if is_empty_map(empty) && is_optional_map => Ok(()),
             (Value::Object(_), Value::Null) if is_optional_map => self.reconcile_keys(index, at, old, new),
             (_, Value::Null) if !self.is_item(index, at) => self.edit(index, at, Operation::Remove),

@@ -23,7 +23,8 @@ pub struct Cache {
 }
 
 impl Cache {
-    /// The cache holds native code, so its place comes from the user's environment and never from a project's files.
+    /// The current user's cache. It holds native code, so its location comes from the user's environment and never from
+    /// a project's files.
     pub fn of_user(engine: &Engine) -> Option<Self> {
         let mut compiler = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut compiler);

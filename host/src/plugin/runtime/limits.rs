@@ -12,7 +12,7 @@ use wasmtime_wasi::{HostWallClock, I32Exit, WasiCtxBuilder};
 use super::output::Output;
 use crate::error::{Error, ErrorKind};
 
-/// A step's allowances grow with the set, so that honest work on a large one fits.
+/// A step's limits grow with the number of objects, so that ordinary work on a large release fits.
 const HOST_BYTES_PER_OBJECT: usize = 8 << 10;
 const OUTPUT_BYTES: usize = 1 << 20;
 const OUTPUT_BYTES_PER_OBJECT: usize = 1 << 10;
@@ -157,7 +157,8 @@ impl ResourceLimiter for Budget {
     }
 }
 
-/// Dropping the call ends a guest that computes and one that sleeps in a host call alike.
+/// Awaits `call` until the deadline in `clock`, which is `None` while paused. On a timeout the call is dropped. That
+/// stops the guest whether it is computing or waiting in a host call.
 pub async fn within_deadline<T>(
     call: impl Future<Output = wasmtime::Result<T>>,
     mut clock: watch::Receiver<Option<Instant>>,

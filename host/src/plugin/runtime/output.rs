@@ -1,6 +1,7 @@
 //! What a plugin says: its log, what it prints, and its findings.
 //!
-//! All of it is held until the step ends, when the Secret values that the step made are known and can be masked.
+//! All of it is buffered until the step ends. Only then are the Secret values that the step created known, so that they
+//! can be masked.
 
 use std::io;
 use std::pin::Pin;
@@ -16,10 +17,10 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 use super::limits::Stop;
 use crate::report::{Finding, Reporter, Severity};
 
-/// What a line or a finding costs beyond its text, so that empty ones are not free.
+/// The bytes charged for each write or finding on top of its text, so that empty ones count towards the limit too.
 const OVERHEAD: usize = 64;
 const WRITE_PERMIT: usize = 64 << 10;
-/// How much is shown from a step that said too much.
+/// How many log lines, and how many findings, are shown from a step that exceeded its output limit.
 const SHOWN_WHEN_OVER_LIMIT: usize = 10;
 
 #[derive(Clone)]
@@ -63,7 +64,7 @@ impl Output {
         let buffer = self.0.lock();
         let (count, width) =
             if buffer.spent > buffer.limit { (SHOWN_WHEN_OVER_LIMIT, 200) } else { (usize::MAX, usize::MAX) };
-        // Masked before it is cut, or half of a value would get through.
+        // Mask secrets before truncating, because a truncated secret would no longer be recognised.
         let clip = |text: &str| text.chars().take(width).collect::<String>();
         for line in reporter.redact(&String::from_utf8_lossy(&buffer.log)).lines().take(count) {
             reporter.log(step, &clip(line));
