@@ -57,6 +57,7 @@ pub use handle::Plan;
 pub(crate) use pending::{PendingPlan, PendingPlanStore};
 pub(crate) use plan::change::Field;
 pub use plan::change::{Action, Change};
+pub use plan::limit::DeletionLimit;
 pub use plan::options::PlanOptions;
 pub(crate) use plan::prefetch::Prefetch;
 pub(crate) use saved::SavedPlan;

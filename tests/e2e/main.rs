@@ -26,6 +26,7 @@ mod controller_approval;
 mod controller_replicas;
 mod controller_tenants;
 mod corpus;
+mod deletions;
 mod faults;
 mod formats;
 mod fuzz;

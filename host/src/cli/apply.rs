@@ -19,7 +19,7 @@ pub struct Args {
     #[command(flatten)]
     shape: ShapeFlags,
     /// Apply what `weft plan --out` saved, without asking
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "release_version", "values", "sets", "profile", "skip", "reuse_values"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "release_version", "values", "sets", "profile", "skip", "reuse_values", "only", "no_prune"])]
     plan: Option<PathBuf>,
     #[command(flatten)]
     act: ActFlags,
@@ -43,7 +43,10 @@ pub async fn run(
         };
         return act.act(console, if shape.input.uses_stdin() { Terminal::Tty } else { Terminal::Stdin }, plan).await;
     };
-    let saved = SavedPlan::read(&path)?;
+    let mut saved = SavedPlan::read(&path)?;
+    if let Some(limit) = shape.pruning.max_deletions {
+        saved.limit_deletions(limit);
+    }
     for (what, given, planned) in [
         ("release", &name, &saved.release),
         ("namespace", &globals.namespace, &saved.namespace),

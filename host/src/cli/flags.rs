@@ -10,7 +10,7 @@ use super::input::InputFlags;
 use crate::cluster::{Cluster, ConnectOptions};
 use crate::error::Error;
 use crate::pipeline::LoadOptions;
-use crate::release::{PlanOptions, Release};
+use crate::release::{DeletionLimit, PlanOptions, Release};
 use crate::report::Reporter;
 
 /// The time limit of the commands that only read.
@@ -96,6 +96,23 @@ impl Permissions {
     }
 }
 
+/// How much a plan may prune.
+#[derive(Args)]
+pub struct Pruning {
+    /// Block the plan if it deletes more objects than this number, or this percentage of the release's
+    #[arg(long, value_name = "N|N%")]
+    pub max_deletions: Option<DeletionLimit>,
+    /// Delete nothing that has left the input; it stays in the release, for a later apply to prune
+    #[arg(long)]
+    no_prune: bool,
+}
+
+impl Pruning {
+    pub fn added_to(&self, options: PlanOptions) -> PlanOptions {
+        PlanOptions { max_deletions: self.max_deletions, no_prune: self.no_prune, ..options }
+    }
+}
+
 /// The flags that shape an apply, and so its plan.
 #[derive(Args)]
 pub struct ShapeFlags {
@@ -107,8 +124,13 @@ pub struct ShapeFlags {
     /// Create the release's namespace if it does not exist
     #[arg(long)]
     create_namespace: bool,
+    /// Write only this object, and delete nothing; repeatable
+    #[arg(long, value_name = "KIND[.GROUP]/[NAMESPACE/]NAME")]
+    only: Vec<String>,
     #[command(flatten)]
     permissions: Permissions,
+    #[command(flatten)]
+    pub pruning: Pruning,
 }
 
 impl ShapeFlags {
@@ -117,7 +139,8 @@ impl ShapeFlags {
             version: self.input.release_version.clone(),
             create_namespace: self.create_namespace,
             no_plugins: self.no_plugins,
-            ..self.permissions.options()
+            only: self.only.clone(),
+            ..self.pruning.added_to(self.permissions.options())
         }
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Console;
 use super::act::ActFlags;
 use super::console::Terminal;
-use super::flags::{Globals, Permissions};
+use super::flags::{Globals, Permissions, Pruning};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,12 +21,14 @@ pub struct Args {
     #[command(flatten)]
     permissions: Permissions,
     #[command(flatten)]
+    pruning: Pruning,
+    #[command(flatten)]
     act: ActFlags,
 }
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
     let release = globals.release(&args.release, args.act.timeout.limit, &console.reporter()).await?;
-    let options = args.permissions.options();
+    let options = args.pruning.added_to(args.permissions.options());
     let plan =
         async || release.plan_rollback(&release.prefetch(), args.revision, args.plugins.as_deref(), &options).await;
     args.act.act(console, Terminal::Stdin, plan).await

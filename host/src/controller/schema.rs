@@ -21,6 +21,10 @@ pub fn duration(_: &mut SchemaGenerator) -> Schema {
     schema
 }
 
+pub fn deletion_limit(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-int-or-string": true, "minimum": 0, "maximum": u32::MAX, "pattern": "^([0-9]{1,9}|([0-9]{1,2}|100)%)$"})
+}
+
 /// The outline of a pipeline.yaml. Unknown fields are kept, so that Weft refuses a misspelt one, which the server would
 /// drop without a word.
 pub fn pipeline(_: &mut SchemaGenerator) -> Schema {

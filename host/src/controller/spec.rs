@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::schema;
 use super::status::Status;
 use crate::cluster::Resource;
-use crate::release::PlanOptions;
+use crate::release::{DeletionLimit, PlanOptions};
 
 /// A new value makes the controller run the pipeline again, although its inputs are the same.
 pub const REPLAN: &str = "weft.dev/replan";
@@ -108,6 +108,14 @@ pub struct Spec {
     /// Also deletes Namespaces, claims, volumes, CRDs and whatever owns a claim.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub delete_data: bool,
+    /// Blocks a plan that deletes more objects than this number, or this percentage of the release's. An uninstall
+    /// ignores it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "schema::deletion_limit")]
+    pub max_deletions: Option<DeletionLimit>,
+    /// Keeps the objects that have left the source. They stay in the release, and an uninstall deletes them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_prune: bool,
     /// Lets the package's own plugins have the read and secrets grants that it gives them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_package_grants: bool,
@@ -182,8 +190,16 @@ impl Spec {
     }
 
     pub fn plan_options(&self) -> PlanOptions {
-        let Self { create_namespace, adopt, recreate, delete_data, .. } = *self;
-        PlanOptions { create_namespace, adopt, recreate, delete_data, ..PlanOptions::default() }
+        let Self { create_namespace, adopt, recreate, delete_data, max_deletions, no_prune, .. } = *self;
+        PlanOptions {
+            create_namespace,
+            adopt,
+            recreate,
+            delete_data,
+            max_deletions,
+            no_prune,
+            ..PlanOptions::default()
+        }
     }
 }
 

@@ -27,6 +27,7 @@ impl Wording for ReleaseSpec {
                 format!("set `{}` {purpose}", fields.join("` and `")).trim_end().into()
             }
             Remedy::GivePlugins => "give the Release a `pipeline`; an empty one if you mean it".into(),
+            Remedy::RaiseDeletionLimit => "check that the source is whole; if it is, raise `maxDeletions`".into(),
             Remedy::RaiseTimeout => "raise `timeout` if it needs longer".into(),
             Remedy::RaisePlanTimeout => "raise `timeout`".into(),
             // The controller does that by itself.

@@ -18,6 +18,8 @@ pub enum Remedy {
     TurnOn { switches: &'static [Switch], purpose: String },
     /// Give the plugins that the last revision had, or confirm that they are dropped.
     GivePlugins,
+    /// Allow more deletions.
+    RaiseDeletionLimit,
     /// Give the apply more time.
     RaiseTimeout,
     /// Give the planning more time.
@@ -76,6 +78,7 @@ impl Wording for CommandLine {
                 format!("pass `{}` {purpose}", flags.join(" ")).trim_end().into()
             }
             Remedy::GivePlugins => "pass `--plugins DIR`, or `--no-plugins` if you mean it".into(),
+            Remedy::RaiseDeletionLimit => "check that the input is whole; if it is, raise `--max-deletions`".into(),
             Remedy::RaiseTimeout => "run the command again, with a longer `--timeout` if it needs one".into(),
             Remedy::RaisePlanTimeout => "check the server, or raise `--timeout`".into(),
             Remedy::RunAgain(purpose) => format!("run the command again {purpose}").trim_end().into(),

@@ -8,6 +8,7 @@ use super::plan::options::Intent;
 use super::plan::planner::Planned;
 use super::store::record::Operation;
 use super::{Release, ownership};
+use crate::error::Error;
 use crate::input::package::{Installed, ValueChange};
 use crate::pipeline::StepReport;
 
@@ -71,6 +72,12 @@ impl Plan {
     /// The drift that a repair has to leave.
     pub(crate) fn beyond_repair(&self) -> &[Change] {
         &self.planned.changes.beyond_repair
+    }
+
+    /// What has to be seen about the plan as a whole: that it deletes most of the release, or more than its limit.
+    pub(crate) fn alert(&self) -> Option<String> {
+        let changes = &self.planned.changes;
+        changes.refusal.as_ref().map(Error::message).or_else(|| changes.deletion_warning.clone())
     }
 
     pub(crate) fn is_approximate(&self) -> bool {

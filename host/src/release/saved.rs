@@ -11,7 +11,7 @@ use super::plan::prefetch::Prefetch;
 use super::plan::target::{Stored, Target};
 use super::store::parts::unreadable;
 use super::store::record::Recipe;
-use super::{Plan, Release};
+use super::{DeletionLimit, Plan, Release};
 use crate::error::{Error, Forbidden};
 use crate::files;
 use crate::manifest::fields::{Fields, SAVED_PLAN_KIND};
@@ -81,6 +81,11 @@ impl SavedPlan {
             Ok(serde_json::from_value(whole).map_err(|_| unreadable("it is damaged").advise("plan again"))?)
         };
         read().with_context(|| format!("cannot use the plan {}", path.display()))
+    }
+
+    /// Holds the plan to another limit than the one that it was made with.
+    pub fn limit_deletions(&mut self, limit: DeletionLimit) {
+        self.target.options.max_deletions = Some(limit);
     }
 
     /// Plans its objects again. The caller compares the digests. `plugins` holds any live steps that were not built in.

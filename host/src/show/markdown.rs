@@ -17,6 +17,9 @@ const MAX_DIFF_BYTES: usize = 8000;
 /// diffs.
 pub fn plan(plan: &Plan) -> String {
     let mut head = format!("### Weft plan: {}\n\n", totals(plan));
+    if let Some(alert) = plan.alert() {
+        head.push_str(&format!("> [!CAUTION]\n> {}\n\n", code(&alert)));
+    }
     head.extend(facts(plan).iter().map(|(name, value)| format!("- {name}: {}\n", code(value))));
     let values = value_lines(plan).join(", ");
     if !values.is_empty() {

@@ -67,6 +67,9 @@ pub fn plan(plan: &Plan, summary: bool) -> String {
             _ = writeln!(out, "  {}", printable(image));
         }
     }
+    if let Some(alert) = plan.alert() {
+        _ = writeln!(out, "\n{}", paint(RED.bold(), &format!("WARNING: {alert}")));
+    }
     _ = writeln!(out, "\n{} {}\n{} {}", paint(BOLD, "Digest:"), plan.digest(), paint(BOLD, "Plan:"), totals(plan));
     out
 }

@@ -113,6 +113,33 @@ impl Installed {
         self.placement.iter().flat_map(|(component, count)| std::iter::repeat_n(component.clone(), *count))
     }
 
+    /// Makes sure that the secret values of `other` are masked too, when some objects come from it.
+    pub fn remember_secrets_of(&mut self, other: &Self) {
+        let is_new =
+            |(name, setting): &(&String, &Setting)| setting.secret && self.settings.get(*name) != Some(setting);
+        let mut values: Vec<&Value> = other.settings.iter().filter(is_new).map(|(_, setting)| &setting.value).collect();
+        let mut texts = other.encoded_secrets.clone();
+        while let Some(value) = values.pop() {
+            match value {
+                Value::Array(items) => values.extend(items),
+                Value::Object(map) => values.extend(map.values()),
+                scalar => texts.push(crate::manifest::as_text(scalar)),
+            }
+        }
+        for text in texts {
+            if !self.encoded_secrets.contains(&text) {
+                self.encoded_secrets.push(text);
+            }
+        }
+    }
+
+    /// Whether the placement covers exactly so many objects, and names only listed components. An apply goes component
+    /// by component, so it would pass over an object of any other.
+    pub fn places(&self, objects: usize) -> bool {
+        let mut named = self.placement.iter().filter_map(|(component, _)| component.as_deref());
+        self.placed_count() == objects && named.all(|name| self.component(name).is_some())
+    }
+
     pub fn learn_secrets(&self, reporter: &Reporter) {
         reporter.learn_secret_value(&self.encoded_secrets.as_slice().into());
         for setting in self.settings.values().filter(|setting| setting.secret) {

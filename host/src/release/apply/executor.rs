@@ -196,13 +196,15 @@ impl Executor<'_, '_> {
 }
 
 /// Nobody reviews this plan, so it deletes no data, and nothing that was there before the failed revision.
+/// It keeps to the objects that the failed apply was allowed to touch.
 async fn plan_rollback(client: &Client, failed: &Planned, number: u32) -> Result<Planned> {
     let now = Prefetch::new(client);
     let stored = now.existing_record().await?;
     let Some(revision) = stored.record.revisions.iter().find(|revision| revision.number == number) else {
         bail!(Error::new(ErrorKind::NotFound, "it is no longer kept"));
     };
-    let options = PlanOptions { recreate: failed.target.options.recreate, ..PlanOptions::default() };
+    let PlanOptions { recreate, no_prune, selected, .. } = failed.target.options.clone();
+    let options = PlanOptions { recreate, no_prune, selected, ..PlanOptions::default() };
     let plugins = failed.target.pipeline.directory();
     let mut target = from_record::revision(client, revision, Intent::Rollback(number), plugins, &options).await?;
     target.spared =

@@ -33,6 +33,10 @@ pub struct ChangeSet {
     pub stale_entries: HashSet<ObjectId>,
     /// The drift that a repair has to leave.
     pub beyond_repair: Vec<Change>,
+    /// Says that the plan deletes most of the release.
+    pub deletion_warning: Option<String>,
+    /// Why the plan as a whole is blocked, whatever becomes of each object.
+    pub refusal: Option<Error>,
     pub steps: Vec<StepReport>,
     pub images: Vec<String>,
     /// The package's values that differ from the last revision's.
@@ -109,7 +113,8 @@ impl ChangeSet {
 
     /// The error is `Forbidden` if RBAC blocks any object, since no change to the input or the options would help.
     pub fn check_unblocked(&self) -> Result<(), Error> {
-        let blockers: Vec<Error> = self.changes().filter_map(Change::blocker).collect();
+        let blockers: Vec<Error> =
+            self.refusal.iter().cloned().chain(self.changes().filter_map(Change::blocker)).collect();
         if blockers.is_empty() {
             return Ok(());
         }

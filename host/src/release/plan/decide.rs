@@ -6,6 +6,7 @@
 
 pub mod deferral;
 pub mod deletion_guard;
+pub mod deletions;
 #[cfg(test)]
 pub mod fixture;
 pub mod handover;

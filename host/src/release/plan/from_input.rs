@@ -8,6 +8,7 @@ use serde_json::json;
 use super::options::{Intent, PlanOptions};
 use super::prefetch::Prefetch;
 use super::target::Target;
+use super::{from_record, only};
 use crate::error::{Error, Forbidden, Remedy};
 use crate::input::Loaded;
 use crate::input::package::Installed;
@@ -22,7 +23,7 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
     let (client, release) = (prefetch.client(), &prefetch.client().release);
     let version = options.version.clone().or(loaded.version().map(Into::into));
     let Loaded { mut objects, pipeline, mut package } = loaded;
-    ensure!(!objects.is_empty(), would_delete_everything(release, "the input holds no objects, so applying it"));
+    ensure!(!objects.is_empty(), would_delete_everything("the input holds no objects, so applying it"));
     prefetch.start();
     let stored = prefetch.record().await?;
     let last = stored.record.latest().map(|latest| &latest.recipe);
@@ -52,7 +53,7 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
     let is_input = |object: &Object| !(object.is_hook() || adds_namespace && release.is_own_namespace(&object.id));
     ensure!(
         rendered.set.objects().any(is_input),
-        would_delete_everything(release, "nothing but hooks is left after the pipeline, so applying")
+        would_delete_everything("nothing but hooks is left after the pipeline, so applying")
     );
     if let Some(package) = &mut package {
         package.note_placement(rendered.set.objects());
@@ -66,12 +67,28 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
         adds_namespace,
     };
     prefetch.members().await;
-    Ok(Target { intent: Intent::Apply, rendered, pipeline, recipe, options: options.clone(), spared: HashSet::new() })
+    let target =
+        Target { intent: Intent::Apply, rendered, pipeline, recipe, options: options.clone(), spared: HashSet::new() };
+    if options.only.is_empty() {
+        return Ok(target);
+    }
+    let mut selected = only::select(&options.only, &target.rendered.set)?;
+    let last = match stored.record.latest() {
+        Some(latest) => {
+            Some(from_record::revision(client, latest, Intent::Apply, target.pipeline.directory(), options).await?)
+        }
+        None => None,
+    };
+    // A first revision needs its Namespace, whatever else is left out.
+    if adds_namespace && last.is_none() {
+        selected.insert(release.own_namespace());
+    }
+    Ok(only::narrow(target, selected, last))
 }
 
-fn would_delete_everything(ReleaseId { name, namespace, .. }: &ReleaseId, cause: &str) -> Error {
+fn would_delete_everything(cause: &str) -> Error {
     Error::invalid(format!("{cause} would delete everything"))
-        .advise(format!("to remove the release, run `weft delete {name} -n {namespace}`"))
+        .advise("check the path, and that any command which produces the input has succeeded")
 }
 
 /// Refuses an input that drops the `last` revision's plugins by accident, or changes one of its immutable values.

@@ -1,7 +1,11 @@
 //! What a plan is for, and what it may do.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
+use super::limit::DeletionLimit;
+use crate::manifest::ObjectId;
 use crate::release::store::record::Operation;
 
 /// What a plan may do. By default it takes nothing over and deletes no data.
@@ -27,6 +31,29 @@ pub struct PlanOptions {
     /// Works out changes without the server, which needs only read rights and is approximate.
     #[serde(skip)]
     pub no_dry_run: bool,
+    /// Blocks a plan that deletes more objects than this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_deletions: Option<DeletionLimit>,
+    /// Deletes nothing that has left the input. Such objects stay members, so a later apply can prune them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_prune: bool,
+    /// Writes only these objects of the input, each as `KIND[.GROUP]/[NAMESPACE/]NAME`, and prunes nothing. The new
+    /// revision is the last one with these replaced.
+    #[serde(skip)]
+    pub only: Vec<String>,
+    /// The objects that `only` has been found to name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) selected: Option<BTreeSet<ObjectId>>,
+}
+
+impl PlanOptions {
+    pub(crate) fn prunes(&self) -> bool {
+        !self.no_prune && self.selected.is_none()
+    }
+
+    pub(crate) fn writes(&self, id: &ObjectId) -> bool {
+        self.selected.as_ref().is_none_or(|selected| selected.contains(id))
+    }
 }
 
 /// What the caller wants of the release.

@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 use super::change::{Action, Change};
 use super::change_set::{ChangeSet, DryRun, Labelling, Removal, Write, deleted_uids};
 use super::decide::removal::Confirmation;
-use super::decide::{self, PlanContext, deferral, handover, namespace_labels, operation, remarks, removal};
+use super::decide::{self, PlanContext, deferral, deletions, handover, namespace_labels, operation, remarks, removal};
 use super::desired::DesiredObject;
 use super::digest::Digests;
 use super::fact_finder::FactFinder;
@@ -112,12 +112,14 @@ impl Planner<'_> {
         }
 
         handover::decide(plan.options, &mut writes, &mut removals);
+        deletions::block_collected_objects(&mut writes, &removals);
         let webhook_advice = self.webhook_advice(&writes).await;
         deferral::decide(plan, &mut writes, &webhook_advice);
         if !plan.options.no_dry_run {
             rights::block_forbidden_writes(&self.client.cluster, &mut writes).await?;
         }
-        for warning in remarks::stray_subjects(plan.set) {
+        let volume = deletions::volume(plan, removals.iter().filter(|removal| removal.deletes()).count());
+        for warning in remarks::stray_subjects(plan.set).iter().chain(&volume.warning) {
             reporter.warn(warning);
         }
         for note in remarks::helm_adoptions(&writes) {
@@ -144,6 +146,8 @@ impl Planner<'_> {
             removals,
             stale_entries,
             beyond_repair,
+            deletion_warning: volume.warning,
+            refusal: volume.refusal,
             // Objects that come from the record keep the steps that first made them.
             steps: if plan.recipe.steps.is_empty() { finished.steps.clone() } else { plan.recipe.steps.clone() },
             images: if plan.intent.ends_the_release() {
@@ -192,7 +196,7 @@ impl Planner<'_> {
         for desired in foreign {
             labellings.extend(self.labelling(desired.id(), Some(&desired.entry), desired.live.as_deref()).await?);
         }
-        if self.context.intent != Intent::Orphan {
+        if self.context.intent != Intent::Orphan && self.context.options.selected.is_none() {
             for name in &self.context.record.labelled_namespaces {
                 let id = ObjectId::new("Namespace", None, name);
                 if !foreign.iter().any(|desired| *desired.id() == id) {

@@ -52,7 +52,7 @@ impl Target {
         if let Some(package) = &recipe.package {
             package.learn_secrets(reporter);
             ensure!(
-                package.placed_count() == objects.len(),
+                package.places(objects.len()),
                 Error::new(
                     ErrorKind::Unreadable,
                     format!("{origin} is damaged: its components do not add up to its objects")

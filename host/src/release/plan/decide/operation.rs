@@ -19,7 +19,8 @@ pub fn roles(plan: PlanContext<'_>, objects: Vec<DesiredObject>) -> Roles {
     let mut roles = Roles::default();
     for desired in objects {
         let is_hook = desired.object().is_hook();
-        if plan.intent.is_repair() && (is_hook || !was_meant_to_be_live(plan, &desired)) {
+        let is_beyond_a_repair = plan.intent.is_repair() && (is_hook || !was_meant_to_be_live(plan, &desired));
+        if is_beyond_a_repair || !plan.options.writes(desired.id()) {
             continue;
         }
         let is_foreign = desired.id().kind.is("Namespace")

@@ -9,7 +9,9 @@ use super::{Decision, Facts, PlanContext, Question, deletion_guard};
 use crate::cluster::Resource;
 use crate::error::ApiError;
 use crate::manifest::fields::Fields;
-use crate::manifest::{GroupKind, ObjectId};
+use crate::manifest::{FieldPath, GroupKind, ObjectId, Segment};
+use crate::plugin::FIELD_MANAGER;
+use crate::release::ownership::managed_fields;
 use crate::release::plan::change::{Action, Change};
 use crate::release::plan::change_set::Removal;
 use crate::release::plan::options::Intent;
@@ -17,7 +19,7 @@ use crate::release::{marks, ownership};
 
 /// The members to decide about, each with its API version. `hooks` are those that run in this plan.
 pub fn unwanted(plan: PlanContext<'_>, hooks: &[&ObjectId]) -> Vec<(ObjectId, String)> {
-    if plan.intent.is_repair() {
+    if plan.intent.is_repair() || plan.options.selected.is_some() {
         return Vec::new();
     }
     let mut wanted: HashSet<&ObjectId> = hooks.iter().copied().collect();
@@ -44,7 +46,8 @@ pub fn decide<'a>(
         None if member.is_some_and(|member| member.handed_over) => Some("an earlier revision left it out"),
         reason => reason,
     };
-    let is_member = plan.owns(id, live) && ownership::bears_label(plan.release, live);
+    let is_member =
+        plan.owns(id, live) && ownership::bears_label(plan.release, live) && new_controller(plan, live).is_none();
     let reason_to_keep = if is_member {
         why_a_member_stays(plan, id, live, handed_over, facts)?
     } else {
@@ -70,11 +73,29 @@ pub fn decide<'a>(
 fn why_it_is_no_member(plan: PlanContext<'_>, live: &Value) -> String {
     if live.label(marks::PART_OF).is_none() {
         "it does not bear this release's label".into()
+    } else if let Some(owner) = new_controller(plan, live) {
+        format!("it now belongs to its controller, the {} `{}`", owner["kind"].text(), owner["name"].text())
     } else if ownership::bears_label(plan.release, live) {
         "it is not the object that this release made".into()
     } else {
         format!("it now belongs to {}", marks::owner(live))
     }
+}
+
+/// The owner reference by which something outside the release has taken control of the object.
+fn new_controller<'a>(plan: PlanContext<'_>, live: &'a Value) -> Option<&'a Value> {
+    let (index, owner) =
+        deletion_guard::owner_references(live).iter().enumerate().find(|(_, owner)| owner["controller"] == true)?;
+    let path = FieldPath(vec![
+        Segment::Key("metadata".into()),
+        Segment::Key("ownerReferences".into()),
+        Segment::Item { index, name: None },
+    ]);
+    let is_from_the_manifest = managed_fields::owners(live, &path).contains(&FIELD_MANAGER);
+    // In a delete, an owner that is a member goes too, and would take the object with it whatever the plan said.
+    let goes_too =
+        plan.intent == Intent::Delete && plan.record.members.values().any(|member| owner["uid"] == member.uid);
+    (!is_from_the_manifest && !goes_too).then_some(owner)
 }
 
 fn why_a_member_stays<'a>(
@@ -96,6 +117,8 @@ fn why_a_member_stays<'a>(
         Some("it existed before the failed revision adopted it".into())
     } else if let Some(marker) = marks::keep_marker(live) {
         Some(format!("`{marker}` says to keep it"))
+    } else if !plan.options.prunes() && !plan.intent.ends_the_release() {
+        Some("pruning is off; a later apply can delete it".into())
     } else if plan.options.delete_data {
         None
     } else {

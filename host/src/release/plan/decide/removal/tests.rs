@@ -44,6 +44,17 @@ fn only_an_unwanted_member_that_holds_no_data_is_deleted() {
         ("still in the input", |s| s.set.entries.push(entry(&s.manifest)), "wanted"),
         ("in a repair", |s| s.intent = Intent::Repair(Operation::Install), "wanted"),
         ("a hook that a delete does not run", |s| { s.set.entries.push(entry(&s.manifest)); s.intent = Intent::Delete }, "delete"),
+        ("pruning is off", |s| s.options.no_prune = true, "retain: pruning is off; a later apply can delete it"),
+        ("pruning is off, in a delete", |s| { s.options.no_prune = true; s.intent = Intent::Delete }, "delete"),
+        ("a partial apply", |s| s.options.selected = Some([].into()), "wanted"),
+        ("taken by a controller", |s| s.live()["metadata"]["ownerReferences"] = json!([{"controller": true, "kind": "Vault", "name": "v"}]),
+            "let go: it now belongs to its controller, the Vault `v`"),
+        ("only referred to by an owner", |s| s.live()["metadata"]["ownerReferences"] = json!([{"kind": "Vault"}]), "delete"),
+        ("its manifest named the controller", |s| {
+            s.live()["metadata"]["ownerReferences"] = json!([{"controller": true, "uid": "v"}]);
+            let fields = json!({"f:metadata": {"f:ownerReferences": {r#"k:{"uid":"v"}"#: {}}}});
+            s.live()["metadata"]["managedFields"] = json!([{"manager": "weft", "fieldsV1": fields}]);
+        }, "delete"),
         ("orphaned", |s| s.intent = Intent::Orphan, "retain: it is orphaned"),
         ("lost its label", |s| s.live()["metadata"]["labels"] = json!({}), "let go: it does not bear this release's label"),
         ("replaced by a copy", |s| s.live()["metadata"]["uid"] = "copy".into(), "let go: it is not the object that this release made"),
