@@ -11,7 +11,7 @@ use std::fmt;
 use crate::id::ObjectId;
 
 pub(crate) use remedy::{CommandLine, Remedy, Switch, Wording};
-pub(crate) use server::{ApiError, Forbidden};
+pub(crate) use server::{ApiError, ExceededQuota, Forbidden};
 
 /// What sort of thing went wrong. It is set where the error is made, so no text within the error can change it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

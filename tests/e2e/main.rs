@@ -44,6 +44,7 @@ mod plans;
 mod properties;
 mod pruning;
 mod reading;
+mod recreating;
 mod registries;
 mod requests;
 mod revisions;

@@ -109,8 +109,10 @@ impl Cluster {
     }
 
     pub(crate) async fn create(&self, resource: &Resource, body: &Value, mode: WriteMode) -> Result<Value, ApiError> {
-        self.write(Request::new(Method::POST, resource.path(namespace_of(body), None)).mode(mode).body(JSON, body))
-            .await
+        let request = Request::new(Method::POST, resource.path(namespace_of(body), None)).mode(mode);
+        // An apply refuses an unknown field, so a dry run that stands for one has to as well.
+        let validation = if mode == WriteMode::DryRun { "Strict" } else { "" };
+        self.write(request.param("fieldValidation", validation).body(JSON, body)).await
     }
 
     /// Replaces an object, unless it has moved on from the body's `resourceVersion`.

@@ -42,8 +42,20 @@ impl ApiError {
         self.code == 404 && self.reason == "NotFound"
     }
 
+    /// The object has changed, or exists already. A webhook can deny with this code too, and trying again cures no denial.
     pub fn is_conflict(&self) -> bool {
-        self.code == 409
+        self.code == 409 && !self.is_denied_by_webhook()
+    }
+
+    fn is_denied_by_webhook(&self) -> bool {
+        self.message.starts_with("admission webhook ")
+    }
+
+    /// Whether the object breaks a rule of its kind. A policy can deny with the same code, but it names no field. A
+    /// webhook can name one, so its word counts only if it calls that field immutable.
+    pub fn fails_validation(&self) -> bool {
+        let counts = |(_, problem): &(String, String)| !self.is_denied_by_webhook() || problem.ends_with("immutable");
+        self.is_invalid() && !self.causes.is_empty() && self.causes.iter().all(counts)
     }
 
     /// True for a refusal by admission control as well as for one by RBAC.
@@ -55,16 +67,22 @@ impl ApiError {
         self.code == 422
     }
 
-    /// RBAC's refusals begin `RESOURCE "NAME" is forbidden: User`. A quota's, a policy's and a webhook's do not.
-    fn is_denied_by_rbac(&self) -> bool {
-        let Some((subject, reason)) = self.message.split_once(" is forbidden: ") else { return false };
+    /// What follows `RESOURCE "NAME" is forbidden: `, which is how the server's own refusals begin.
+    fn why_forbidden(&self) -> Option<&str> {
+        let (subject, reason) = self.message.split_once(" is forbidden: ")?;
         let names_one_resource = subject.split_once(' ').is_none_or(|(_, name)| name.starts_with('"'));
-        self.is_forbidden() && names_one_resource && (reason.starts_with("User ") || reason.starts_with("user "))
+        (self.is_forbidden() && names_one_resource).then_some(reason)
     }
 
-    /// Whether a Service was refused because its node port or its address is in use.
-    pub fn is_already_allocated(&self) -> bool {
-        self.is_invalid() && self.causes.iter().any(|(_, problem)| problem.ends_with("is already allocated"))
+    fn is_denied_by_rbac(&self) -> bool {
+        self.why_forbidden().is_some_and(|reason| reason.starts_with("User ") || reason.starts_with("user "))
+    }
+
+    pub fn exceeded_quota(&self) -> Option<ExceededQuota<'_>> {
+        let (_, rest) = self.why_forbidden()?.strip_prefix("exceeded quota: ")?.split_once(", requested: ")?;
+        let (requested, rest) = rest.split_once(", used: ")?;
+        let (used, limited) = rest.split_once(", limited: ")?;
+        Some(ExceededQuota([requested, used, limited]))
     }
 
     /// The admission webhook that could not be called.
@@ -114,6 +132,24 @@ impl std::error::Error for ApiError {}
 impl From<&ApiError> for Error {
     fn from(error: &ApiError) -> Self {
         Self::new(error.kind(), error.to_string())
+    }
+}
+
+/// What a ResourceQuota says is requested, used and allowed, each as in `pods=1,requests.cpu=500m`.
+pub struct ExceededQuota<'a>(pub [&'a str; 3]);
+
+impl ExceededQuota<'_> {
+    /// Each resource that is exceeded, with its three amounts. One that is not given is empty.
+    pub fn amounts(&self) -> impl Iterator<Item = (&str, [&str; 3])> {
+        fn pairs(list: &str) -> impl Iterator<Item = (&str, &str)> {
+            list.split(',').map(|pair| pair.split_once('=').unwrap_or((pair, "")))
+        }
+        pairs(self.0[0]).map(|(resource, _)| {
+            (
+                resource,
+                self.0.map(|list| pairs(list).find(|(other, _)| *other == resource).map_or("", |(_, amount)| amount)),
+            )
+        })
     }
 }
 

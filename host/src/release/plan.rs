@@ -23,6 +23,8 @@ pub mod order;
 pub mod planner;
 pub mod pre_patch;
 pub mod prefetch;
+mod recreation;
+pub mod replacement;
 mod rights;
 pub mod target;
 pub mod webhook;

@@ -61,6 +61,7 @@ async fn run_one(run: Run<'_>, write: &Write) -> Result<()> {
         && recheck::is_earlier_hook_run(write, &live, &run.client.release)
         && !FactFinder::new(run.client).decide(|facts| deletion_guard::is_protected(id, &live, facts)).await?
     {
+        write::check_replacement(run, write).await?;
         prune::before_recreating(run, id, resource, &live).await?;
         desired = desired.without_live();
     }

@@ -21,7 +21,7 @@ use crate::release::plan::change::Action;
 use crate::release::plan::change_set::{DryRun, Write};
 use crate::release::plan::decide::namespace_labels;
 use crate::release::plan::desired::{DesiredObject, WriteOptions};
-use crate::release::plan::{dry_run, fact_finder, locate, pre_patch, webhook};
+use crate::release::plan::{dry_run, fact_finder, locate, pre_patch, replacement, webhook};
 use crate::release::wait::tracker::{Aim, Goal};
 
 /// How long the server's caches may take to learn of a prerequisite that has just been written.
@@ -36,6 +36,7 @@ pub async fn object(run: Run<'_>, write: &Write) -> Result<()> {
     }
     let desired = match (&write.desired.live, &write.desired.resource) {
         (Some(live), Some(resource)) if write.recreates() => {
+            check_replacement(run, write).await?;
             prune::before_recreating(run, write.id(), resource, live).await?;
             write.desired.without_live()
         }
@@ -50,6 +51,29 @@ pub async fn object(run: Run<'_>, write: &Write) -> Result<()> {
         _ => "updated",
     };
     run.client.reporter.done(write.id(), outcome);
+    Ok(())
+}
+
+/// Makes the check that the plan could not, so that nothing is deleted for a replacement which cannot be created.
+pub async fn check_replacement(run: Run<'_>, write: &Write) -> Result<()> {
+    if write.dry_run == DryRun::Passed && !run.plan.target.options.no_dry_run {
+        return Ok(());
+    }
+    let (cluster, id, started) = (&run.client.cluster, write.id(), Instant::now());
+    while let Err(error) = dry_run::create_anew(cluster, &write.desired).await {
+        if webhook::is_worth_waiting_for(&error, write.desired.object(), &run.plan.target.rendered.set) {
+            run.tracker.hold(id, Some(error.to_string()));
+        } else if started.elapsed() > PROPAGATION {
+            let error = cluster::webhook::explain(cluster, &error).await;
+            bail!(
+                error
+                    .within(format!("cannot recreate {id} ({}), so it is left as it is", write.desired.object().origin))
+                    .about(id)
+            );
+        }
+        sleep(RETRY_EVERY).await;
+    }
+    run.tracker.hold(id, None);
     Ok(())
 }
 
@@ -201,6 +225,11 @@ async fn send(cluster: &Cluster, desired: &DesiredObject, options: WriteOptions)
         }
         if let Some(field) = patched_field {
             *live = Cow::Owned(cluster.patch(&resource, live, pre_patch::patch(field, &desired.body)).await?);
+        }
+        if !desired.replaced.is_empty() {
+            *live = Cow::Owned(
+                cluster.patch(&resource, live, replacement::patch(&desired.replaced, live, &desired.body)).await?,
+            );
         }
         if let Some(managed) = managed_fields::without_wefts_patches(live) {
             *live = Cow::Owned(cluster.patch(&resource, live, set_managers(managed)).await?);

@@ -26,7 +26,7 @@ use super::desired::{DesiredObject, WriteOptions};
 use super::options::{Intent, PlanOptions};
 use crate::cluster::{Applied, Resource};
 use crate::error::{ApiError, Error};
-use crate::manifest::{GroupKind, ObjectId};
+use crate::manifest::{FieldPath, GroupKind, ObjectId};
 use crate::plugin::Set;
 use crate::release::id::ReleaseId;
 use crate::release::ownership;
@@ -68,6 +68,8 @@ pub type Decision<'a, T> = Result<T, Question<'a>>;
 pub enum Question<'a> {
     /// What would the object be after this write?
     DryRunWrite(&'a DesiredObject, WriteOptions),
+    /// What would it be if these maps were replaced first?
+    DryRunReplacing(&'a DesiredObject, WriteOptions, Vec<FieldPath>),
     /// Would the server take the object if there were none of its name?
     DryRunCreate(&'a DesiredObject),
     /// Would the server delete this live object?
@@ -86,6 +88,7 @@ pub enum Question<'a> {
 #[derive(Default)]
 pub struct Facts {
     pub dry_run_write: Option<Result<Applied, ApiError>>,
+    pub dry_run_replacing: Option<Result<Applied, ApiError>>,
     pub dry_run_create: Option<Result<(), ApiError>>,
     pub dry_run_delete: Option<Result<(), ApiError>>,
     pub dry_run_labels: Option<Result<(), ApiError>>,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::body;
 use crate::cluster::Resource;
 use crate::error::{Error, ErrorKind};
-use crate::manifest::{FieldChange, Object, ObjectId, hash};
+use crate::manifest::{FieldChange, FieldPath, Object, ObjectId, hash};
 use crate::plugin::{Edit, Entry};
 use crate::release::id::ReleaseId;
 use crate::release::ownership::managed_fields;
@@ -33,6 +33,8 @@ pub struct DesiredObject {
     /// What is sent.
     pub body: Arc<Value>,
     pub live: Option<Arc<Value>>,
+    /// The maps of the live object that are replaced with the body's before the apply.
+    pub replaced: Vec<FieldPath>,
 }
 
 /// How an object is written.
@@ -55,7 +57,18 @@ impl DesiredObject {
     ) -> Result<Self> {
         let body = Arc::new(prepare(&rendered.object, schema.as_deref(), release)?);
         let (fingerprint, entry) = (hash::short(&body), rendered.clone());
-        Ok(Self { index, rendered, entry, resource, schema, fingerprint, fresh_body: body.clone(), body, live: None })
+        Ok(Self {
+            index,
+            rendered,
+            entry,
+            resource,
+            schema,
+            fingerprint,
+            fresh_body: body.clone(),
+            body,
+            live: None,
+            replaced: Vec::new(),
+        })
     }
 
     /// `entry` is what the live steps made of the object when they saw `live`.

@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::desired::{DesiredObject, WriteOptions};
-use super::{locate, pre_patch};
+use super::{locate, pre_patch, recreation, replacement};
 use crate::cluster::{Applied, ApplyParams, Cluster, WriteMode};
-use crate::error::ApiError;
-use crate::manifest::Segment;
+use crate::error::{ApiError, ErrorKind};
 use crate::manifest::fields::Fields;
+use crate::manifest::{Segment, drop_server_fields};
 
 /// The object as the server would hold it. It is a conflict if the live object has changed since it was read.
 ///
@@ -21,7 +21,9 @@ pub async fn write(cluster: &Cluster, desired: &DesiredObject, options: WriteOpt
     if let Some(field) = patched_field {
         body["spec"][field] = live["spec"][field].clone();
     }
+    replacement::copy(&desired.replaced, live, &mut body);
     let mut applied = cluster.apply(&resource, &body, params).await?;
+    replacement::copy(&desired.replaced, &desired.body, &mut applied.object);
     let takes_fields = desired.adopted_fields(options).is_some();
     if takes_fields {
         for dropped in desired.differences(options, &[]).iter().rev().filter(|change| change.new.is_none()) {
@@ -31,23 +33,39 @@ pub async fn write(cluster: &Cluster, desired: &DesiredObject, options: WriteOpt
     if let Some(field) = patched_field {
         applied.object["spec"][field] = desired.body["spec"][field].clone();
     }
-    if takes_fields || patched_field.is_some() {
+    if takes_fields || patched_field.is_some() || !desired.replaced.is_empty() {
         match cluster.replace(&resource, &applied.object, WriteMode::DryRun).await {
-            // The real write needs only `patch`, so the lack of `update` is no reason to refuse it.
-            Err(error) if error.is_forbidden() => {}
+            // The real write needs only `patch`, so the lack of `update` is no reason to refuse it. A replaced map is
+            // only a guess at a cure, though, and must not go unchecked.
+            Err(error) if error.kind() == ErrorKind::Forbidden && desired.replaced.is_empty() => {}
             defaulted => applied.object = defaulted?,
         }
     }
     Ok(applied)
 }
 
-/// Whether the server would take the object if there were none of its name.
+/// Whether the server would take the object once the live one is gone.
 pub async fn create_anew(cluster: &Cluster, desired: &DesiredObject) -> Result<(), ApiError> {
-    match cluster.create(&locate::served(cluster, desired).await?, &desired.fresh_body, WriteMode::DryRun).await {
-        // The server finds both only after validation, and both are caused by the object that is being replaced.
-        Err(error) if error.is_conflict() || desired.id().kind.is("Service") && error.is_already_allocated() => Ok(()),
-        answer => answer.map(drop),
+    let resource = locate::served(cluster, desired).await?;
+    let Some(live) = desired.live.as_deref() else { return Ok(()) };
+    let create = async |mut body: Value| {
+        if desired.id().kind.is("Service") {
+            recreation::drop_held_allocations(&mut body, live);
+        }
+        cluster.create(&resource, &body, WriteMode::DryRun).await.err()
+    };
+    // The server finds that the name is taken only after every other check has passed.
+    let refusal = create(Value::clone(&desired.fresh_body)).await.filter(|refusal| !refusal.is_conflict());
+    let Some(refusal) = refusal else { return Ok(()) };
+    if let Some(quota) = refusal.exceeded_quota() {
+        let mut copy = live.clone();
+        drop_server_fields(&mut copy);
+        let of_copy = create(copy).await;
+        if recreation::fits_once_replaced(&quota, of_copy.as_ref().and_then(ApiError::exceeded_quota).as_ref()) {
+            return Ok(());
+        }
     }
+    Err(refusal)
 }
 
 /// Removes a field. A list item is found by its value, since its place may have shifted.

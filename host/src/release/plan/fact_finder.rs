@@ -11,8 +11,9 @@ use tokio::sync::Mutex;
 
 use super::decide::deletion_guard::{ClaimOwners, Contents, kind_of, owner_references};
 use super::decide::{Decision, Facts, Question, namespace_labels};
+use super::desired::{DesiredObject, WriteOptions};
 use super::{crd, dry_run};
-use crate::cluster::{ApplyParams, Query, Resource, WriteMode, concurrently};
+use crate::cluster::{Applied, ApplyParams, Query, Resource, WriteMode, concurrently};
 use crate::error::{ApiError, Error};
 use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
@@ -49,11 +50,12 @@ impl<'a> FactFinder<'a> {
         let answer = async move {
             match question {
                 Question::DryRunWrite(desired, options) => {
-                    let answer = verdict(dry_run::write(cluster, desired, options).await)?;
-                    if let Ok(applied) = &answer {
-                        self.client.reporter.learn_secrets(&applied.object);
-                    }
-                    facts.dry_run_write = Some(answer);
+                    facts.dry_run_write = Some(self.dry_run(desired, options).await?)
+                }
+                Question::DryRunReplacing(desired, options, replaced) => {
+                    let mut desired = desired.clone();
+                    desired.replaced = replaced;
+                    facts.dry_run_replacing = Some(self.dry_run(&desired, options).await?);
                 }
                 Question::DryRunCreate(desired) => {
                     facts.dry_run_create = Some(verdict(dry_run::create_anew(cluster, desired).await)?)
@@ -76,6 +78,11 @@ impl<'a> FactFinder<'a> {
             Ok(())
         };
         answer.boxed()
+    }
+
+    async fn dry_run(&self, desired: &DesiredObject, options: WriteOptions) -> Result<Result<Applied, ApiError>> {
+        let answer = verdict(dry_run::write(&self.client.cluster, desired, options).await)?;
+        Ok(answer.inspect(|applied| self.client.reporter.learn_secrets(&applied.object)))
     }
 
     async fn claim_owners(&self, namespace: Option<&str>) -> Result<Arc<ClaimOwners>> {

@@ -58,6 +58,7 @@ impl Scene {
             Member { version: "v1".into(), uid: UID.into(), applied: desired.fingerprint, ..Member::default() };
         let facts = Facts {
             dry_run_write: None,
+            dry_run_replacing: None,
             dry_run_create: Some(Ok(())),
             dry_run_delete: Some(Ok(())),
             dry_run_labels: Some(Ok(())),
@@ -124,7 +125,7 @@ impl Scene {
     /// The server refuses the edit as an update, and would take it as a new object.
     pub fn edit_immutable_field(&mut self) {
         self.edit_manifest();
-        self.facts.dry_run_write = Some(Err(refusal(422, "spec.size: field is immutable")));
+        self.facts.dry_run_write = Some(Err(invalid("spec.size", "field is immutable")));
     }
 
     /// The live object becomes someone else's.
@@ -185,10 +186,15 @@ pub fn refusal(code: u16, message: &str) -> ApiError {
     ApiError { code, ..ApiError::unanswered(message.into()) }
 }
 
+pub fn invalid(field: &str, problem: &str) -> ApiError {
+    ApiError { causes: vec![(field.into(), problem.into())], ..refusal(422, "") }
+}
+
 /// The decision, or what it asks for.
 pub fn decided<T>(decision: Decision<'_, T>) -> Result<T, &'static str> {
     decision.map_err(|question| match question {
         Question::DryRunWrite(..) => "asks for a dry run of the write",
+        Question::DryRunReplacing(..) => "asks for a dry run with maps replaced",
         Question::DryRunCreate(_) => "asks for a dry run of a create",
         Question::DryRunDelete(..) => "asks for a dry run of the delete",
         Question::DryRunLabels(_) => "asks for a dry run of the labels",

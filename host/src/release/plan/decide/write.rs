@@ -5,13 +5,15 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{Decision, Facts, PlanContext, Question, deletion_guard};
+use crate::cluster::Applied;
 use crate::error::{Error, ErrorKind, Remedy, Switch};
 use crate::manifest::fields::Fields;
 use crate::release::plan::change::{self, Action, Change};
 use crate::release::plan::change_set::{DryRun, Write};
-use crate::release::plan::crd;
+
 use crate::release::plan::desired::{DesiredObject, WriteOptions};
 use crate::release::plan::hooks::Hook;
+use crate::release::plan::{crd, replacement};
 use crate::release::{marks, ownership};
 
 const SHOWN_LOSSES: usize = 5;
@@ -97,7 +99,14 @@ impl<'a, 'p> Decider<'a, 'p> {
         if is_as_recorded && write.differences.is_empty() {
             return Ok(());
         }
-        let result = self.send(write, options)?;
+        let result = match self.send(write, options)? {
+            None => self.replace_clashing_maps(write, live, options)?,
+            accepted => accepted,
+        };
+        if let Some(error) = stored_versions_in_use(write) {
+            write.change.block(error);
+            return Ok(());
+        }
         if let Some(reason) = self.refusal_that_recreating_cures(write)? {
             write.dry_run = DryRun::Passed;
             return self.recreate(write, live, &reason);
@@ -118,21 +127,48 @@ impl<'a, 'p> Decider<'a, 'p> {
             write.dry_run = DryRun::Impossible;
         } else if !self.plan.options.no_dry_run {
             match self.facts.dry_run_write.as_ref().ok_or(Question::DryRunWrite(desired, options))? {
-                Ok(applied) => {
-                    write.change.warnings.extend_from_slice(&applied.warnings);
-                    write.normalised.extend(desired.normalised(&applied.object));
-                    return Ok(Some(&applied.object));
-                }
+                Ok(applied) => return Ok(Some(accept(write, applied))),
                 Err(refusal) => write.dry_run = DryRun::Refused(refusal.clone()),
             }
         }
         Ok(None)
     }
 
+    /// Tries to cure a refusal in place. Returns the object as the server would then hold it, if that works.
+    fn replace_clashing_maps(
+        &self,
+        write: &mut Write,
+        live: &Value,
+        options: WriteOptions,
+    ) -> Decision<'a, Option<&'p Value>> {
+        let suspects = match &write.dry_run {
+            DryRun::Refused(refusal) if refusal.fails_validation() => {
+                replacement::suspects(refusal, live, &self.desired.body)
+            }
+            _ => Vec::new(),
+        };
+        if suspects.is_empty() {
+            return Ok(None);
+        }
+        match &self.facts.dry_run_replacing {
+            None => Err(Question::DryRunReplacing(self.desired, options, suspects)),
+            Some(Ok(applied)) => {
+                write.desired.replaced = suspects;
+                Ok(Some(accept(write, applied)))
+            }
+            // Only another failure of validation leaves a recreate as the cure. Any other says nothing about the fields.
+            Some(Err(refusal)) if refusal.fails_validation() => Ok(None),
+            Some(Err(refusal)) => {
+                write.dry_run = DryRun::Refused(refusal.clone());
+                Ok(None)
+            }
+        }
+    }
+
     /// If the server finds an object invalid as an update but valid as a new one, it changes an immutable field.
     fn refusal_that_recreating_cures(&self, write: &Write) -> Decision<'a, Option<String>> {
         let DryRun::Refused(refusal) = &write.dry_run else { return Ok(None) };
-        if !refusal.is_invalid() || write.id().kind.is("Namespace") {
+        if !refusal.fails_validation() || write.id().kind.is("Namespace") {
             return Ok(None);
         }
         let as_new = self.facts.dry_run_create.as_ref().ok_or(Question::DryRunCreate(self.desired))?;
@@ -188,11 +224,8 @@ impl<'a, 'p> Decider<'a, 'p> {
         if !options.recreate {
             return Ok(Some(Remedy::turn_on(&[Switch::Recreate], purpose)));
         }
-        if !deletion_guard::holds_objects(id) {
-            return Ok(None);
-        }
-        let members: HashSet<String> = self.plan.record.members.values().map(|member| member.uid.clone()).collect();
-        Ok(deletion_guard::occupant(self.plan.release, id, live, &members, self.facts)?.and_then(cannot))
+        // Even the release's own objects stand in the way: the plan calls them unchanged, and they would be gone.
+        Ok(deletion_guard::occupant(self.plan.release, id, live, &HashSet::new(), self.facts)?.and_then(cannot))
     }
 
     fn delete_and_create(&self, write: &mut Write, live: &'a Value, reason: &str) -> Decision<'a, ()> {
@@ -226,6 +259,34 @@ impl<'a, 'p> Decider<'a, 'p> {
         }
         Ok(())
     }
+}
+
+/// Takes in what a dry run that passed has shown.
+fn accept<'p>(write: &mut Write, applied: &'p Applied) -> &'p Value {
+    write.dry_run = DryRun::Passed;
+    write.change.warnings.extend_from_slice(&applied.warnings);
+    write.normalised.extend(write.desired.normalised(&applied.object));
+    &applied.object
+}
+
+/// The server refuses to let a CRD drop a version in which objects may still be stored. A recreate would delete them.
+fn stored_versions_in_use(write: &Write) -> Option<Error> {
+    let DryRun::Refused(refusal) = &write.dry_run else { return None };
+    let is_about_them =
+        write.id().kind.is_crd() && refusal.causes.iter().any(|(field, _)| field.starts_with("status.storedVersions"));
+    let versions = write.desired.live.as_ref()?["spec"]["versions"].items();
+    let (name, stored) =
+        (write.id().name(), versions.iter().find(|version| version["storage"] == true)?["name"].text());
+    let is_kept = write.desired.body["spec"]["versions"].items().iter().any(|version| version["name"] == stored);
+    let advice = if is_kept {
+        let patch = format!(r#"{{"status":{{"storedVersions":["{stored}"]}}}}"#);
+        format!(
+            "store its objects again, as {stored}: kubectl get {name} -A -o json | kubectl replace -f - && kubectl patch crd {name} --subresource status --type merge -p '{patch}'"
+        )
+    } else {
+        format!("first apply a CRD that still has {stored}, with `storage: true` on the new version")
+    };
+    is_about_them.then(|| blocked("it drops a version in which its objects may still be stored").advise(advice))
 }
 
 fn blocked(reason: impl Into<String>) -> Error {

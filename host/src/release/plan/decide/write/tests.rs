@@ -4,7 +4,7 @@ use super::*;
 use crate::manifest::{FieldChange, FieldPath, Segment};
 use crate::plugin::{Edit, Entry};
 use crate::release::plan::crd::CRD;
-use crate::release::plan::decide::fixture::{Case, Scene, check, object, refusal};
+use crate::release::plan::decide::fixture::{Case, Scene, check, invalid, object, refusal};
 use crate::release::plan::options::Intent;
 
 /// The action that is shown, what is sent, and the reason.
@@ -72,12 +72,30 @@ fn recreating(kind: &str) -> Scene {
 fn a_recreate_needs_every_permission_and_every_check() {
     let (why, purpose) = ("spec.size: field is immutable", "to delete it and create it again");
     let recreate = format!("recreate: {why}");
+    fn from_webhook(problem: &str) -> crate::error::ApiError {
+        crate::error::ApiError {
+            message: r#"admission webhook "w" denied the request"#.into(),
+            ..invalid("spec.size", problem)
+        }
+    }
+    fn clash(scene: &mut Scene) {
+        scene.live()["spec"]["source"] = json!({"a": 1});
+        scene.manifest["spec"]["source"] = json!({"b": 1});
+        scene.facts.dry_run_write = Some(Err(invalid("spec.source.b", "clashes")));
+    }
     #[rustfmt::skip]
     let cases: &[Case] = &[
         ("allowed", |_| {}, &recreate),
         ("not allowed", |s| s.options.recreate = false, &format!("blocked: {why}; pass `--recreate` {purpose}")),
         ("invalid as a new object too", |s| s.facts.dry_run_create = Some(Err(refusal(422, ""))), "update, refused"),
         ("refused, but not as invalid", |s| s.facts.dry_run_write = Some(Err(refusal(400, ""))), "update, refused"),
+        ("denied by a policy", |s| s.facts.dry_run_write = Some(Err(refusal(422, "ValidatingAdmissionPolicy 'p' denied request"))), "update, refused"),
+        ("denied by a webhook", |s| s.facts.dry_run_write = Some(Err(from_webhook("not on Fridays"))), "update, refused"),
+        ("immutable, says a webhook", |s| s.facts.dry_run_write = Some(Err(from_webhook("field is immutable"))), &recreate),
+        ("fields that exclude each other", clash, "asks for a dry run with maps replaced"),
+        ("cured in place", |s| { clash(s); s.facts.dry_run_replacing = Some(Ok(Applied { object: Value::clone(&s.desired().body), warnings: Vec::new() })) }, "update"),
+        ("not cured in place", |s| { clash(s); s.facts.dry_run_replacing = Some(Err(invalid("a", "b"))) }, "recreate: spec.source.b: clashes"),
+        ("the cure is denied", |s| { clash(s); s.facts.dry_run_replacing = Some(Err(refusal(403, ""))) }, "update, refused"),
         ("not yet tried as a new object", |s| s.facts.dry_run_create = None, "asks for a dry run of a create"),
         ("delete not yet tried", |s| s.facts.dry_run_delete = None, "asks for a dry run of the delete"),
         ("delete refused", |s| s.facts.dry_run_delete = Some(Err(refusal(403, ""))), &format!("recreate, refused: {why}")),
