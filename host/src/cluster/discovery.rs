@@ -1,19 +1,23 @@
 //! Which kinds the server has, and at which URLs.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod catalogue;
 
+use futures::{StreamExt, stream};
 use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::sync::{Mutex, MutexGuard};
 
-use super::Cluster;
+use self::catalogue::{Api, Catalogue};
 use super::request::Request;
+use super::{CONCURRENCY, Cluster};
 use crate::error::ApiError;
 use crate::manifest::GroupKind;
 use crate::manifest::fields::Fields;
 
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
+/// Servers before 1.30 have only the second, which has the same form, and those before 1.27 only the third.
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// One version of one kind.
@@ -82,33 +86,13 @@ fn group_path(group: &str) -> String {
 #[derive(Default)]
 pub struct Discovery(Mutex<Option<Catalogue>>);
 
-#[derive(Default)]
-struct Catalogue {
-    /// By group, with the preferred version first.
-    resources: BTreeMap<String, Vec<Resource>>,
-    /// Groups that exist, but whose kinds the server could not tell.
-    unlisted: BTreeSet<String>,
-    /// Groups that have been asked about by name, so that a miss in them is final.
-    confirmed: BTreeSet<String>,
-}
-
-impl Catalogue {
-    fn find(&self, kind: &GroupKind, version: Option<&str>) -> Option<Resource> {
-        let is_it =
-            |resource: &&Resource| resource.kind == *kind && version.is_none_or(|version| version == resource.version);
-        self.resources.get(&kind.group)?.iter().find(is_it).cloned()
-    }
-}
-
 impl Cluster {
     /// `None` means that the server does not have it. A group that is down is an error, never a miss.
     pub(crate) async fn resolve(&self, kind: &GroupKind, version: Option<&str>) -> Result<Option<Resource>, ApiError> {
         let mut guard = self.catalogue().await?;
         let catalogue = guard.get_or_insert_default();
-        if catalogue.find(kind, version).is_none() && !catalogue.confirmed.contains(&kind.group) {
-            catalogue.resources.insert(kind.group.clone(), self.discover_group(&kind.group).await?);
-            catalogue.unlisted.remove(&kind.group);
-            catalogue.confirmed.insert(kind.group.clone());
+        if catalogue.find(kind, version).is_none() && !catalogue.is_confirmed(&kind.group) {
+            catalogue.confirm(&kind.group, self.discover_group(&kind.group).await?);
         }
         Ok(catalogue.find(kind, version))
     }
@@ -132,28 +116,18 @@ impl Cluster {
 
     /// One version of every kind that a namespace can hold.
     pub(crate) async fn namespaced_resources(&self) -> anyhow::Result<Vec<Resource>> {
-        let mut guard = self.catalogue().await?;
+        let mut guard = self.whole_catalogue().await?;
         let catalogue = guard.get_or_insert_default();
-        if let Some(group) = catalogue.unlisted.first() {
+        if let Some(group) = catalogue.unavailable_group() {
             anyhow::bail!("the API group `{group}` is unavailable");
         }
-        let mut seen = BTreeSet::new();
-        let all = catalogue.resources.values().flatten();
-        Ok(all
-            .filter(|resource| resource.namespaced && resource.is_stored && seen.insert(&resource.kind))
-            .cloned()
-            .collect())
+        Ok(catalogue.namespaced_resources())
     }
 
     /// The server's version, and its APIs as Helm names them: `group/version` and `group/version/Kind`.
     pub(crate) async fn version_and_apis(&self) -> Result<(String, Vec<String>), ApiError> {
         let version = self.send(Request::new(Method::GET, "/version".into())).await?.body["gitVersion"].text().into();
-        let mut guard = self.catalogue().await?;
-        let resources = guard.get_or_insert_default().resources.values().flatten();
-        let names = resources.flat_map(|resource| {
-            [resource.api_version(), format!("{}/{}", resource.api_version(), resource.kind.kind())]
-        });
-        Ok((version, names.collect::<BTreeSet<_>>().into_iter().collect()))
+        Ok((version, self.whole_catalogue().await?.get_or_insert_default().api_names()))
     }
 
     /// The OpenAPI document of a group's version, which any user may read.
@@ -171,61 +145,53 @@ impl Cluster {
         if guard.is_none() {
             let ask = |path: &str| self.send(Request::new(Method::GET, path.into()).accept(AGGREGATED));
             let (core, named) = tokio::try_join!(ask("/api"), ask("/apis"))?;
-            let mut catalogue = Catalogue::default();
-            for group in core.body["items"].items().iter().chain(named.body["items"].items()) {
-                for version in group["versions"].items() {
-                    if version["freshness"] == "Stale" {
-                        catalogue.unlisted.insert(group.name().into());
-                        continue;
-                    }
-                    let resource = |entry: &Value| Resource {
-                        kind: GroupKind::new(group.name(), entry["responseKind"]["kind"].text()),
-                        version: version["version"].text().into(),
-                        plural: entry["resource"].text().into(),
-                        namespaced: entry["scope"] == "Namespaced",
-                        is_stored: is_stored(entry),
-                    };
-                    catalogue
-                        .resources
-                        .entry(group.name().into())
-                        .or_default()
-                        .extend(version["resources"].items().iter().map(resource));
+            *guard = Some(Catalogue::new(&core.body, &named.body).ok_or_else(|| {
+                ApiError::unanswered(format!("{} does not list its APIs as Kubernetes does", self.server()))
+            })?);
+        }
+        Ok(guard)
+    }
+
+    /// A server without aggregated discovery has to be asked about each version of each group.
+    async fn whole_catalogue(&self) -> Result<MutexGuard<'_, Option<Catalogue>>, ApiError> {
+        let mut guard = self.catalogue().await?;
+        let catalogue = guard.get_or_insert_default();
+        let ask = |api: Api| async move { (self.discover_version(&api).await, api) };
+        let answers: Vec<_> = stream::iter(catalogue.unasked()).map(ask).buffered(CONCURRENCY).collect().await;
+        for (answer, api) in answers {
+            match answer {
+                Ok(resources) => catalogue.learn(api, Some(resources)),
+                // The server's answer for an extension server that is down. A newer one marks it as stale.
+                Err(error) if error.code == 503 && !GroupKind::new(&api.group, "").is_built_in() => {
+                    catalogue.learn(api, None)
                 }
+                Err(error) => return Err(error),
             }
-            // A server without aggregated discovery names its groups, and no more.
-            catalogue.unlisted.extend(named.body["groups"].items().iter().map(|group| group["name"].text().into()));
-            *guard = Some(catalogue);
         }
         Ok(guard)
     }
 
     async fn discover_group(&self, group: &str) -> Result<Vec<Resource>, ApiError> {
-        let get = async |path: String| match self.send(Request::new(Method::GET, path)).await {
-            Err(error) if error.code == 404 => Ok(Value::Null),
-            answer => answer.map(|response| response.body),
-        };
-        let described = get(group_path(group)).await?;
         let mut resources = Vec::new();
-        for version in described["versions"].items() {
-            let version = version.as_str().unwrap_or(version["version"].text());
-            let listed = get(format!("{}/{}", group_path(group), utf8_percent_encode(version, PATH_SEGMENT))).await;
-            let listed = listed.map_err(|error| ApiError {
-                message: format!("the API {group}/{version} is unavailable: {error}"),
-                ..error
-            })?;
-            let entries = listed["resources"].items().iter().filter(|entry| !entry["name"].text().contains('/'));
-            resources.extend(entries.map(|entry| Resource {
-                kind: GroupKind::new(group, entry["kind"].text()),
-                version: version.into(),
-                plural: entry["name"].text().into(),
-                namespaced: entry["namespaced"] == true,
-                is_stored: is_stored(entry),
-            }));
+        for api in catalogue::versions(group, &self.describe(group_path(group)).await?) {
+            resources.extend(self.discover_version(&api).await?);
         }
         Ok(resources)
     }
-}
 
-fn is_stored(entry: &Value) -> bool {
-    ["list", "delete"].iter().all(|verb| entry["verbs"].items().iter().any(|known| known == verb))
+    async fn discover_version(&self, api: &Api) -> Result<Vec<Resource>, ApiError> {
+        let path = format!("{}/{}", group_path(&api.group), utf8_percent_encode(&api.version, PATH_SEGMENT));
+        let listed = self.describe(path).await;
+        let listed =
+            listed.map_err(|error| ApiError { message: format!("the API {api} is unavailable: {error}"), ..error })?;
+        Ok(catalogue::resources(api, &listed))
+    }
+
+    /// Null for a group or a version that the server does not have.
+    async fn describe(&self, path: String) -> Result<Value, ApiError> {
+        match self.send(Request::new(Method::GET, path)).await {
+            Err(error) if error.code == 404 => Ok(Value::Null),
+            answer => answer.map(|response| response.body),
+        }
+    }
 }
