@@ -1,11 +1,15 @@
 //! The connection to a cluster: discovery, reads, writes and watches. With the controller, this is the only user of kube.
 
 mod concurrency;
+mod credentials;
 mod destination;
 mod discovery;
-
+mod endpoint;
+mod fence;
+mod kubeconfig;
 pub(crate) mod lease;
 mod objects;
+mod proxy;
 mod request;
 mod transport;
 mod view;
@@ -17,11 +21,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use anyhow::Result;
+use kube::config::AuthInfo;
 use kube::{Client, Config};
 
 use self::discovery::Discovery;
+use self::fence::Fence;
+use self::kubeconfig::{Selection, Server, User};
+use self::transport::{Settings, Transport};
 use crate::error::Error;
 use crate::pipeline::Live;
 use crate::tls;
@@ -45,7 +52,8 @@ pub struct ConnectOptions {
     pub impersonate: Option<String>,
     /// Groups to impersonate.
     pub impersonate_groups: Vec<String>,
-    /// How long one try of one request may take; a minute by default.
+    /// How long one try of one request may take; a minute by default. A write that runs out of time gets twice as
+    /// long for its next try, up to a minute.
     pub request_timeout: Option<Duration>,
 }
 
@@ -63,34 +71,27 @@ struct Connection {
     request_timeout: Duration,
     has_answered: AtomicBool,
     discovery: Discovery,
+    fence: Fence,
 }
 
 impl Cluster {
-    /// Reads the configuration. The first request comes with the first use.
+    /// Reads the configuration, and runs any credential plugin. The first request comes with the first use.
     pub async fn connect(options: &ConnectOptions) -> Result<Self> {
         tls::choose_provider();
-        let (mut config, context) = load_config(options).await?;
-        if let Some(user) = &options.impersonate {
-            config.auth_info.impersonate = Some(user.clone());
-            config.auth_info.impersonate_groups = Some(options.impersonate_groups.clone());
-        }
-        config.default_retry = false;
+        let (settings, context) = load_settings(options)?;
+        let mut config = settings.config.clone();
+        let impersonation = impersonation(&settings.user, options);
         config.headers.push((
             http::header::USER_AGENT,
             http::HeaderValue::from_static(concat!("weft/", env!("CARGO_PKG_VERSION"))),
         ));
-        let url = &config.cluster_url;
-        // Without any password that the URL has, since the address is shown in plans.
-        let host = url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default();
-        let server = format!("{}://{host}{}", url.scheme_str().unwrap_or("https"), url.path().trim_end_matches('/'));
-        let build =
-            |config| transport::client(config).map_err(|error| anyhow!("cannot use the context `{context}`: {error}"));
-        let client = build(config.clone())?;
-        let user = &mut config.auth_info;
-        (user.impersonate_groups, user.impersonate_uid, user.impersonate_user_extra) = (None, None, None);
-        let bare_client = if user.impersonate.take().is_some() { build(config)? } else { client.clone() };
+        let server = config.cluster_url.to_string().trim_end_matches('/').into();
+        let transport = Transport::open(settings).await.map_err(|error| in_context(error, &context))?;
+        let bare_client = transport.client(&config)?;
+        config.auth_info = impersonation;
+        let client = transport.client(&config)?;
         Ok(Self(Arc::new(Connection {
-            namespace: client.default_namespace().into(),
+            namespace: config.default_namespace,
             client,
             bare_client,
             server,
@@ -98,6 +99,7 @@ impl Cluster {
             request_timeout: options.request_timeout.unwrap_or(Duration::from_secs(60)),
             has_answered: AtomicBool::new(false),
             discovery: Discovery::default(),
+            fence: Fence::default(),
         })))
     }
 
@@ -119,6 +121,7 @@ impl Cluster {
             request_timeout: self.0.request_timeout,
             has_answered: AtomicBool::new(true),
             discovery: Discovery::default(),
+            fence: self.0.fence.child(),
         })))
     }
 
@@ -145,40 +148,37 @@ impl Cluster {
     }
 }
 
-async fn load_config(options: &ConnectOptions) -> Result<(Config, String)> {
-    let paths: Vec<PathBuf> =
-        match (&options.kubeconfig, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
-            (Some(path), _) => vec![path.clone()],
-            (None, Some(list)) => std::env::split_paths(&list).filter(|path| path.exists()).collect(),
-            (None, None) => dirs::home_dir()
-                .map(|home| home.join(".kube/config"))
-                .filter(|path| path.exists())
-                .into_iter()
-                .collect(),
-        };
+/// Also returns the name of the context.
+fn load_settings(options: &ConnectOptions) -> Result<(Settings, String), Error> {
+    let files = kubeconfig::find(options.kubeconfig.as_deref())?;
     // A kubeconfig that is there but broken must never send an apply to the pod's own cluster.
-    if paths.is_empty() {
+    if files.is_empty() {
         let in_cluster = if options.context.is_none() { Config::incluster().ok() } else { None };
-        let config = in_cluster
+        let mut config = in_cluster
             .ok_or_else(|| Error::invalid("found no kubeconfig").advise("pass `--kubeconfig`, or set KUBECONFIG"))?;
-        return Ok((config, "in-cluster".into()));
+        let user =
+            User { token_file: config.auth_info.token_file.take().unwrap_or_default().into(), ..User::default() };
+        return Ok((Settings { config, server: Server::default(), user }, "in-cluster".into()));
     }
-    let mut merged = Kubeconfig::default();
-    for path in &paths {
-        // The parser's own message quotes the file, which holds credentials.
-        let file = Kubeconfig::read_from(path).and_then(|file| merged.merge(file));
-        merged = file.map_err(|error| {
-            anyhow!(
-                "cannot read the kubeconfig {}: {}",
-                path.display(),
-                error.to_string().lines().next().unwrap_or_default()
-            )
-        })?;
+    let Selection { context, namespace, server, user } = kubeconfig::select(&files, options.context.as_deref())?;
+    let mut config = endpoint::configure(&server).map_err(|error| in_context(error, &context))?;
+    config.default_namespace = namespace;
+    Ok((Settings { config, server, user }, context))
+}
+
+fn in_context(error: Error, context: &str) -> Error {
+    error.within(format!("cannot use the context `{context}`"))
+}
+
+/// As in kubectl, each option replaces only its own field of the kubeconfig.
+fn impersonation(user: &User, options: &ConnectOptions) -> AuthInfo {
+    let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+    let groups = if options.impersonate_groups.is_empty() { &user.as_groups } else { &options.impersonate_groups };
+    AuthInfo {
+        impersonate: options.impersonate.clone().or(given(&user.r#as)),
+        impersonate_uid: given(&user.as_uid),
+        impersonate_groups: Some(groups.clone()),
+        impersonate_user_extra: Some(user.as_user_extra.clone()),
+        ..AuthInfo::default()
     }
-    let context = options.context.clone().or(merged.current_context.clone()).filter(|name| !name.is_empty());
-    let context =
-        context.ok_or_else(|| Error::invalid("the kubeconfig has no current context").advise("pass `--context`"))?;
-    let choice = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
-    let config = Config::from_custom_kubeconfig(merged, &choice).await;
-    Ok((config.map_err(|error| anyhow!("cannot use the context `{context}`: {error}"))?, context))
 }

@@ -1,33 +1,27 @@
 //! One holder at a time: of a release while it is written, or of the lead among a controller's replicas.
 
+mod object;
+mod renewal;
+mod timing;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::task::Poll;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use k8s_openapi::api::coordination::v1::{Lease as LeaseObject, LeaseSpec};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use anyhow::{Context, Result};
+use http::Method;
 use k8s_openapi::jiff::Timestamp;
-use serde_json::json;
+use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::WriteMode;
-use super::webhook;
-use super::{Cluster, Resource};
+use self::object::{duration_of, holder_of};
+use self::renewal::Tenure;
+use self::timing::{RENEW_EVERY, RETRY_EVERY, Timing};
+use super::request::Request;
+use super::{Cluster, Resource, WriteMode, webhook};
 use crate::error::{Error, ErrorKind, Remedy};
-
-/// Others take the Lease once they have seen it stand still for this long.
-const DURATION: Duration = Duration::from_secs(15);
-/// The holder stops writing this long after its last renewal, well before they do.
-const SAFE_FOR: Duration = Duration::from_secs(12);
-const RENEW_EVERY: Duration = Duration::from_secs(2);
-const RENEWAL_TIMEOUT: Duration = Duration::from_secs(2);
-const RETRY_EVERY: Duration = Duration::from_millis(250);
-/// A Lease that is overdue by this much is dead even if its holder's clock is off.
-const CLOCK_SKEW: Duration = Duration::from_secs(300);
+use crate::manifest::fields::Fields;
 
 /// Which Lease.
 #[derive(Clone)]
@@ -40,11 +34,9 @@ pub struct Lock {
     pub subject: String,
 }
 
+/// While its renewal is late, writes through the lock's cluster wait.
 pub struct Lease {
-    lock: Lock,
-    holder: String,
-    /// Until when it is safe to write; `None` once the Lease is someone else's.
-    safe_until: Arc<watch::Sender<Option<Instant>>>,
+    tenure: Arc<Tenure>,
     renewal: JoinHandle<()>,
     was_contended: bool,
 }
@@ -55,17 +47,18 @@ pub fn leases() -> Resource {
 
 impl Lease {
     /// Waits for any other holder to finish or to die, and meanwhile tells `is_held_by` who that is.
+    ///
+    /// A holder is dead once this process has seen its Lease stand still for the whole duration. The time in the Lease
+    /// proves nothing, because the holder's clock may be wrong.
     pub async fn acquire(lock: Lock, is_held_by: impl Fn(&str)) -> Result<Self> {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "weft".into());
         let holder = format!("{host}-{}-{:08x}", std::process::id(), fastrand::u32(..));
-        let mut watched: Option<(LeaseObject, Instant)> = None;
-        let since = Instant::now();
-        let taken_at = loop {
+        let mut watched: Option<(Value, Instant)> = None;
+        let (since, timing) = (Instant::now(), Timing::default());
+        let (taken, started) = loop {
             let started = Instant::now();
-            let current = read(&lock).await?;
-            if let Some(current) =
-                current.as_ref().filter(|current| is_unexpired(current) && holder_of(current) != holder)
-            {
+            let current = lock.read().await.with_context(|| format!("cannot read the Lease of {}", lock.subject))?;
+            if let Some(current) = current.as_ref().filter(|current| !["", &holder].contains(&holder_of(current))) {
                 is_held_by(holder_of(current));
                 watched.take_if(|(seen, _)| seen != current);
                 let (_, still_since) = watched.get_or_insert_with(|| (current.clone(), Instant::now()));
@@ -74,13 +67,24 @@ impl Lease {
                     continue;
                 }
             }
-            if claim(&lock, &holder, current.as_ref()).await? {
-                break started;
+            match lock.claim(&holder, timing.duration(), current.as_ref()).await {
+                Ok(taken) => break (taken, started),
+                Err(error) if error.is_conflict() => sleep(RETRY_EVERY).await,
+                Err(error) => {
+                    let error = webhook::explain(&lock.cluster, &error).await;
+                    return Err(error.within(format!("cannot take the Lease of {}", lock.subject)).into());
+                }
             }
         };
-        let safe_until = Arc::new(watch::Sender::new(Some(taken_at + SAFE_FOR)));
-        let renewal = tokio::spawn(renew(lock.clone(), holder.clone(), safe_until.clone()));
-        Ok(Self { lock, holder, safe_until, renewal, was_contended: watched.is_some() })
+        let tenure = Arc::new(Tenure {
+            permit: lock.cluster.0.fence.permit(started + timing.safe_for()),
+            lock,
+            holder,
+            uid: taken.uid().into(),
+            timing: Timing::after(started.elapsed()).into(),
+            loss: watch::Sender::new(None),
+        });
+        Ok(Self { renewal: tokio::spawn(tenure.clone().keep()), tenure, was_contended: watched.is_some() })
     }
 
     /// Whether another writer had it first.
@@ -88,143 +92,65 @@ impl Lease {
         self.was_contended
     }
 
-    /// Runs `work` for as long as the Lease is surely held. The check comes before every step of the
-    /// work, so not even a process that was suspended past the expiry sends another request.
-    pub async fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let mut work = std::pin::pin!(work);
-        let guarded = std::future::poll_fn(|context| match self.is_held() {
-            true => work.as_mut().poll(context).map(Some),
-            false => Poll::Ready(None),
-        });
-        let mut changes = self.safe_until.subscribe();
-        let result = tokio::select! {
-            result = guarded => result,
-            _ = changes.wait_for(Option::is_none) => None,
-        };
-        result.unwrap_or_else(|| {
-            Err(anyhow!(
-                Error::new(
-                    ErrorKind::Conflict,
-                    format!("lost the Lease of {}, and stopped writing", self.lock.subject)
-                )
-                .with_remedy(Remedy::RunAgain(""))
-            ))
-        })
+    /// Runs `work`, and drops it if the Lease is lost. Every write that needs the Lease must be made in here.
+    pub fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> impl Future<Output = Result<T>> {
+        // A whole apply is too large a future to be copied about on the stack.
+        self.until_lost(Box::pin(work))
     }
 
+    async fn until_lost<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut loss = self.tenure.loss.subscribe();
+        if self.is_held() {
+            tokio::select! {
+                biased;
+                _ = loss.wait_for(Option::is_some) => {}
+                result = work => return result,
+            }
+        }
+        // The work is gone, so other users of the connection need not wait any longer.
+        self.tenure.permit.withdraw();
+        let cause = loss.borrow().clone().unwrap_or_default();
+        let message = format!("lost the Lease of {}, and stopped writing: {cause}", self.tenure.lock.subject);
+        Err(Error::new(ErrorKind::Conflict, message).with_remedy(Remedy::RunAgain("")).into())
+    }
+
+    /// False once it is lost. While it is only in doubt, writes wait by themselves.
     pub fn is_held(&self) -> bool {
-        self.safe_until.borrow().is_some_and(|until| Instant::now() < until)
+        self.tenure.loss.borrow().is_none()
     }
 
     /// Gives the Lease up. If that fails, it expires by itself.
     pub async fn release(self) -> Result<()> {
-        self.renewal.abort();
+        let tenure = self.tenure.clone();
+        drop(self);
+        let (lock, timing) = (&tenure.lock, tenure.timing());
         let give_up = async {
-            while let Some(current) = read(&self.lock).await?.filter(|current| holder_of(current) == self.holder) {
-                match self.lock.cluster.delete(&leases(), &json!(current), WriteMode::Persist).await {
+            while let Some(current) = lock.read().await?.filter(|current| holder_of(current) == tenure.holder) {
+                match lock.cluster.delete(&leases(), &current, WriteMode::Persist).await {
                     Err(error) if error.is_conflict() => {}
                     answer => return Ok(answer.map(drop)?),
                 }
             }
             anyhow::Ok(())
         };
-        let given_up = timeout(RENEWAL_TIMEOUT, give_up).await.ok().and_then(Result::ok);
-        given_up.with_context(|| format!("could not give up the Lease; it expires in {} seconds", DURATION.as_secs()))
+        let given_up = timeout(timing.time_to_give_up(), give_up).await.ok().and_then(Result::ok);
+        let seconds = timing.duration().as_secs();
+        given_up.with_context(|| format!("could not give up the Lease; it expires in {seconds} seconds"))
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
         self.renewal.abort();
+        self.tenure.permit.withdraw();
     }
 }
 
-/// Whether anyone has renewed the Lease lately, by this machine's clock.
+/// Whether anyone has renewed the Lease lately, by the server's clock. It is fit to be shown, and not to be acted on.
 pub async fn is_in_use(lock: &Lock) -> Result<bool> {
-    Ok(read(lock).await?.is_some_and(|lease| age(&lease) < duration_of(&lease)))
-}
-
-async fn renew(lock: Lock, holder: String, safe_until: Arc<watch::Sender<Option<Instant>>>) {
-    let mut pause = RENEW_EVERY;
-    loop {
-        sleep(pause).await;
-        let started = Instant::now();
-        if safe_until.borrow().is_none_or(|until| until <= started) {
-            break;
-        }
-        let attempt = async {
-            match read(&lock).await?.filter(|current| holder_of(current) == holder) {
-                Some(current) => claim(&lock, &holder, Some(&current)).await.map(Some),
-                None => Ok(None),
-            }
-        };
-        pause = match timeout(RENEWAL_TIMEOUT, attempt).await {
-            Ok(Ok(Some(true))) => {
-                safe_until.send_replace(Some(started + SAFE_FOR));
-                RENEW_EVERY
-            }
-            Ok(Ok(None)) => break,
-            _ => RETRY_EVERY,
-        };
+    match lock.cluster.send(Request::new(Method::GET, lock.path())).await {
+        Ok(response) => Ok(object::is_fresh(&response.body, response.date.unwrap_or_else(Timestamp::now))),
+        Err(error) if error.is_not_found() => Ok(false),
+        Err(error) => Err(error).with_context(|| format!("cannot read the Lease of {}", lock.subject)),
     }
-    safe_until.send_replace(None);
-}
-
-async fn read(lock: &Lock) -> Result<Option<LeaseObject>> {
-    let read = async {
-        let found = lock.cluster.get(&leases(), Some(&lock.namespace), &lock.name).await?;
-        anyhow::Ok(found.map(serde_json::from_value).transpose()?)
-    };
-    read.await.with_context(|| format!("cannot read the Lease of {}", lock.subject))
-}
-
-/// Takes or renews the Lease. False if it has changed since `current` was read.
-async fn claim(lock: &Lock, holder: &str, current: Option<&LeaseObject>) -> Result<bool> {
-    let lease = json!(LeaseObject {
-        metadata: ObjectMeta {
-            name: Some(lock.name.clone()),
-            namespace: Some(lock.namespace.clone()),
-            labels: Some(lock.labels.clone()),
-            uid: current.and_then(|current| current.metadata.uid.clone()),
-            resource_version: current.and_then(|current| current.metadata.resource_version.clone()),
-            ..ObjectMeta::default()
-        },
-        spec: Some(LeaseSpec {
-            holder_identity: Some(holder.into()),
-            lease_duration_seconds: DURATION.as_secs().try_into().ok(),
-            renew_time: Some(MicroTime(Timestamp::now())),
-            ..LeaseSpec::default()
-        }),
-    });
-    let written = match current {
-        Some(_) => lock.cluster.replace(&leases(), &lease, WriteMode::Persist).await,
-        None => lock.cluster.create(&leases(), &lease, WriteMode::Persist).await,
-    };
-    match written {
-        Ok(_) => Ok(true),
-        Err(error) if error.is_conflict() => Ok(false),
-        Err(error) => Err(webhook::explain(&lock.cluster, &error)
-            .await
-            .within(format!("cannot take the Lease of {}", lock.subject))
-            .into()),
-    }
-}
-
-fn holder_of(lease: &LeaseObject) -> &str {
-    lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).unwrap_or_default()
-}
-
-fn duration_of(lease: &LeaseObject) -> Duration {
-    let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds?.try_into().ok());
-    seconds.map_or(DURATION, Duration::from_secs)
-}
-
-/// Zero for one that was renewed in the future, by this machine's clock.
-fn age(lease: &LeaseObject) -> Duration {
-    let renewed = lease.spec.as_ref().and_then(|spec| spec.renew_time.as_ref());
-    renewed.and_then(|MicroTime(time)| Timestamp::now().duration_since(*time).try_into().ok()).unwrap_or_default()
-}
-
-fn is_unexpired(lease: &LeaseObject) -> bool {
-    !holder_of(lease).is_empty() && age(lease) < duration_of(lease) + CLOCK_SKEW
 }

@@ -63,15 +63,22 @@ impl Cluster {
     }
 
     pub(crate) async fn list(&self, resource: &Resource, query: Query<'_>) -> Result<Vec<Value>, ApiError> {
-        let (mut items, mut token) = (Vec::new(), String::new());
+        let (mut items, mut token, mut limit) = (Vec::new(), String::new(), PAGE_SIZE);
         loop {
             let request = Request::new(Method::GET, resource.path(query.namespace, None))
                 .accept(if query.metadata_only { METADATA_LIST } else { JSON })
                 .param("labelSelector", query.labels)
                 .param("fieldSelector", query.fields)
-                .param("limit", PAGE_SIZE)
+                .param("limit", limit)
                 .param("continue", &token);
-            let mut page = self.send(request).await?.body;
+            let mut page = match self.send(request).await {
+                // The snapshot that the pages came from has expired. One answer for all cannot meet that again.
+                Err(error) if error.code == 410 && !token.is_empty() && !limit.is_empty() => {
+                    (items, token, limit) = (Vec::new(), String::new(), "");
+                    continue;
+                }
+                answer => answer?.body,
+            };
             match page.take_key("items") {
                 Some(Value::Array(more)) => items.extend(more.into_iter().filter(Value::is_object)),
                 Some(Value::Null) => {}
@@ -152,7 +159,8 @@ impl Cluster {
             "dryRun": if mode == WriteMode::DryRun { json!(["All"]) } else { json!([]) },
             "preconditions": {"uid": live.uid(), "resourceVersion": live["metadata"]["resourceVersion"]},
         });
-        match self.send(Request::new(Method::DELETE, path_of(resource, live)).body(JSON, &options)).await {
+        let request = Request::new(Method::DELETE, path_of(resource, live)).body(JSON, &options);
+        match self.send(if mode == WriteMode::DryRun { request.unfenced() } else { request }).await {
             Err(error) if error.is_not_found() => Ok(None),
             answer => answer.map(|response| Some(response.body).filter(Fields::is_terminating)),
         }
@@ -169,7 +177,7 @@ impl Cluster {
         let attributes = json!({"verb": verb, "group": resource.kind.group(), "resource": resource.plural, "namespace": namespace, "name": name});
         let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});
         let request = Request::new(Method::POST, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".into());
-        Ok(self.send(request.body(JSON, &review)).await?.body["status"]["allowed"] == true)
+        Ok(self.send(request.unfenced().body(JSON, &review)).await?.body["status"]["allowed"] == true)
     }
 
     async fn write(&self, request: Request) -> Result<Value, ApiError> {

@@ -5,11 +5,13 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::{Method, header};
+use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::fmt::rfc2822::DateTimeParser;
 use serde_json::Value;
 
 use super::Cluster;
 use super::WriteMode;
-use crate::error::ApiError;
+use crate::error::{ApiError, Error};
 use crate::manifest::fields::Fields;
 use crate::manifest::from_json_slice;
 
@@ -19,6 +21,8 @@ const TRIES_TO_CONNECT: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(40);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10);
+/// The server gives up on a write sooner.
+const LONGEST_WRITE: Duration = Duration::from_secs(60);
 
 pub const JSON: &str = "application/json";
 
@@ -29,11 +33,15 @@ pub struct Request {
     accept: &'static str,
     content_type: &'static str,
     body: Bytes,
+    /// Whether it waits while a Lease is in doubt.
+    is_fenced: bool,
 }
 
 pub struct Response {
     pub body: Value,
     pub warnings: Vec<String>,
+    /// The time by the server's clock.
+    pub date: Option<Timestamp>,
 }
 
 struct Failure {
@@ -44,7 +52,13 @@ struct Failure {
 impl Request {
     /// `path` must be escaped already.
     pub fn new(method: Method, path: String) -> Self {
-        Self { method, path, query: Vec::new(), accept: JSON, content_type: JSON, body: Bytes::new() }
+        let is_fenced = method != Method::GET;
+        Self { method, path, query: Vec::new(), accept: JSON, content_type: JSON, body: Bytes::new(), is_fenced }
+    }
+
+    /// For a request that stores nothing, or that writes a Lease itself.
+    pub fn unfenced(self) -> Self {
+        Self { is_fenced: false, ..self }
     }
 
     /// Adds a parameter, unless it is empty.
@@ -56,7 +70,7 @@ impl Request {
     }
 
     pub fn mode(self, mode: WriteMode) -> Self {
-        self.param("dryRun", if mode == WriteMode::DryRun { "All" } else { "" })
+        if mode == WriteMode::DryRun { self.param("dryRun", "All").unfenced() } else { self }
     }
 
     fn uri(&self) -> String {
@@ -86,12 +100,20 @@ impl Request {
 impl Cluster {
     /// A write may have happened although its answer was lost, so a retry can meet its own effect as a conflict.
     pub(super) async fn send(&self, request: Request) -> Result<Response, ApiError> {
-        let mut tries = 0;
+        let (mut tries, mut timeout) = (0, self.0.request_timeout);
         loop {
             tries += 1;
-            let (timeout, started) = (self.0.request_timeout, Instant::now());
-            let answer = tokio::time::timeout(timeout, self.try_once(&request)).await.unwrap_or_else(|_| {
-                Err(self.unanswered(format!("no answer within {}", humantime::format_duration(timeout))))
+            let started = Instant::now();
+            // Boxed, because this future is a part of nearly every other, and their size is paid for in stack.
+            let timed = Box::pin(async { tokio::time::timeout(timeout, self.try_once(&request)).await });
+            let answer = if request.is_fenced { self.0.fence.pass(timed).await } else { timed.await };
+            let answer = answer.unwrap_or_else(|_| {
+                let failure = self.unanswered(format!("no answer within {}", humantime::format_duration(timeout)));
+                // An admission webhook may hold up every try for just as long.
+                if request.method != Method::GET && timeout < LONGEST_WRITE {
+                    timeout = (timeout * 2).min(LONGEST_WRITE);
+                }
+                Err(failure)
             });
             // The message of a refusal may quote a Secret that has not been read yet, so only its code is logged.
             let refused = answer.as_ref().err().map(|failure| failure.error.code);
@@ -117,20 +139,27 @@ impl Cluster {
             .header(header::CONTENT_TYPE, request.content_type)
             .body(request.body.clone().into());
         let broken = |error: &dyn std::error::Error| self.unanswered(root_cause(error));
-        let response =
-            self.0.client.send(built.map_err(|error| broken(&error))?).await.map_err(|error| broken(&error))?;
+        let response = self.0.client.send(built.map_err(|error| broken(&error))?).await.map_err(|error| {
+            credentials_failure(&error).map_or_else(|| broken(&error), |error| Failure { error, retry_after: None })
+        })?;
         self.0.has_answered.store(true, Ordering::Relaxed);
         let (head, body) = response.into_parts();
         let body = body.collect_bytes().await.map_err(|error| broken(&error))?;
         if !head.status.is_success() {
             let seconds = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-            return Err(Failure { error: refusal(head.status, &body), retry_after: seconds.map(Duration::from_secs) });
+            let mut error = refusal(head.status, &body);
+            // This is how a server that speaks TLS answers a client that does not.
+            if error.code == 400 && error.reason.is_empty() && self.server().starts_with("http://") {
+                error.message += " to plain HTTP; check that `server` in the kubeconfig begins with `https://`";
+            }
+            return Err(Failure { error, retry_after: seconds.map(Duration::from_secs) });
         }
         let warnings =
             head.headers.get_all(header::WARNING).iter().map(|value| warning_text(value.as_bytes())).collect();
         let body =
             from_json_slice(&body).map_err(|error| self.unanswered(format!("the answer is not JSON: {error}")))?;
-        Ok(Response { body, warnings })
+        let date = head.headers.get(header::DATE).and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
+        Ok(Response { body, warnings, date })
     }
 
     fn unanswered(&self, cause: String) -> Failure {
@@ -151,7 +180,14 @@ fn refusal(code: http::StatusCode, body: &[u8]) -> ApiError {
     ApiError { code: code.as_u16(), reason: status["reason"].text().into(), message, causes }
 }
 
-fn root_cause(error: &dyn std::error::Error) -> String {
+/// Credentials that could not be renewed count as refused, so that a failing plugin is not run for every retry.
+fn credentials_failure(error: &kube::Error) -> Option<ApiError> {
+    let kube::Error::Service(cause) = error else { return None };
+    let cause = cause.downcast_ref::<Error>()?;
+    Some(ApiError { code: 401, ..ApiError::unanswered(format!("cannot renew the credentials: {}", cause.message())) })
+}
+
+pub fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
