@@ -12,6 +12,9 @@ use serde_json::json;
 const TIME_TO_START: Duration = Duration::from_secs(120);
 /// Runs a program until standard input closes, which it does however this process ends.
 const WATCHDOG: &str = r#"trap "" HUP INT TERM; "$@" & read -r _; kill -9 $!; wait; rm -rf "$0""#;
+/// Makes the authority whose client certificates the API server accepts.
+const CLIENT_AUTHORITY: &str =
+    "req -x509 -newkey rsa:2048 -nodes -subj /CN=clients -keyout clients.key -out clients.crt";
 
 pub struct ControlPlane {
     folder: PathBuf,
@@ -28,6 +31,9 @@ impl ControlPlane {
         let mut plane = Self { folder, port, token: format!("{:032x}", fastrand::u128(..)), processes: Vec::new() };
         let key = Command::new("openssl").args(["genrsa", "2048"]).output().context("cannot run openssl")?;
         fs::write(plane.folder.join("accounts.key"), key.stdout)?;
+        let mut authority = Command::new("openssl");
+        authority.args(CLIENT_AUTHORITY.split_whitespace()).current_dir(&plane.folder);
+        ensure!(authority.output()?.status.success(), "openssl could not make the authority for clients");
         fs::write(plane.folder.join("tokens.csv"), format!("{},admin,admin,system:masters\n", plane.token))?;
         fs::write(plane.kubeconfig(), plane.kubeconfig_for("default"))?;
 
@@ -42,7 +48,7 @@ impl ControlPlane {
              --advertise-address 127.0.0.1 --endpoint-reconciler-type none --service-cluster-ip-range 127.96.0.0/16 \
              --cert-dir certs --token-auth-file tokens.csv --authorization-mode RBAC --allow-privileged \
              --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
-             --service-account-issuer https://kubernetes.default.svc"
+             --client-ca-file clients.crt --service-account-issuer https://kubernetes.default.svc"
         ))?;
         plane.wait_for("kube-apiserver", &["get", "--raw", "/readyz"])?;
         plane.spawn(

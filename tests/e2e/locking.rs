@@ -1,7 +1,10 @@
 //! One writer at a time.
 
+use std::sync::mpsc;
+use std::time::Duration;
+
 use crate::lab::{Lab, Ran, eventually, signal};
-use crate::objects::{config_map, config_maps, deployment};
+use crate::objects::{config_map, config_maps, deployment, service};
 use crate::proxy::{Fault, Proxy, is_write};
 
 /// Starts an upgrade that waits for ever, and would then prune `old`.
@@ -76,4 +79,44 @@ fn a_writer_that_wakes_after_its_lease_has_passed_on_writes_nothing() {
     Ran::of(sleeper).fails(&["lost the Lease"]);
     assert!(!proxy.take_requests().iter().any(|request| is_write(request) && !request.contains("/leases/")));
     assert!(lab.config_maps() == ["old"] && lab.outcomes() == ["installed", "interrupted", "upgraded"]);
+}
+
+#[test]
+fn a_holder_whose_clock_is_behind_is_waited_for() {
+    let lab = Lab::new();
+    let first = start_waiting(&lab);
+    signal(first.id(), "KILL");
+    Ran::of(first);
+    lab.patch("lease/weft.r", "spec: {renewTime: '2020-01-01T00:00:00.000000Z', leaseDurationSeconds: 3600}");
+    assert_eq!(lab.outcomes(), ["installed", "in progress"]);
+    lab.apply(&config_map("new", ""), "--timeout 6s").fails(&["timed out", "held by"]);
+    assert_eq!(lab.config_maps(), ["old"]);
+
+    lab.patch("lease/weft.r", "spec: {renewTime: '2120-01-01T00:00:00.000000Z', leaseDurationSeconds: 1}");
+    eventually("the holder counts as dead", || lab.outcomes() == ["installed", "interrupted"]);
+    lab.apply(&config_map("new", ""), "").ok();
+}
+
+#[test]
+fn a_writer_whose_renewal_is_late_writes_nothing_until_it_gets_through() {
+    let lab = Lab::new();
+    lab.apply(&config_map("old", ""), "").ok();
+    let proxy = Proxy::start(&lab);
+    let balancer = service("s", "type: LoadBalancer, loadBalancerClass: by.test/hand");
+    let apply = lab.start("weft apply r -f - --yes --kubeconfig proxied", &balancer);
+    eventually("the apply is waiting", || lab.exists("service/s"));
+    let (tell, refusals) = mpsc::channel();
+    proxy.script(move |request| match request.starts_with("PUT") && request.contains("/leases/") {
+        true if tell.send(()).is_ok() => Fault::Status(409),
+        _ => Fault::None,
+    });
+    let refuse = |count| (0..count).for_each(|_| refusals.recv_timeout(Duration::from_secs(90)).unwrap());
+    // A refusal is followed by a pause of a quarter of a second, so these outlast the time that it is safe to write.
+    refuse(4 * lab.get("lease/weft.r")["spec"]["leaseDurationSeconds"].as_u64().unwrap() * 4 / 5 + 1);
+    lab.patch("service/s --subresource status", "status: {loadBalancer: {ingress: [{ip: 127.0.0.1}]}}");
+    refuse(8);
+    assert_eq!(lab.config_maps(), ["old"]);
+    drop(refusals);
+    Ran::of(apply).ok();
+    assert!(lab.config_maps().is_empty() && lab.outcomes() == ["installed", "upgraded"]);
 }

@@ -5,7 +5,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Child, Stdio};
 use std::sync::{Arc, Mutex};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::lab::Lab;
 
@@ -13,6 +13,10 @@ pub enum Fault {
     None,
     /// Answers with this code, and the server never hears of the request.
     Status(u16),
+    /// The same, with a body.
+    Answer(u16, Value),
+    /// The server is asked for plain JSON, which is what an old one sends for a form that it does not know.
+    PlainJson,
     Reset,
     Hang,
     /// The server does what is asked, and the connection breaks before the answer.
@@ -93,7 +97,8 @@ fn serve(
     requests: &Mutex<Vec<String>>,
 ) -> std::io::Result<()> {
     let mut reader = BufReader::new(client.try_clone()?);
-    let head: Vec<String> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let mut head: Vec<String> =
+        (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let Some(line) = head.first() else { return Ok(()) };
     if line.starts_with("CONNECT") {
         client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
@@ -110,17 +115,67 @@ fn serve(
         Fault::Status(code) => {
             write!(client, "HTTP/1.1 {code} Injected\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")
         }
+        Fault::Answer(code, body) => client.write_all(answer(code, &body).as_bytes()),
         Fault::Reset => client.shutdown(Shutdown::Both),
         Fault::Hang => reader.read(&mut [0]).map(drop),
-        Fault::None | Fault::LoseAnswer => {
+        Fault::None | Fault::PlainJson | Fault::LoseAnswer => {
+            if matches!(fault, Fault::PlainJson) {
+                head.retain(|line| !line.to_lowercase().starts_with("accept:"));
+            }
             let mut server = TcpStream::connect(upstream)?;
             server.write_all(
                 &[format!("{}\r\nconnection: close\r\n\r\n", head.join("\r\n")).as_bytes(), &body].concat(),
             )?;
             match fault {
-                Fault::None => std::io::copy(&mut server, &mut client).map(drop),
-                _ => server.read(&mut [0]).and_then(|_| client.shutdown(Shutdown::Both)),
+                Fault::LoseAnswer => server.read(&mut [0]).and_then(|_| client.shutdown(Shutdown::Both)),
+                _ => std::io::copy(&mut server, &mut client).map(drop),
             }
         }
     }
+}
+
+fn answer(code: u16, body: &Value) -> String {
+    let body = body.to_string();
+    let headers = format!("connection: close\r\ncontent-type: application/json\r\ncontent-length: {}", body.len());
+    format!("HTTP/1.1 {code} Scripted\r\n{headers}\r\n\r\n{body}")
+}
+
+/// Starts a server that answers one request at a time, given its head and its body. Returns its address.
+pub fn script_server(mut script: impl FnMut(&str, &str) -> (u16, Value) + Send + 'static) -> String {
+    listen(move |mut client| {
+        let (head, body) = read_request(&client);
+        let (code, body) = script(&head, &body);
+        _ = client.write_all(answer(code, &body).as_bytes());
+    })
+}
+
+/// Starts an HTTP proxy that leads every tunnel to `upstream`, if the request's head has `needed`. Returns its address.
+pub fn tunnel(upstream: String, needed: &'static str) -> String {
+    listen(move |mut client| {
+        if read_request(&client).0.contains(needed) {
+            let server = TcpStream::connect(&upstream).unwrap();
+            _ = client.write_all(b"HTTP/1.1 200 OK\r\n\r\n");
+            for (from, to) in [(&client, &server), (&server, &client)] {
+                let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                std::thread::spawn(move || _ = std::io::copy(&mut from, &mut to).and(to.shutdown(Shutdown::Write)));
+            }
+        }
+    })
+}
+
+/// Hands over each connection to a new loopback address, which it returns.
+pub fn listen(accept: impl FnMut(TcpStream) + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    std::thread::spawn(move || listener.incoming().flatten().for_each(accept));
+    address
+}
+
+fn read_request(client: &TcpStream) -> (String, String) {
+    let mut reader = BufReader::new(client);
+    let head: Vec<String> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+    let mut body = String::new();
+    _ = reader.take(length.unwrap_or(0)).read_to_string(&mut body);
+    (head.join("\n"), body)
 }
