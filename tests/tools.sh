@@ -28,6 +28,7 @@ wasm_tools() {
 }
 
 # Puts the control plane and Weft's peers on PATH. What KUBEBUILDER_ASSETS holds is preferred.
+# WEFT_KUBERNETES, such as 1.29.4, picks another version of the API server and the controller manager.
 use_kubernetes_tools() {
   local assets="${KUBEBUILDER_ASSETS:-}" program folder missing=""
   for program in etcd kube-apiserver kube-controller-manager kubectl helm kustomize; do
@@ -39,6 +40,13 @@ use_kubernetes_tools() {
     PATH="$folder:$PATH"
   fi
   export PATH="${assets:+$assets:}$PATH"
+  if [ -n "${WEFT_KUBERNETES:-}" ]; then
+    # Only the servers are linked, because the package also brings a kubectl of its own age.
+    folder=$(conda_tools "kubernetes-$WEFT_KUBERNETES" "kubernetes-server=$WEFT_KUBERNETES") || return 1
+    mkdir -p "$folder/servers"
+    ln -sf "$folder/kube-apiserver" "$folder/kube-controller-manager" "$folder/servers"
+    PATH="$folder/servers:$PATH"
+  fi
 }
 
 # Prints the folders of the tools that build and lint plugins in Go, Python and JavaScript, as for PATH.
