@@ -63,7 +63,9 @@ impl Transport {
                 let again = copy(&request);
                 let response = session.send(request).await?;
                 // The server does nothing with a request that it could not authenticate, so it is safe to repeat.
-                if let Some(again) = again.filter(|_| response.status() == StatusCode::UNAUTHORIZED) {
+                if response.status() == StatusCode::UNAUTHORIZED
+                    && let Some(again) = again
+                {
                     let renewed = transport.renew(&session).await?;
                     if renewed.differs_from(&session) {
                         return Ok(renewed.send(again).await?);

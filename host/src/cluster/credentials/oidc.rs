@@ -4,18 +4,19 @@
 //! logged out of kubectl too.
 
 mod issuer;
+mod locks;
 
 use std::collections::HashMap;
 use std::fs::{self, OpenOptions};
 use std::io;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde_json::Value;
 
 use self::issuer::Tokens;
+use self::locks::{EditLock, RefreshLock};
 use super::{Credentials, bearer};
 use crate::cluster::kubeconfig::{File, User};
 use crate::error::{Error, ErrorKind};
@@ -36,19 +37,22 @@ pub async fn log_in(user: &User) -> Result<Credentials, Error> {
     let cannot_save = |error: io::Error| {
         Error::from(format!("cannot save a refreshed oidc login in {}: {error}", user.origin.display()))
     };
-    // Before the refresh token is spent, make sure that its successor can be saved.
-    let _lock = LockFile::acquire(&user.origin).await.map_err(cannot_save)?;
+    let _refreshing = RefreshLock::acquire(&user.origin).await.map_err(cannot_save)?;
     // Another process may have refreshed it since this one started.
     let saved = File::read(&user.origin)?.entry::<User>("user", &user.name)?;
     let login = Login(saved.and_then(|user| user.auth_provider).unwrap_or_default().config);
     if let Some(credentials) = login.valid() {
         return credentials;
     }
+    // Before the refresh token is spent, make sure that its successor can be saved.
+    drop(EditLock::acquire(&user.origin).await.map_err(cannot_save)?);
     OpenOptions::new().append(true).open(&user.origin).map_err(cannot_save)?;
     let refreshed = tokio::time::timeout(TIME_TO_REFRESH, issuer::refresh(&login)).await;
     let tokens = refreshed
         .unwrap_or_else(|_| Err(Error::new(ErrorKind::Unavailable, "the issuer did not answer")))
         .map_err(|error| error.within("cannot refresh the oidc login"))?;
+    // The old token is spent by now, so the new one is saved even if the lock cannot be had.
+    let _editing = EditLock::acquire(&user.origin).await.ok();
     let mut file = File::read(&user.origin)?;
     set_tokens(&mut file.content, &user.name, &tokens);
     save(&file).map_err(cannot_save)?;
@@ -96,32 +100,6 @@ fn save(file: &File) -> io::Result<()> {
         // A file that is mounted into a container cannot be replaced, but can be written.
         Err(error) if error.kind() != io::ErrorKind::StorageFull => fs::write(&target, text),
         Err(error) => Err(error),
-    }
-}
-
-/// The file that kubectl also makes while it edits a kubeconfig.
-struct LockFile(PathBuf);
-
-impl LockFile {
-    async fn acquire(kubeconfig: &Path) -> io::Result<Self> {
-        let (path, started) = (kubeconfig.with_added_extension("lock"), Instant::now());
-        loop {
-            match fs::File::create_new(&path) {
-                Ok(_) => return Ok(Self(path)),
-                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
-                Err(_) if started.elapsed() < TIME_TO_REFRESH => tokio::time::sleep(Duration::from_millis(50)).await,
-                Err(_) => {
-                    let message = format!("it is locked; delete {} if nothing else is using it", path.display());
-                    return Err(io::Error::other(message));
-                }
-            }
-        }
-    }
-}
-
-impl Drop for LockFile {
-    fn drop(&mut self) {
-        _ = fs::remove_file(&self.0);
     }
 }
 

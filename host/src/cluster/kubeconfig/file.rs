@@ -54,7 +54,9 @@ impl File {
 
     /// Makes a path that the file gives, if it gives one, relative to the file's folder.
     pub fn anchor(&self, path: &mut PathBuf) {
-        if let Some(folder) = self.path.parent().filter(|_| is_given(path)) {
+        if is_given(path)
+            && let Some(folder) = self.path.parent()
+        {
             *path = folder.join(&path);
         }
     }
