@@ -32,8 +32,10 @@ pub struct Transport {
 struct State {
     current: Arc<Session>,
     /// All who need new credentials share one renewal, which goes on even if the request that began it is dropped.
-    renewal: Option<Shared<BoxFuture<'static, Result<Arc<Session>, Error>>>>,
+    renewal: Option<Renewal>,
 }
+
+type Renewal = Shared<BoxFuture<'static, Result<Arc<Session>, Error>>>;
 
 /// Credentials, and connections that were opened with their certificate.
 struct Session {
