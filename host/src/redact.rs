@@ -1,11 +1,14 @@
 //! Keeps Secret values out of any text that Weft shows.
 
-use std::collections::HashMap;
+mod prefixes;
+
 use std::sync::{Arc, Weak};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
+
+use self::prefixes::Prefixes;
 
 pub const MASK: &str = "***";
 
@@ -41,7 +44,7 @@ pub fn for_every_run(value: &mut Value) {
 /// Masks known Secret values in text that a server or a plugin may have put them in.
 #[derive(Default)]
 pub struct Redactor {
-    by_first_bytes: HashMap<[u8; MIN_LENGTH], Vec<String>>,
+    values: Prefixes<MIN_LENGTH>,
 }
 
 impl Redactor {
@@ -83,18 +86,13 @@ impl Redactor {
     }
 
     fn add(&mut self, value: &str) {
-        if matches!(value, "true" | "false") {
-            return;
-        }
-        let Some(first) = value.as_bytes().first_chunk() else { return };
-        let known = self.by_first_bytes.entry(*first).or_default();
-        if !known.iter().any(|other| other == value) {
-            known.push(value.into());
+        if !matches!(value, "true" | "false") {
+            self.values.insert(value.as_bytes());
         }
     }
 
     pub fn redact(&self, text: &str) -> String {
-        if self.by_first_bytes.is_empty() {
+        if self.values.is_empty() {
             return text.into();
         }
         let mut redacted = String::with_capacity(text.len());
@@ -114,14 +112,11 @@ impl Redactor {
 
     fn longest_value_at(&self, text: &str, at: usize) -> Option<usize> {
         let (before, rest) = text.split_at(at);
-        let candidates = self.by_first_bytes.get(rest.as_bytes().first_chunk()?)?;
-        let stands_here = |value: &&String| {
-            rest.strip_prefix(value.as_str()).is_some_and(|after| {
-                let is_a_word = !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
-                is_a_word || value.len() >= MIN_EMBEDDED_LENGTH
-            })
+        let is_a_word = |length: usize| {
+            !before.ends_with(char::is_alphanumeric)
+                && rest.get(length..).is_some_and(|after| !after.starts_with(char::is_alphanumeric))
         };
-        candidates.iter().filter(stands_here).map(String::len).max()
+        self.values.lengths_in(rest.as_bytes()).find(|length| *length >= MIN_EMBEDDED_LENGTH || is_a_word(*length))
     }
 
     /// Redacts every string in a value.
@@ -140,6 +135,54 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    /// The contract, at any cost: every value is tried at every place.
+    fn redact_naively(values: &[String], text: &str) -> String {
+        let (mut redacted, mut masked_until) = (String::new(), 0);
+        for (at, c) in text.char_indices() {
+            let (before, rest) = text.split_at(at);
+            let mut longest = 0;
+            for value in values.iter().filter(|value| value.len() >= 4 && rest.starts_with(value.as_str())) {
+                let touches_a_word =
+                    before.ends_with(char::is_alphanumeric) || rest[value.len()..].starts_with(char::is_alphanumeric);
+                if value.len() >= 8 || !touches_a_word {
+                    longest = longest.max(value.len());
+                }
+            }
+            if at >= masked_until {
+                redacted += &if longest > 0 { MASK.into() } else { c.to_string() };
+            }
+            masked_until = masked_until.max(at + longest);
+        }
+        redacted
+    }
+
+    #[test]
+    fn it_masks_what_trying_every_value_at_every_place_masks() {
+        // Few letters make values that overlap and start alike. `é` and `è` differ only in their second byte.
+        let letters = ['a', 'a', 'a', 'b', '-', 'é', 'è', '→'];
+        let (mut masked, mut untouched) = (0, 0);
+        for seed in 0..300 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut redactor, mut values) = (Redactor::default(), Vec::<String>::new());
+            let mut piece = |values: &[String]| {
+                let known = random.choice(values).map_or("", String::as_str);
+                let mut piece: String = known.chars().take(random.usize(..16)).collect();
+                piece.extend((0..random.usize(..5)).map(|_| letters[random.usize(..letters.len())]));
+                piece
+            };
+            for _ in 0..30 {
+                let value = piece(&values);
+                redactor.add(&value);
+                values.push(value);
+                let text: String = (0..4).map(|_| piece(&values)).collect();
+                let redacted = redactor.redact(&text);
+                assert_eq!(redacted, redact_naively(&values, &text), "seed {seed}: {text:?} with {values:?}");
+                *(if redacted == text { &mut untouched } else { &mut masked }) += 1;
+            }
+        }
+        assert!(masked > 1000 && untouched > 1000, "{masked} masked and {untouched} untouched prove little");
+    }
 
     #[test]
     fn values_are_masked_in_every_spelling() {
