@@ -1,8 +1,10 @@
+mod mirrors;
 mod reference;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
+use mirrors::Mirrors;
 use reference::{Reference, in_full, is_registry};
 use weft_sdk::{Needs, Object, Plugin, Result, Value, context, strings, visit_each};
 
@@ -70,11 +72,35 @@ impl Plugin for Images {
     }
 
     fn run(&self, objects: &[Object]) -> Result<()> {
-        visit_each(objects, |object| self.visit(object))?;
+        let rewriter = Rewriter::new(self);
+        visit_each(objects, |object| rewriter.visit(object))?;
         for rule in self.images.iter().filter(|rule| !rule.is_met.get()) {
             context::warn(format!("no image is named `{}`", rule.name));
         }
         Ok(())
+    }
+}
+
+/// The config, indexed so that the work for one object does not grow with it.
+struct Rewriter<'a> {
+    /// By the image's full name.
+    rules: BTreeMap<String, &'a Rule>,
+    mirrors: Mirrors<'a>,
+    /// Pointers, by kind and group.
+    paths: BTreeMap<(&'a str, &'a str), Vec<String>>,
+}
+
+impl<'a> Rewriter<'a> {
+    fn new(config: &'a Images) -> Self {
+        let mut rules = BTreeMap::new();
+        for rule in &config.images {
+            rules.entry(in_full(&rule.name)).or_insert(rule);
+        }
+        let mut paths: BTreeMap<_, Vec<String>> = BTreeMap::new();
+        for Path { kind, pointer } in &config.paths {
+            paths.entry(kind.split_once('.').unwrap_or((kind, ""))).or_default().push(pointer.clone());
+        }
+        Self { rules, mirrors: Mirrors::new(&config.mirrors), paths }
     }
 
     fn visit(&self, object: &Object) -> Result<()> {
@@ -82,8 +108,7 @@ impl Plugin for Images {
         if identity.is("CustomResourceDefinition.apiextensions.k8s.io") {
             return Ok(());
         }
-        let mut image_fields: Vec<String> =
-            self.paths.iter().filter(|path| identity.is(&path.kind)).map(|path| path.pointer.clone()).collect();
+        let mut image_fields = self.paths.get(&(&identity.kind, &identity.group)).cloned().unwrap_or_default();
         for spec in object.pod_specs() {
             let fields = [
                 "initContainers/*/image",
@@ -114,11 +139,9 @@ impl Plugin for Images {
         }
         Ok(())
     }
-}
 
-impl Images {
     fn rewrite(&self, mut image: Reference) -> Reference {
-        if let Some(rule) = self.images.iter().find(|rule| in_full(&rule.name) == in_full(&image.name)) {
+        if let Some(rule) = self.rules.get(&in_full(&image.name)) {
             rule.is_met.set(true);
             image.name = rule.new_name.clone().unwrap_or(image.name);
             // A digest wins over a tag, so the old one cannot stay beside a new tag.
@@ -126,35 +149,18 @@ impl Images {
                 (image.tag, image.digest) = (rule.new_tag.clone(), rule.digest.clone());
             }
         }
-        let name = in_full(&image.name);
-        let under = |place: &str| {
-            name.strip_prefix(place.trim_end_matches('/')).filter(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        let mirror =
-            self.mirrors.iter().filter_map(|(from, to)| Some((under(from)?, to))).min_by_key(|(rest, _)| rest.len());
-        // A mirror may lie within the registry that it mirrors.
-        if let Some((rest, to)) = mirror.filter(|(rest, to)| under(to).is_none_or(|left| left.len() > rest.len())) {
-            image.name = format!("{}{rest}", to.trim_end_matches('/'));
+        if let Some(mirrored) = self.mirrors.rewrite(&in_full(&image.name)) {
+            image.name = mirrored;
         }
         image
     }
 
     fn point_out_mentions(&self, object: &Object, at: &str, text: &str) {
-        let is_inner = |c: char| c.is_ascii_alphanumeric() || c == '-';
-        for (from, to) in self.mirrors.iter().map(|(from, to)| (from.trim_end_matches('/'), to)) {
-            let stands_alone = |(start, _): (usize, &str)| {
-                let (before, after) = (&text[..start], &text[start + from.len()..]);
-                let is_mirrored = format!("{before}{from}").ends_with(to.trim_end_matches('/'));
-                !before.ends_with(|c| is_inner(c) || c == '.')
-                    && !after.trim_start_matches('.').starts_with(is_inner)
-                    && !is_mirrored
-            };
-            if text.match_indices(from).any(stands_alone) {
-                object.warn(
-                    at,
-                    format!("this mentions `{from}`, and is not rewritten; if it is an image, list it in `paths`"),
-                );
-            }
+        for place in self.mirrors.mentioned_in(text) {
+            object.warn(
+                at,
+                format!("this mentions `{place}`, and is not rewritten; if it is an image, list it in `paths`"),
+            );
         }
     }
 }
