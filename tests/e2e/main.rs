@@ -52,5 +52,6 @@ mod revisions;
 mod rights;
 mod sandbox;
 mod secrets;
+mod selectors;
 mod slow_clusters;
 mod waiting;

@@ -17,18 +17,38 @@ pub struct LabelSelector(Vec<Requirement>);
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct Requirement {
     key: String,
-    /// `None` asks only whether the label exists.
-    values: Option<Vec<String>>,
-    negated: bool,
+    operator: Operator,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+enum Operator {
+    Exists,
+    DoesNotExist,
+    In(Vec<String>),
+    NotIn(Vec<String>),
+    GreaterThan(i64),
+    LessThan(i64),
 }
 
 impl LabelSelector {
     pub fn matches(&self, object: &Value) -> bool {
-        self.0.iter().all(|Requirement { key, values, negated }| {
-            let is_listed =
-                |value: &str| values.as_ref().is_none_or(|values| values.iter().any(|listed| listed == value));
-            object.label(key).is_some_and(is_listed) != *negated
-        })
+        self.0.iter().all(|Requirement { key, operator }| operator.matches(object.label(key)))
+    }
+}
+
+impl Operator {
+    /// A label that is absent, or is not an integer, is neither greater nor less than anything.
+    fn matches(&self, label: Option<&str>) -> bool {
+        let is_in = |values: &[String]| label.is_some_and(|label| values.iter().any(|value| value == label));
+        let number = || label.and_then(|label| label.parse::<i64>().ok());
+        match self {
+            Self::Exists => label.is_some(),
+            Self::DoesNotExist => label.is_none(),
+            Self::In(values) => is_in(values),
+            Self::NotIn(values) => !is_in(values),
+            Self::GreaterThan(bound) => number().is_some_and(|number| number > *bound),
+            Self::LessThan(bound) => number().is_some_and(|number| number < *bound),
+        }
     }
 }
 
@@ -52,24 +72,45 @@ impl FromStr for LabelSelector {
 }
 
 fn requirement(text: &str) -> Option<Requirement> {
-    let (key, values, negated) = if let Some((head, set)) = text.strip_suffix(')').and_then(|text| text.split_once('('))
-    {
-        let (key, operator) = head.trim_end().split_once(char::is_whitespace)?;
-        let negated = ["in", "notin"].iter().position(|known| *known == operator.trim())? == 1;
-        (key, Some(set.split(',').collect()), negated)
-    } else if let Some((key, value)) = text.split_once("!=") {
-        (key, Some(vec![value]), true)
-    } else if let Some((key, value)) = text.split_once("==").or_else(|| text.split_once('=')) {
-        (key, Some(vec![value]), false)
+    let (key, operator) = if let Some((head, set)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) {
+        let (key, word) = head.trim_end().split_once(char::is_whitespace)?;
+        let values = set.split(',').map(value).collect::<Option<_>>()?;
+        match word.trim() {
+            "in" => (key, Operator::In(values)),
+            "notin" => (key, Operator::NotIn(values)),
+            _ => return None,
+        }
+    } else if let Some((key, rest)) = text.split_once("!=") {
+        (key, Operator::NotIn(vec![value(rest)?]))
+    } else if let Some((key, rest)) = text.split_once("==").or_else(|| text.split_once('=')) {
+        (key, Operator::In(vec![value(rest)?]))
+    } else if let Some((key, rest)) = text.split_once('>') {
+        (key, Operator::GreaterThan(bound(rest)?))
+    } else if let Some((key, rest)) = text.split_once('<') {
+        (key, Operator::LessThan(bound(rest)?))
+    } else if let Some(key) = text.strip_prefix('!') {
+        (key, Operator::DoesNotExist)
     } else {
-        (text.strip_prefix('!').unwrap_or(text), None, text.starts_with('!'))
+        (text, Operator::Exists)
     };
-    let is_value = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
     let key = key.trim();
-    let values: Option<Vec<String>> = values.map(|values| values.iter().map(|value| value.trim().into()).collect());
-    let is_valid = key.splitn(2, '/').all(|part| !part.is_empty() && is_value(part))
-        && values.iter().flatten().all(|value| is_value(value));
-    is_valid.then(|| Requirement { key: key.into(), values, negated })
+    let is_valid = key.splitn(2, '/').all(|part| !part.is_empty() && is_value(part));
+    is_valid.then(|| Requirement { key: key.into(), operator })
+}
+
+fn is_value(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+}
+
+fn value(text: &str) -> Option<String> {
+    let text = text.trim();
+    is_value(text).then(|| text.into())
+}
+
+/// Kubernetes wants an integer that is also a label's value, so it cannot have a sign.
+fn bound(text: &str) -> Option<i64> {
+    let text = text.trim();
+    if text.starts_with(['+', '-']) { None } else { text.parse().ok() }
 }
 
 impl TryFrom<String> for LabelSelector {
@@ -82,9 +123,13 @@ impl TryFrom<String> for LabelSelector {
 
 impl fmt::Display for LabelSelector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let part = |Requirement { key, values, negated }: &Requirement| match values {
-            Some(values) => format!("{key} {} ({})", if *negated { "notin" } else { "in" }, values.join(",")),
-            None => format!("{}{key}", if *negated { "!" } else { "" }),
+        let part = |Requirement { key, operator }: &Requirement| match operator {
+            Operator::Exists => key.clone(),
+            Operator::DoesNotExist => format!("!{key}"),
+            Operator::In(values) => format!("{key} in ({})", values.join(",")),
+            Operator::NotIn(values) => format!("{key} notin ({})", values.join(",")),
+            Operator::GreaterThan(bound) => format!("{key}>{bound}"),
+            Operator::LessThan(bound) => format!("{key}<{bound}"),
         };
         f.write_str(&self.0.iter().map(part).collect::<Vec<_>>().join(","))
     }
@@ -96,7 +141,8 @@ mod tests {
 
     #[test]
     fn every_operator_matches_as_kubectls_does() {
-        let object = serde_json::json!({"metadata": {"labels": {"tier": "web", "a.io/env": "prod", "blank": ""}}});
+        let object =
+            serde_json::json!({"metadata": {"labels": {"tier": "web", "a.io/env": "prod", "blank": "", "num": "010"}}});
         let cases = [
             ("", true),
             ("tier=web", true),
@@ -106,6 +152,12 @@ mod tests {
             ("tier=web,absent", false),
             ("tier notin (web,db)", false),
             ("!tier", false),
+            ("num>9, num < 11,num>03", true),
+            ("num>10", false),
+            ("num<10", false),
+            ("tier>0", false),
+            ("blank<1", false),
+            ("absent<1", false),
         ];
         for (text, expected) in cases {
             let selector: LabelSelector = text.parse().unwrap();
@@ -117,6 +169,9 @@ mod tests {
     #[test]
     fn other_text_is_refused() {
         for text in ["tier: web", "a,", "=x", "a=b=c", "a in b", "a on (b)", "a in (b", "a=b&watch=1", "a/b/c"] {
+            assert!(text.parse::<LabelSelector>().is_err(), "{text}");
+        }
+        for text in ["a>", ">1", "a>b", "a>1.5", "a>-1", "a>+1", "a>=1", "a<>1", "!a>1", "a>9223372036854775808"] {
             assert!(text.parse::<LabelSelector>().is_err(), "{text}");
         }
     }
