@@ -27,6 +27,7 @@ mod controller_approval;
 mod controller_replicas;
 mod controller_tenants;
 mod corpus;
+mod crowds;
 mod deletions;
 mod faults;
 mod formats;

@@ -166,6 +166,14 @@ impl Cluster {
         }
     }
 
+    /// About how many objects a list would go through, at the cost of listing one. `None` if the server does not say.
+    pub(super) async fn count(&self, resource: &Resource, namespace: Option<&str>) -> Option<usize> {
+        let request = Request::new(Method::GET, resource.path(namespace, None)).accept(METADATA_LIST);
+        let page = self.send(request.param("limit", "1")).await.ok()?.body;
+        let remaining = page["metadata"]["remainingItemCount"].as_u64()?;
+        usize::try_from(remaining).ok()?.checked_add(1)
+    }
+
     /// Whether RBAC lets this user do something. With no name, whether it does for every name.
     pub(crate) async fn can(
         &self,

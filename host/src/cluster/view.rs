@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -17,10 +17,21 @@ use crate::plugin::LiveState;
 
 /// Up to this many objects of one kind are cheaper to get one by one than to list.
 const FEW: usize = 3;
+/// A list goes through every object of its kind and namespace, whatever its selector. Going through this many takes the
+/// server about as long as one get.
+const LISTED_PER_GET: usize = 50;
 
 /// An object, its absence, or a refusal by RBAC.
 type Reading = Result<Option<Arc<Value>>, String>;
 type Search = (GroupKind, Option<String>, LabelSelector);
+
+/// What came of listing the likely objects.
+enum Likely {
+    Listed(Vec<Value>),
+    Forbidden,
+    /// So many other objects are beside them that single reads are quicker.
+    Crowded,
+}
 
 pub struct View {
     cluster: Cluster,
@@ -62,6 +73,21 @@ impl View {
         }
     }
 
+    /// Gives the list up if the count shows a crowd. The two run side by side, so that counting delays nothing.
+    async fn list_likely(
+        &self,
+        resource: &Resource,
+        query: Query<'_>,
+        count: impl Future<Output = Option<usize>>,
+        wanted: usize,
+    ) -> Result<Likely> {
+        tokio::select! {
+            biased;
+            true = count.map(|count| is_crowd(count, wanted)) => Ok(Likely::Crowded),
+            listed = self.try_list(resource, query) => Ok(listed?.map_or(Likely::Forbidden, Likely::Listed)),
+        }
+    }
+
     fn take_listed(&self, resource: &Resource, listed: Vec<Value>, wanted: &mut HashSet<ObjectId>) {
         for object in listed {
             if let Some(id) = wanted.take(&id_of(resource, &object)) {
@@ -79,13 +105,16 @@ impl View {
         likely: Option<&str>,
     ) -> Result<HashSet<ObjectId>> {
         let everything = Query { namespace, ..Query::default() };
-        if let Some(labels) = likely.filter(|_| wanted.len() > FEW) {
-            let Some(listed) = self.try_list(resource, Query { labels, ..everything }).await? else {
-                return Ok(wanted);
-            };
-            self.take_listed(resource, listed, &mut wanted);
+        let count = self.cluster.count(resource, namespace).boxed().shared();
+        if let Some(labels) = likely
+            && wanted.len() > FEW
+        {
+            match self.list_likely(resource, Query { labels, ..everything }, count.clone(), wanted.len()).await? {
+                Likely::Listed(listed) => self.take_listed(resource, listed, &mut wanted),
+                Likely::Forbidden | Likely::Crowded => return Ok(wanted),
+            }
         }
-        if wanted.len() <= FEW {
+        if wanted.len() <= FEW || is_crowd(count.await, wanted.len()) {
             return Ok(wanted);
         }
         // Names first: the others' objects, CRDs above all, can be large.
@@ -103,11 +132,16 @@ impl View {
     async fn list_kind(&self, resource: Resource, mut wanted: HashSet<ObjectId>) -> Result<Vec<(Resource, ObjectId)>> {
         let mut likely = self.likely.as_deref();
         let is_scattered = wanted.iter().map(ObjectId::namespace).collect::<HashSet<_>>().len() > FEW;
-        if let Some(labels) = likely.filter(|_| is_scattered)
-            && let Some(listed) = self.try_list(&resource, Query { labels, ..Query::default() }).await?
-        {
-            self.take_listed(&resource, listed, &mut wanted);
-            likely = None;
+        if is_scattered && let Some(labels) = likely {
+            let (query, count) = (Query { labels, ..Query::default() }, self.cluster.count(&resource, None).boxed());
+            match self.list_likely(&resource, query, count, wanted.len()).await? {
+                Likely::Listed(listed) => {
+                    self.take_listed(&resource, listed, &mut wanted);
+                    likely = None;
+                }
+                Likely::Crowded => return Ok(wanted.into_iter().map(|id| (resource.clone(), id)).collect()),
+                Likely::Forbidden => {}
+            }
         }
         let mut by_namespace: HashMap<Option<String>, HashSet<ObjectId>> = HashMap::new();
         for id in wanted {
@@ -124,6 +158,10 @@ impl View {
         }
         Ok(rest)
     }
+}
+
+fn is_crowd(count: Option<usize>, wanted: usize) -> bool {
+    count.is_some_and(|count| count > wanted.saturating_mul(LISTED_PER_GET))
 }
 
 fn id_of(resource: &Resource, object: &Value) -> ObjectId {
@@ -152,7 +190,7 @@ impl LiveState for View {
                 by_kind.entry(resource).or_default().insert(id);
             }
         }
-        let lists = stream::iter(by_kind).map(|(resource, wanted)| self.list_kind(resource, wanted));
+        let lists = stream::iter(by_kind).map(|(resource, wanted)| self.list_kind(resource, wanted).boxed());
         let rest: Vec<(Resource, ObjectId)> = lists.buffer_unordered(CONCURRENCY).try_concat().await?;
         stream::iter(rest)
             .map(Ok)
