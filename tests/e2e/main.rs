@@ -21,6 +21,7 @@ mod adoption;
 mod applying;
 mod approval;
 mod authoring;
+mod autoscalers;
 mod connecting;
 mod controller;
 mod controller_approval;

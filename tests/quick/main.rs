@@ -13,6 +13,7 @@ mod strategies;
 mod tier;
 
 mod authoring;
+mod autoscalers;
 mod built_in_plugins;
 mod commands;
 mod flags;

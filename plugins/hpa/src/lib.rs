@@ -1,101 +1,101 @@
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+mod autoscaler;
+mod finder;
 
-use weft_sdk::{Identity, Needs, Object, Plugin, Result, Snapshot, cluster, inputs, visit_each};
+use autoscaler::{Autoscaler, HPA, SCALED_OBJECT};
+use finder::Finder;
+use weft_sdk::{Error, Needs, Object, Plugin, Result, Snapshot, cluster, context, visit_each};
 
-const AUTOSCALER: &str = "HorizontalPodAutoscaler.autoscaling";
 const REPLICAS: &str = "/spec/replicas";
-const RELEASE_LABEL: &str = "applyset.kubernetes.io/part-of";
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Hpa {}
 
-#[derive(serde::Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Target {
-    api_version: Option<String>,
-    kind: String,
-    name: String,
-}
-
-struct Autoscaler {
-    identity: Identity,
-    target: Option<Target>,
-    release: Option<String>,
-}
-
 impl Plugin for Hpa {
     fn needs(&self) -> Result<Needs> {
-        Ok(Needs::default().write([REPLICAS]).read([AUTOSCALER]))
+        Ok(Needs::default().write([REPLICAS]).read([HPA, SCALED_OBJECT]))
     }
 
     fn run(&self, objects: &[Object]) -> Result<()> {
-        let planned = Autoscaler::read_all(inputs(AUTOSCALER))?;
-        let mut running: BTreeMap<Option<String>, Vec<Autoscaler>> = BTreeMap::new();
-        visit_each(objects, |object| {
-            let Some(live) = object.live()? else { return Ok(()) };
-            // A custom resource may use `replicas` for something that is not a count.
-            let Ok(Some(replicas)) = live.get::<u32>(REPLICAS) else { return Ok(()) };
-            if object.get::<u32>(REPLICAS) == Ok(Some(replicas)) {
-                return Ok(());
-            }
-            let workload = object.identity();
-            if planned.iter().any(|autoscaler| autoscaler.scales(&workload)) {
-                return object.set(REPLICAS, replicas);
-            }
-            // The manifest may leave the namespace blank, and the live object never does.
-            let placed = live.identity();
-            let beside = match running.entry(placed.namespace.clone()) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(slot) => slot.insert(search(placed.namespace.as_deref())?),
-            };
-            // A live autoscaler is past caring when the set redefines it, or its release has dropped it.
-            let release = live.label(RELEASE_LABEL)?;
-            let stays = |autoscaler: &Autoscaler| {
-                let redefines = |new: &Autoscaler| {
-                    new.identity.namespace == workload.namespace && new.identity.name == autoscaler.identity.name
-                };
-                (release.is_none() || autoscaler.release != release) && !planned.iter().any(redefines)
-            };
-            if beside.iter().any(|autoscaler| autoscaler.scales(&placed) && stays(autoscaler)) {
-                object.set(REPLICAS, replicas)?;
-            }
-            Ok(())
-        })
+        let (mut hpas, mut scaled_objects) = (Finder::new(HPA), Finder::new(SCALED_OBJECT));
+        visit_each(objects, |object| visit(object, &mut hpas, &mut scaled_objects))
     }
 }
 
-fn search(namespace: Option<&str>) -> Result<Vec<Autoscaler>> {
-    let found = cluster::search(AUTOSCALER, namespace, "").map_err(|error| {
-        format!(
-            "cannot tell whether it is autoscaled: {error}; allow that read, or put `hpa` in the pipeline's `without`"
-        )
-    })?;
-    Autoscaler::read_all(found)
+fn visit(object: &Object, hpas: &mut Finder, scaled_objects: &mut Finder) -> Result<()> {
+    let Some(live) = object.live()? else { return Ok(()) };
+    // A custom resource may use `replicas` for something that is not a count.
+    let Ok(Some(replicas)) = live.get::<u32>(REPLICAS) else { return Ok(()) };
+    if object.get::<u32>(REPLICAS) == Ok(Some(replicas)) {
+        return Ok(());
+    }
+    let workload = object.identity();
+    let mut switched_off = None;
+    for hpa in hpas.find(&workload, &live)? {
+        if replicas > 0 || hpa.minimum()? == 0 {
+            return keep(object, replicas, hpa);
+        }
+        switched_off = Some(hpa);
+    }
+    // An apply leaves such a count alone anyway, so an unchanged one is spared the search for ScaledObjects.
+    if switched_off.is_none() && !object.has(REPLICAS)? && is_left_to_others(&live)? {
+        return Ok(());
+    }
+    match (scaled_objects.find(&workload, &live)?.first(), switched_off) {
+        (Some(scaled_object), _) => keep(object, replicas, scaled_object),
+        (None, Some(hpa)) => start_from_zero(object, &live, hpa),
+        (None, None) => Ok(()),
+    }
 }
 
-impl Autoscaler {
-    fn read_all(snapshots: Vec<Snapshot>) -> Result<Vec<Self>> {
-        let read = |snapshot: &Snapshot| {
-            Ok(Self {
-                identity: snapshot.identity(),
-                target: snapshot.get("/spec/scaleTargetRef")?,
-                release: snapshot.label(RELEASE_LABEL)?,
-            })
-        };
-        snapshots.iter().map(read).collect()
+fn keep(object: &Object, replicas: u32, autoscaler: &Autoscaler) -> Result<()> {
+    if object.get::<u32>(REPLICAS) == Ok(Some(0)) {
+        let autoscaler = &autoscaler.identity;
+        object.warn(
+            REPLICAS,
+            format!("0 is ignored, because {autoscaler} keeps it at {replicas}; to stop it, remove that autoscaler"),
+        );
     }
+    object.set(REPLICAS, replicas)
+}
 
-    fn scales(&self, workload: &Identity) -> bool {
-        self.target.as_ref().is_some_and(|target| {
-            let group =
-                target.api_version.as_deref().map(|version| version.split_once('/').map_or("", |(group, _)| group));
-            self.identity.namespace == workload.namespace
-                && target.kind == workload.kind
-                && target.name == workload.name
-                && group.is_none_or(|group| group == workload.group)
-        })
+/// An HPA is off while its workload is at zero, so that count is not its choice and it will never raise it.
+fn start_from_zero(object: &Object, live: &Snapshot, hpa: &Autoscaler) -> Result<()> {
+    // Scaling to zero by hand is Kubernetes' way to pause a workload that has an HPA.
+    if is_left_to_others(live)? && exists(hpa)? {
+        let hpa = &hpa.identity;
+        object.warn(
+            REPLICAS,
+            format!(
+                "it stays at 0, where someone else has scaled it, and {hpa} is off at 0; to start it, use `kubectl scale`"
+            ),
+        );
+        // Writing the 0 would make it Weft's, and the next apply would then undo it.
+        return object.remove(REPLICAS);
+    }
+    object.set_default(REPLICAS, hpa.minimum()?)
+}
+
+/// Whether Weft has applied the live object, and does not manage its count.
+fn is_left_to_others(live: &Snapshot) -> Result<bool> {
+    let weft = context::field_manager();
+    for index in 0.. {
+        let entry = format!("/metadata/managedFields/{index}");
+        let text = |field: &str| live.get::<String>(&format!("{entry}/{field}"));
+        let Some(operation) = text("operation")? else { break };
+        if operation == "Apply" && text("manager")?.as_ref() == Some(&weft) {
+            let count = live.get::<serde::de::IgnoredAny>(&format!("{entry}/fieldsV1/f:spec/f:replicas"))?;
+            return Ok(count.is_none());
+        }
+    }
+    Ok(false)
+}
+
+/// One that cannot be read is taken to exist, since that starts no pod.
+fn exists(hpa: &Autoscaler) -> Result<bool> {
+    match cluster::lookup(HPA, hpa.identity.namespace.as_deref(), &hpa.identity.name) {
+        Err(Error::Forbidden(_)) => Ok(true),
+        found => Ok(found?.is_some()),
     }
 }
 
