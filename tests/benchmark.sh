@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Measures a release build of Weft beside its peers. Arguments choose among: render, apply, scale, controller.
+# Measures a release build of Weft beside its peers. Arguments choose among: render, apply, scale, controller, growth.
+# WEFT_GROWTH_PERCENT=10 runs `growth` on a tenth of its inputs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tests/tools.sh

@@ -7,10 +7,17 @@ import tempfile
 
 import applying
 import fleet
+import growth
 import rendering
 from measure import require, ticks, ticks_since
 
-PARTS = {"render": rendering.run, "apply": applying.beside_peers, "scale": applying.at_scale, "controller": fleet.run}
+PARTS = {
+    "render": rendering.run,
+    "apply": applying.beside_peers,
+    "scale": applying.at_scale,
+    "controller": fleet.run,
+    "growth": growth.run,
+}
 
 chosen = sys.argv[1:] or list(PARTS)
 require(set(chosen) <= set(PARTS), f"the parts are {', '.join(PARTS)}")

@@ -1,0 +1,152 @@
+"""Inputs that invite quadratic work, each at one and ten times the size."""
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from inputs import Json
+from measure import Timing, control_plane, in_turn, output_of, require, row, wait_for_quiet
+
+PERCENT = int(os.environ.get("WEFT_GROWTH_PERCENT", "100"))
+RENDER = "weft render -f objects.yaml --plugins plugins -n shop -o json"
+OWN_OBJECTS = 35
+
+
+def write(path: str, items: Iterable[Json]) -> None:
+    Path(path).write_text("".join(f"---\n{json.dumps(item)}\n" for item in items))
+
+
+def write_pipeline(*steps: Json) -> None:
+    write("plugins/pipeline.yaml", [{"apiVersion": "weft.dev/v1", "kind": "Pipeline", "steps": steps}])
+
+
+def core(kind: str, name: str, **rest: object) -> Json:
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **rest}
+
+
+def deployment(number: int, replicas: int) -> Json:
+    name = f"app-{number}"
+    container = {"name": "app", "image": f"registry.example.test/{name}:1"}
+    template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}}
+    spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}
+
+
+def autoscaler(number: int) -> Json:
+    name = f"app-{number}"
+    spec = {"maxReplicas": 9, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}}
+    return {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": name}, "spec": spec}
+
+
+def password(number: int) -> str:
+    return f"postgres://app:canary-{number}@db"
+
+
+def render(flags: str = "") -> tuple[Timing, str]:
+    line = f"{RENDER} {flags}"
+    output_of(line)
+    (timing,) = in_turn(3, [line])
+    return timing, Path("output-0").read_text()
+
+
+def rendered_specs(output: str) -> list[Json]:
+    return [item["spec"] for item in json.loads(output)["items"] if item["kind"] == "Deployment"]
+
+
+def autoscaled(count: int) -> Timing:
+    """Half of the HPAs are in the input, and half are only live."""
+    numbers = range(count)
+    write("objects.yaml", [*(deployment(n, 1) for n in numbers), *map(autoscaler, numbers[::2])])
+    write("live.yaml", [*(deployment(n, 2 + n % 7) for n in numbers), *map(autoscaler, numbers)])
+    write_pipeline()
+    timing, output = render("--live live.yaml")
+    kept = [spec["replicas"] for spec in rendered_specs(output)]
+    require(kept == [2 + n % 7 for n in numbers], "an autoscaler's count was not kept")
+    return timing
+
+
+def explain_copies(secrets: list[Json], count: int) -> Timing:
+    """A step replaces a copy of every tenth value, so the explanation has those to mask."""
+    copies = [core("ConfigMap", f"copy-{n}", data={"url": f"<{password(n)}>"}) for n in range(0, count, 10)]
+    write("objects.yaml", secrets + copies)
+    patch = {"merge": {"data": {"url": "postgres://app:public"}}}
+    write_pipeline({"plugin": "patch", "select": {"kinds": ["ConfigMap"]}, "config": patch})
+    timing, output = render("--explain")
+    require("canary" not in output and output.count("<***>") == len(copies), "a Secret's value was not masked")
+    require(output.count("postgres://app:public") == len(copies), "more than the Secrets' values was masked")
+    return timing
+
+
+def alike_values(count: int) -> Timing:
+    secrets = [core("Secret", f"secret-{n}", stringData={"url": password(n)}) for n in range(count)]
+    return explain_copies(secrets, count)
+
+
+def many_keys(count: int) -> Timing:
+    return explain_copies([core("Secret", "all", stringData={f"k{n}": password(n) for n in range(count)})], count)
+
+
+def image_rules(count: int) -> Timing:
+    """Each workload has a rule and a mirror of its own."""
+    numbers = range(count)
+    write("objects.yaml", (deployment(n, 1) for n in numbers))
+    rules = [{"name": f"registry.example.test/app-{n}", "newTag": f"v{n}"} for n in numbers]
+    mirrors = {f"registry.example.test/app-{n}": f"mirror.example.test/{n}" for n in numbers}
+    write_pipeline({"plugin": "images", "config": {"images": rules, "mirrors": mirrors}})
+    timing, output = render()
+    images = [spec["template"]["spec"]["containers"][0]["image"] for spec in rendered_specs(output)]
+    require(images == [f"mirror.example.test/{n}:v{n}" for n in numbers], "an image was not rewritten")
+    return timing
+
+
+def linear(work: str, full_count: int, measure: Callable[[int], Timing]) -> None:
+    count = max(full_count * PERCENT // 100, 10)
+    small, large = measure(count // 10), measure(count)
+    time, memory = large.median / small.median, large.peak / small.peak
+    result = f"{time:.1f} times the time, {memory:.1f} the memory"
+    row(work.format(count), large, f"itself at {count // 10:,}: {small}", result, 12, is_met=max(time, memory) <= 12)
+
+
+def config_maps_and_secrets(stem: str, count: int) -> list[Json]:
+    return [core(["ConfigMap", "Secret"][n % 2], f"{stem}-{n}", data={"k": "dGV4"}) for n in range(count)]
+
+
+def in_a_crowd(count: int) -> list[Timing]:
+    """A first plan and an unchanged apply, in a namespace with this many objects of others."""
+    namespace = f"crowd-{count}"
+    output_of(f"kubectl create namespace {namespace}")
+    if count:
+        write("others.yaml", config_maps_and_secrets("other", count))
+        output_of(f"kubectl create --validate=false -n {namespace} -f others.yaml")
+    plan, apply = (f"weft {verb} bench -f objects.yaml -n {namespace}" for verb in ["plan", "apply --yes"])
+    output_of(plan)
+    wait_for_quiet()
+    timings = in_turn(9, [plan])
+    require(f"{OWN_OBJECTS} to create" in Path("output-0").read_text(), "the first plan does not create everything")
+    output_of(apply)
+    wait_for_quiet()
+    timings += in_turn(9, [apply])
+    require("is up to date" in Path("output-0").read_text(), "an unchanged apply wrote something")
+    return timings
+
+
+def crowds() -> None:
+    count = max(10_000 * PERCENT // 100, 10)
+    write("objects.yaml", config_maps_and_secrets("own", OWN_OBJECTS))
+    with control_plane():
+        timings = [in_a_crowd(others) for others in [0, count // 10, count]]
+    for work, alone, small, large in zip(["First plan", "Unchanged apply"], *timings, strict=True):
+        ratio = large.median / alone.median
+        beside = f"itself among {count // 10:,}: {small}; alone: {alone}"
+        result = f"{ratio:.1f} times the time alone"
+        row(f"{work} of {OWN_OBJECTS} among {count:,} others", large, beside, result, 2, is_met=ratio <= 2)
+
+
+def run() -> None:
+    Path("plugins").mkdir()
+    linear("Keep the replicas of {:,} autoscaled Deployments", 10_000, autoscaled)
+    linear("Explain with {:,} Secret values that start alike", 40_000, alike_values)
+    linear("Explain with one Secret of {:,} keys", 20_000, many_keys)
+    linear("Rewrite {0:,} images by {0:,} rules and mirrors", 2000, image_rules)
+    crowds()
