@@ -9,6 +9,10 @@ use super::write_pattern::WritePattern;
 use crate::error::Error;
 use crate::manifest::{GroupKind, yaml_lines};
 
+/// Kinds that a built-in plugin reads only if it may. Pipelines and stored revisions can have an `allow.read` without
+/// them, and must still run.
+const OPTIONAL_READS: [&str; 1] = ["ScaledObject.keda.sh"];
+
 /// What a plugin's `configure` returns.
 #[derive(Debug, Default, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -127,7 +131,8 @@ impl Grants {
         if unwritable.clone().next().is_some() {
             lacking.insert("write".into(), json!(grants.write.iter().chain(unwritable).collect::<Vec<_>>()));
         }
-        let unreadable = needs.read.iter().filter(|kind| !grants.read.contains(kind));
+        let can_do_without = |kind: &GroupKind| trusted && kind.is_any(&OPTIONAL_READS);
+        let unreadable = needs.read.iter().filter(|kind| !grants.read.contains(kind) && !can_do_without(kind));
         if unreadable.clone().next().is_some() {
             lacking.insert("read".into(), json!(grants.read.iter().chain(unreadable).collect::<Vec<_>>()));
         }
