@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::error::{CommandLine, Error, Wording};
 use crate::id::ObjectId;
@@ -162,12 +162,25 @@ impl Reporter {
         }
     }
 
+    /// Like `learn_secrets`, for only the values at, under or around a path.
+    pub(crate) fn learn_secrets_at(&self, object: &Value, path: &[String]) {
+        if !is_secret(object) {
+            return;
+        }
+        let part = match path {
+            [] => return self.learn_secrets(object),
+            [field] => json!({field: object[field]}),
+            [field, key, ..] => json!({field: {key: object[field][key]}}),
+        };
+        self.redactor.write().learn(&part);
+    }
+
     /// Remembers every scalar within a value that is as secret as a Secret's.
     pub(crate) fn learn_secret_value(&self, value: &Value) {
         match value {
             Value::Array(items) => items.iter().for_each(|item| self.learn_secret_value(item)),
             Value::Object(map) => map.values().for_each(|child| self.learn_secret_value(child)),
-            scalar => self.redactor.write().learn(&serde_json::json!({"stringData": {"": scalar}})),
+            scalar => self.redactor.write().learn(&json!({"stringData": {"": scalar}})),
         }
     }
 
@@ -186,5 +199,27 @@ impl Reporter {
 
     pub(crate) fn redact_value(&self, value: &mut Value) {
         self.redactor.read().redact_value(value);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_into_a_secret_teaches_the_values_that_it_reaches() {
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "type": "Opaque", "stringData": {"a": "first", "b": "second"}});
+        let cases: [(&[&str], &str); 5] = [
+            (&[], "*** *** Opaque"),
+            (&["stringData"], "*** *** Opaque"),
+            (&["stringData", "b"], "first *** Opaque"),
+            (&["data", "gone"], "first second Opaque"),
+            (&["type"], "first second Opaque"),
+        ];
+        for (path, expected) in cases {
+            let reporter = Reporter::default();
+            reporter.learn_secrets_at(&secret, &path.iter().map(ToString::to_string).collect::<Vec<_>>());
+            assert_eq!(reporter.redact("first second Opaque"), expected, "{path:?}");
+        }
     }
 }

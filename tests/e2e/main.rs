@@ -53,6 +53,7 @@ mod requests;
 mod revisions;
 mod rights;
 mod sandbox;
+mod secret_edits;
 mod secrets;
 mod selectors;
 mod slow_clusters;

@@ -244,9 +244,16 @@ impl Gate {
         if changes.is_empty() {
             return;
         }
-        self.touched.insert(index);
+        let is_first_edit = self.touched.insert(index);
         let entry = self.set.entry_mut(index);
-        self.reporter.learn_secrets(&entry.object.value);
+        if is_first_edit || !was_secret {
+            self.reporter.learn_secrets(&entry.object.value);
+        } else {
+            // Learning all of a Secret after each edit would be quadratic for a step that sets its keys one by one.
+            for change in &changes {
+                self.reporter.learn_secrets_at(&entry.object.value, change.path.pointer().segments());
+            }
+        }
         for mut change in changes {
             // Both the journal and the object hold the new value, and the object holds the parents made for it.
             let values: usize = change.old.iter().chain(&change.new).chain(&change.new).map(limits::weight).sum();
