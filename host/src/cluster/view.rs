@@ -20,6 +20,8 @@ const FEW: usize = 3;
 /// A list goes through every object of its kind and namespace, whatever its selector. Going through this many takes the
 /// server about as long as one get.
 const LISTED_PER_GET: usize = 50;
+/// Each request under way needs a connection of its own, and opening one costs about as much as this many gets.
+const GETS_PER_CONNECTION: usize = 4;
 
 /// An object, its absence, or a refusal by RBAC.
 type Reading = Result<Option<Arc<Value>>, String>;
@@ -192,9 +194,10 @@ impl LiveState for View {
         }
         let lists = stream::iter(by_kind).map(|(resource, wanted)| self.list_kind(resource, wanted).boxed());
         let rest: Vec<(Resource, ObjectId)> = lists.buffer_unordered(CONCURRENCY).try_concat().await?;
+        let at_once = rest.len().div_ceil(GETS_PER_CONNECTION).clamp(FEW, CONCURRENCY);
         stream::iter(rest)
             .map(Ok)
-            .try_for_each_concurrent(CONCURRENCY, |(resource, id)| async move { self.read(&resource, id).await })
+            .try_for_each_concurrent(at_once, |(resource, id)| async move { self.read(&resource, id).await })
             .await
     }
 
