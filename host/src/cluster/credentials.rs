@@ -1,6 +1,7 @@
 //! What proves who the user is, and where it comes from. The order of precedence is client-go's.
 
 mod exec;
+mod gcp;
 mod identity;
 mod oidc;
 
@@ -39,9 +40,10 @@ pub async fn obtain(user: &User, server: &Server, previous: Option<&Credentials>
             Credentials { authorization: Some(basic(&user.username, &user.password)?), ..Credentials::default() }
         }
         (Some(provider), _) if provider.name == "oidc" => oidc::log_in(user).await?,
+        (Some(provider), _) if provider.name == "gcp" => gcp::log_in(&provider.config).await?,
         (Some(provider), _) => {
             let error = Error::invalid(format!("the auth provider `{}` is not supported", provider.name));
-            return Err(error.advise("use its credential plugin, such as gke-gcloud-auth-plugin or kubelogin"));
+            return Err(error.advise("use its credential plugin, such as kubelogin"));
         }
         (_, Some(plugin)) if identity.is_none() => return exec::run(plugin, server).await,
         _ => Credentials::default(),

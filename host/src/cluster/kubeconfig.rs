@@ -94,7 +94,7 @@ mod tests {
 
     #[test]
     fn an_entry_comes_whole_from_the_first_file_that_has_it() {
-        let first = "{current-context: '', users: null, clusters: [{name: c, cluster: {server: first}}]}";
+        let first = "{current-context: '', users: null, clusters: [{name: c, cluster: {server: first}}, {name: c}]}";
         let selection = selected(&["", first, BASE]).unwrap();
         assert_eq!([selection.context, selection.namespace, selection.server.server], ["a", "default", "first"]);
         assert!(!is_given(&selection.server.certificate_authority));
@@ -117,7 +117,6 @@ mod tests {
             ("hunter2", "the form of a kubeconfig"),
             ("current-context: [hunter2]", "the form of a kubeconfig"),
             ("users: [{name: u, user: {as-groups: hunter2}}]", "`as-groups` of the user `u`"),
-            ("clusters: [{name: c}, {name: c}]", "two clusters named `c`"),
         ];
         for (text, expected) in cases {
             let message = selected(&[text, BASE]).err().unwrap().to_string();

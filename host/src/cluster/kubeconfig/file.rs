@@ -38,13 +38,10 @@ impl File {
         Ok(Self { path: std::path::absolute(path).map_err(|error| unreadable(path, error))?, content })
     }
 
-    /// The `cluster`, `context` or `user` of this name.
+    /// The `cluster`, `context` or `user` of this name. Of two, the first counts, as it does across files.
     pub fn entry<T: DeserializeOwned>(&self, kind: &str, name: &str) -> Result<Option<T>, Error> {
         let mut named = self.content[format!("{kind}s")].items().iter().filter(|entry| entry["name"].text() == name);
         let Some(entry) = named.next() else { return Ok(None) };
-        if named.next().is_some() {
-            return Err(unreadable(&self.path, format!("it has two {kind}s named `{name}`")));
-        }
         let fields =
             if entry[kind].is_null() { Value::Object(Default::default()) } else { without_nulls(&entry[kind]) };
         serde_path_to_error::deserialize(fields).map(Some).map_err(|error| {
