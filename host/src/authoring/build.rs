@@ -116,7 +116,7 @@ fn run(command: &mut Command, install: &str) -> Result<String> {
     let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
     let output = match command.stdin(Stdio::null()).stderr(io::stderr()).output() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            bail!(Error::new(ErrorKind::Other, format!("`{name}` is not installed")).advise(format!("{install}")))
+            bail!(Error::new(ErrorKind::Other, format!("`{name}` is not installed")).advise(install))
         }
         output => output.with_context(|| format!("cannot run `{name}`"))?,
     };

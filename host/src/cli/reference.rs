@@ -38,7 +38,9 @@ fn sections(command: &Command) -> String {
     let about = command.get_about().map(ToString::to_string).unwrap_or_default();
     let usage = command.clone().render_usage().to_string().replace("Usage: ", "");
     let flags = table(command.get_arguments().filter(|flag| !flag.is_global_set() && flag.get_id() != "help"));
-    format!("\n## `{}`\n\n{about}.\n\n    {usage}\n\n{flags}", command.get_bin_name().unwrap()).trim_end().to_string()
+    format!("\n## `{}`\n\n{about}.\n\n    {usage}\n\n{flags}", command.get_bin_name().unwrap_or_default())
+        .trim_end()
+        .to_string()
         + "\n"
 }
 

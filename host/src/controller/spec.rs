@@ -1,5 +1,10 @@
 //! What a Release resource asks for. The CRD is derived from these types, and their doc comments are its descriptions.
 
+#![allow(
+    clippy::duplicated_attributes,
+    reason = "it takes the keys of two printer columns for one attribute given twice"
+)]
+
 use std::time::Duration;
 
 use anyhow::{Context, Result};

@@ -297,7 +297,9 @@ fn blocked(reason: impl Into<String>) -> Error {
 fn what_starts_afresh(desired: &DesiredObject) -> Vec<String> {
     let mut warnings = Vec::new();
     let (kept, fresh) = (&desired.body["spec"]["replicas"], &desired.fresh_body["spec"]["replicas"]);
-    if kept != fresh {
+    if kept.is_null() && !fresh.is_null() {
+        warnings.push("it starts again from its manifest's replicas, although someone has scaled it".into());
+    } else if kept != fresh {
         warnings.push(format!("it starts again from its manifest's replicas, and not from its autoscaler's {kept}"));
     }
     for edits in desired.live_edits().chunk_by(|one, other| one.step == other.step) {
