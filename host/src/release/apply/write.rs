@@ -179,7 +179,9 @@ async fn send_with_retries(
             }
             Err(error) => error,
         };
-        let awaits_backend = desired.resource.is_none() && error.is_transient()
+        // A quota goes on counting the object that a recreate has deleted, until its controller has caught up.
+        let is_temporary = write.recreates() && error.exceeded_quota().is_some()
+            || desired.resource.is_none() && error.is_transient()
             || webhook::is_worth_waiting_for(&error, desired.object(), &target.rendered.set);
         let may_lag = matches!(write.dry_run, DryRun::Deferred(_)) && error.dead_webhook().is_none();
         if error.is_conflict() {
@@ -189,9 +191,9 @@ async fn send_with_retries(
             if started.elapsed() > PROPAGATION {
                 run.tracker.hold(id, Some(error.to_string()));
             }
-        } else if awaits_backend && mode == WriteMode::DryRun {
+        } else if is_temporary && mode == WriteMode::DryRun {
             return Ok(None);
-        } else if awaits_backend {
+        } else if is_temporary {
             run.tracker.hold(id, Some(error.to_string()));
             sleep(2 * RETRY_EVERY).await;
         } else if may_lag && started.elapsed() < PROPAGATION {
