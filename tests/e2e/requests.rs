@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use crate::lab::{Lab, Ran};
 use crate::objects::{config_map, config_maps, package, secret, service};
-use crate::proxy::Proxy;
+use crate::proxy::{Fault, Proxy};
 
 #[track_caller]
 fn assert_each_read_once(requests: Vec<String>) {
@@ -58,4 +58,20 @@ fn the_debug_log_has_each_request_and_step_and_no_secret_value() {
     let only_steps = lab.run_with(&[("RUST_LOG", "weft::pipeline=debug")], "weft plan r -f -", &input);
     only_steps.ok().warns(&expected[1..]).never_says(&["GET /api"]);
     lab.run_with(&[("RUST_LOG", "weft=loud")], "weft plan r -f -", &input).ok().warns(&["RUST_LOG is ignored"]);
+}
+
+#[test]
+fn a_namespace_that_someone_else_creates_during_the_plan_is_shared() {
+    let lab = Lab::without_namespace();
+    let (proxy, mut other) = (Proxy::start(&lab), Some(lab.command("kubectl create namespace $NS")));
+    proxy.script(move |request| {
+        if let Some(mut create) = other.take_if(|_| request.starts_with("PATCH /api/v1/namespaces/")) {
+            assert!(create.output().unwrap().status.success());
+        }
+        Fault::None
+    });
+    lab.apply(&config_map("c", ""), "--create-namespace --kubeconfig proxied")
+        .ok()
+        .prints(&["only its labels are set"]);
+    assert_eq!(lab.config_maps(), ["c"]);
 }

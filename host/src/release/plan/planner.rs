@@ -24,6 +24,8 @@ use crate::manifest::{Object, ObjectId, images};
 use crate::pipeline::Rendered;
 use crate::plugin::{Entry, LiveState};
 use crate::release::client::Client;
+use crate::release::id::ReleaseId;
+use crate::release::ownership;
 use crate::release::store::StoredRecord;
 use crate::report::Reporter;
 
@@ -42,15 +44,29 @@ pub struct Planned {
 /// `reporter` gets the warnings, so that a plan that is made again can keep quiet.
 pub async fn plan(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter) -> Result<Planned> {
     let mut planned = plan_once(prefetch, target.clone(), reporter).await?;
-    // What another writer created after the record was read looks like nobody's, and blocks the plan for no reason.
-    while planned.changes.check_unblocked().is_err() {
+    loop {
         let again = Prefetch::new(prefetch.client());
-        if again.record().await?.resource_version() == planned.stored.resource_version() {
-            break;
+        // What another writer created after the record was read looks like nobody's, and blocks the plan for no reason.
+        let is_outdated = has_lost_a_namespace(&planned, &prefetch.client().release)
+            || planned.changes.check_unblocked().is_err()
+                && again.record().await?.resource_version() != planned.stored.resource_version();
+        if !is_outdated {
+            return Ok(planned);
         }
         planned = plan_once(&again, target.clone(), &reporter.muted()).await?;
     }
-    Ok(planned)
+}
+
+/// Whether someone else created a Namespace between its read and its dry run. Such a one is only to be labelled.
+fn has_lost_a_namespace(planned: &Planned, release: &ReleaseId) -> bool {
+    let mut namespaces = planned.changes.writes.iter().filter(|write| write.id().kind.is("Namespace"));
+    namespaces.any(|write| {
+        write
+            .desired
+            .live
+            .as_ref()
+            .is_some_and(|live| !ownership::owns(release, &planned.stored.record, write.id(), live))
+    })
 }
 
 async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter) -> Result<Planned> {
