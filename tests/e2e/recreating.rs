@@ -121,6 +121,7 @@ fn a_crd_drops_a_stored_version_by_the_advised_migration_and_is_never_recreated_
     let advice = refusal.split_once("as v1: ").unwrap().1.lines().next().unwrap();
     lab.capped(&advice.replace("kubectl ", "kubectl --cache-dir own-cache ")).ok();
     lab.apply(&last, "--delete-data").ok();
-    lab.apply(&input("Cluster", &["v1"]), force).fails(&["it still holds Widget/"]);
+    let rescoped = input("Cluster", &["v1"]).replace(&object("$NS.test/v1/Widget", "w", ""), "");
+    lab.apply(&rescoped, &format!("{force} --no-prune")).fails(&["it still holds Widget/"]);
     assert_eq!(lab.uid("widgets.v1.$NS.test/w --cache-dir own-cache"), uid);
 }

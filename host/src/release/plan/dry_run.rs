@@ -1,10 +1,12 @@
 //! Asks the server what a write would do.
 
+use std::net::IpAddr;
+
 use serde_json::Value;
 
 use super::desired::{DesiredObject, WriteOptions};
 use super::{locate, pre_patch, recreation, replacement};
-use crate::cluster::{Applied, ApplyParams, Cluster, WriteMode};
+use crate::cluster::{Applied, ApplyParams, Cluster, Query, Resource, WriteMode};
 use crate::error::{ApiError, ErrorKind};
 use crate::manifest::fields::Fields;
 use crate::manifest::{Segment, drop_server_fields};
@@ -56,7 +58,7 @@ pub async fn create_anew(cluster: &Cluster, desired: &DesiredObject) -> Result<(
     };
     // The server finds that the name is taken only after every other check has passed.
     let refusal = create(Value::clone(&desired.fresh_body)).await.filter(|refusal| !refusal.is_conflict());
-    let Some(refusal) = refusal else { return Ok(()) };
+    let Some(refusal) = refusal else { return check_address_is_free(cluster, desired, live).await };
     if let Some(quota) = refusal.exceeded_quota() {
         let mut copy = live.clone();
         drop_server_fields(&mut copy);
@@ -66,6 +68,33 @@ pub async fn create_anew(cluster: &Cluster, desired: &DesiredObject) -> Result<(
         }
     }
     Err(refusal)
+}
+
+/// A recent server's dry run gives a Service any address, even one that is in use.
+async fn check_address_is_free(cluster: &Cluster, desired: &DesiredObject, live: &Value) -> Result<(), ApiError> {
+    let spec = &desired.fresh_body["spec"];
+    let address =
+        spec["clusterIP"].as_str().or(spec["clusterIPs"][0].as_str()).and_then(|text| text.parse::<IpAddr>().ok());
+    let (Some(address), true) = (address, desired.id().kind.is("Service")) else { return Ok(()) };
+    let (services, fields) = (Resource::standard("Service", "services"), format!("spec.clusterIP={address}"));
+    // A user who may not list every Service may still list those beside this one.
+    for namespace in [None, desired.id().namespace()] {
+        let holders = match cluster
+            .list(&services, Query { namespace, fields: &fields, metadata_only: true, ..Query::default() })
+            .await
+        {
+            // A server that lacks this field selector is old enough to have found the clash itself.
+            Err(error) if error.is_forbidden() || error.code == 400 => continue,
+            listed => listed?,
+        };
+        let Some(holder) = holders.iter().find(|holder| holder.uid() != live.uid()) else { break };
+        let holder = format!("Service/{}/{}", holder["metadata"]["namespace"].text(), holder.name());
+        return Err(ApiError {
+            code: 422,
+            ..ApiError::unanswered(format!("spec.clusterIP: {address} is already allocated to {holder}"))
+        });
+    }
+    Ok(())
 }
 
 /// Removes a field. A list item is found by its value, since its place may have shifted.
