@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::fleet::Fleet;
 use crate::lab::Lab;
-use crate::objects::{config_map, config_maps, package, secret};
+use crate::objects::{config_map, config_maps, deployment, job, package, secret};
 
 #[test]
 fn deleting_most_of_a_release_is_pointed_out_and_can_be_refused_or_put_off() {
@@ -45,6 +45,23 @@ fn only_the_named_objects_are_written_and_the_revision_is_the_last_one_with_them
     lab.apply(&config_maps(0..1, "newer"), "").ok();
     lab.weft("rollback r 2 --yes").ok();
     assert_eq!((values(), lab.config_maps().len()), (["new", "old", "old"].map(|value| json!(value)), 4));
+}
+
+#[test]
+fn a_partial_apply_vouches_for_no_failed_revision_and_keeps_the_guard_on_plugins() {
+    let lab = Lab::new();
+    let input = |image: &str, value: &str| deployment("web", image, "") + &config_maps(0..1, value);
+    lab.pipeline("steps: [{plugin: labels, config: {labels: {team: a}}}]")
+        .apply(&input("app:1", "old"), "--plugins p")
+        .ok();
+    lab.apply(&(input("unpullable:1", "old") + &job("j", "crashing:1", "")), "--plugins p").exits(2);
+    lab.apply(&input("unpullable:1", "new"), "--no-plugins --only ConfigMap/c00")
+        .ok()
+        .warns(&["revision 2 did not succeed"]);
+    lab.plan(&input("app:1", "new"), "").fails(&["made with a plugin directory"]);
+    lab.weft("rollback r 3 --yes").ok();
+    assert_eq!(lab.get("deployment/web")["spec"]["template"]["spec"]["containers"][0]["image"], "app:1");
+    assert_eq!(lab.get("configmap/c00")["data"]["k"], "new");
 }
 
 #[test]

@@ -73,9 +73,16 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
         return Ok(target);
     }
     let mut selected = only::select(&options.only, &target.rendered.set)?;
-    let last = match stored.record.latest() {
-        Some(latest) => {
-            Some(from_record::revision(client, latest, Intent::Apply, target.pipeline.directory(), options).await?)
+    if let Some(failed) = stored.record.latest().filter(|latest| !latest.outcome.is_success()) {
+        let number = failed.number;
+        let warning =
+            format!("revision {number} did not succeed, and `--only` leaves the other objects as it left them");
+        client.reporter.warn(warning);
+    }
+    // Building on a revision that failed would record its objects as a success, for a rollback to return to.
+    let last = match stored.record.last_success() {
+        Some(success) => {
+            Some(from_record::revision(client, success, Intent::Apply, target.pipeline.directory(), options).await?)
         }
         None => None,
     };

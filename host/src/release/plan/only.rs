@@ -19,7 +19,7 @@ pub fn select(names: &[String], set: &Set) -> Result<BTreeSet<ObjectId>> {
         match found.first() {
             None => bail!(
                 Error::invalid(format!("`--only`: the input has no object `{name}`"))
-                    .advise("write it as KIND[.GROUP]/[NAMESPACE/]NAME, such as Deployment/web")
+                    .advise("check its spelling; the form is KIND[.GROUP]/[NAMESPACE/]NAME, such as Deployment/web")
             ),
             Some(id) if found.len() == 1 => selected.insert((*id).clone()),
             Some(_) => bail!(
@@ -51,7 +51,7 @@ fn full_name(id: &ObjectId) -> String {
     format!("{}.{}/{namespace}{}", id.kind.kind(), group_name(id), id.name())
 }
 
-/// Turns the target of a whole input into that of a partial apply. `last` is the latest revision's, if there is one.
+/// Turns the target of a whole input into that of a partial apply. `last` is that of the last revision that succeeded.
 ///
 /// The version and the package stay the last revision's, since most objects still come from those.
 pub fn narrow(mut target: Target, selected: BTreeSet<ObjectId>, last: Option<Target>) -> Target {
@@ -61,6 +61,7 @@ pub fn narrow(mut target: Target, selected: BTreeSet<ObjectId>, last: Option<Tar
         let new_package = std::mem::replace(&mut target.recipe.package, last.recipe.package);
         target.recipe.version = last.recipe.version;
         target.recipe.adds_namespace = last.recipe.adds_namespace;
+        target.recipe.uses_plugin_directory |= last.recipe.uses_plugin_directory;
         if let (Some(package), Some(new)) = (&mut target.recipe.package, &new_package) {
             package.remember_secrets_of(new);
         }

@@ -38,7 +38,7 @@ pub struct PlanOptions {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub no_prune: bool,
     /// Writes only these objects of the input, each as `KIND[.GROUP]/[NAMESPACE/]NAME`, and prunes nothing. The new
-    /// revision is the last one with these replaced.
+    /// revision is the last successful one, with these replaced.
     #[serde(skip)]
     pub only: Vec<String>,
     /// The objects that `only` has been found to name.
