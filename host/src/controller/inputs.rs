@@ -151,7 +151,10 @@ fn layer(from: &ValuesFrom, files: &Files, reporter: &Reporter) -> Result<Layer>
             ),
         },
     };
-    values.values().filter(|_| is_secret).for_each(|value| reporter.learn_secret_value(value));
+    if is_secret {
+        values.values().for_each(|value| reporter.learn_secret_value(value));
+    }
+
     Ok(Layer { source, values, is_text, is_secret })
 }
 

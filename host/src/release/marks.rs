@@ -47,7 +47,7 @@ pub fn helm_release(object: &Value) -> Option<(&str, &str)> {
 /// Who an object belongs to, as far as its marks tell.
 pub fn owner(object: &Value) -> String {
     let first_manager = object["metadata"]["managedFields"][0]["manager"].as_str();
-    if let Some(release) = object.annotation(RELEASE).filter(|_| object.label(PART_OF).is_some()) {
+    if let (Some(release), Some(_)) = (object.annotation(RELEASE), object.label(PART_OF)) {
         format!("the Weft release {release}")
     } else if let Some((namespace, name)) = helm_release(object) {
         format!("the Helm release {namespace}/{name}")
