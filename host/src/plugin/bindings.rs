@@ -17,7 +17,7 @@ use crate::manifest::fields::Fields;
 use crate::manifest::{pod_spec, split_api_version};
 use crate::report::{self, Finding};
 
-pub use weft::plugin::types::{Error, Severity};
+pub use self::weft::plugin::types::{Error, Severity};
 
 wasmtime::component::bindgen!({
     world: "plugin",
