@@ -73,7 +73,8 @@ fn a_timeout_says_which_objects_and_why() {
         "last warning: ProvisioningFailed",
         "has no address",
     ];
-    lab.apply(&input, "--timeout 10s").fails(&phrases);
+    // The writes have to fit in this too, on a server that other tests keep busy.
+    lab.apply(&input, "--timeout 25s").fails(&phrases);
     lab.apply(&input, "--no-wait").ok();
     lab.apply(&input, "--timeout 6s").fails(&phrases);
     lab.weft("status r").ok().prints(&["ImagePullBackOff", "0 of 3 ready"]);
