@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the formatter, linter and type checker of every language in the project.
+# With --each-feature, it also checks that `registry` and `cli` build without the other features.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tests/tools.sh
@@ -14,8 +15,12 @@ if grep -q '^aws-lc' <<<"$dependencies"; then
   echo "error: a dependency has brought in aws-lc; turn that feature off" >&2
   exit 1
 fi
-# Each feature builds without the others, and a build with none has none of their libraries.
-for features in "" registry cli; do
+# Each set of features costs a minute, because it changes the features of the dependencies.
+feature_sets=("")
+if [ "${1:-}" = --each-feature ]; then
+  feature_sets+=(registry cli)
+fi
+for features in "${feature_sets[@]}"; do
   cargo clippy --locked --no-default-features --features "$features" -- -D warnings
 done
 dependencies=$(cargo tree --locked --no-default-features --edges normal --prefix none)
