@@ -122,8 +122,10 @@ impl<'a> Rewriter<'a> {
         for (at, text) in strings(&object.get::<Value>("")?.unwrap_or_default()) {
             let is_at = |ending: &str| ends_like(&at, ending);
             let is_argument = is_at("args/*") || is_at("command/*");
-            let value =
-                text.split_once('=').filter(|_| is_argument && text.starts_with('-')).map_or(text, |(_, value)| value);
+            let value = match text.split_once('=') {
+                Some((_, value)) if is_argument && text.starts_with('-') => value,
+                _ => text,
+            };
             // Elsewhere than in an image field, `redis:6379` is more likely an address.
             let is_image = |reference: &Reference| {
                 image_fields.iter().any(|field| field.split('/').count() == at.split('/').count() && is_at(field))
