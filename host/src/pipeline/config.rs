@@ -1,7 +1,8 @@
 //! Checks a step's config against its plugin's schema.
 
 use anyhow::{Result, anyhow};
-use jsonschema::error::ValidationErrorKind;
+use jsonschema::JsonType;
+use jsonschema::error::{TypeKind, ValidationErrorKind};
 use jsonschema::{PatternOptions, ValidationError};
 use serde_json::Value;
 
@@ -41,8 +42,11 @@ fn describe(error: &ValidationError<'_>, schema: &Value) -> (String, String) {
         );
     }
     let is_bare = error.instance().is_number() || error.instance().is_boolean();
-    let wants_text =
-        matches!(error.kind(), ValidationErrorKind::Type { .. }) && error.to_string().contains("\"string\"");
+    let wants_text = match error.kind() {
+        ValidationErrorKind::Type { kind: TypeKind::Single(wanted) } => *wanted == JsonType::String,
+        ValidationErrorKind::Type { kind: TypeKind::Multiple(wanted) } => wanted.contains(JsonType::String),
+        _ => false,
+    };
     (at, format!("{error}{}", if is_bare && wants_text { "; put it in quotes" } else { "" }))
 }
 
