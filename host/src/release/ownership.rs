@@ -2,6 +2,8 @@
 
 pub mod controller;
 pub mod managed_fields;
+pub mod merge;
+pub mod place;
 
 use serde_json::Value;
 

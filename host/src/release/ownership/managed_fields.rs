@@ -13,16 +13,42 @@ use crate::plugin::FIELD_MANAGER;
 const FORMER_TOOLS: [&str; 5] =
     ["kubectl-client-side-apply", "kubectl-last-applied", "kubectl-create", "kubectl", "helm"];
 
-fn entries(live: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn entries(live: &Value) -> impl Iterator<Item = &Value> {
     live["metadata"]["managedFields"].items().iter().filter(|entry| entry["subresource"] != "status")
 }
 
-fn is_wefts(entry: &Value) -> bool {
+pub(super) fn is_wefts(entry: &Value) -> bool {
     entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply"
 }
 
-fn is_former_tools(entry: &Value) -> bool {
+pub(super) fn is_former_tools(entry: &Value) -> bool {
     FORMER_TOOLS.contains(&entry["manager"].text()) && entry["subresource"].is_null()
+}
+
+pub fn is_applied_by_weft(live: &Value) -> bool {
+    entries(live).any(is_wefts)
+}
+
+/// Whether some manager wrote the object at another API version than it was read at.
+pub fn spans_versions(live: &Value) -> bool {
+    live["metadata"]["managedFields"].items().iter().any(|entry| entry["apiVersion"] != live["apiVersion"])
+}
+
+/// `managedFields` with every field set at the version that the object was read at.
+///
+/// An apply converts the object to the version of each. With no conversion webhook, that fails once the object has a field
+/// which such a version lacks. The names are then the same in all versions, so each set still means what it did.
+pub fn migrated(live: &Value) -> Value {
+    let mut all: Vec<Value> = Vec::new();
+    for entry in live["metadata"]["managedFields"].items() {
+        let is_same =
+            |other: &&mut Value| ["manager", "operation", "subresource"].iter().all(|key| other[key] == entry[key]);
+        match all.iter_mut().find(is_same) {
+            Some(same) => unite(&mut same["fieldsV1"], &entry["fieldsV1"]),
+            None => all.push_mut(entry.clone())["apiVersion"] = live["apiVersion"].clone(),
+        }
+    }
+    all.into()
 }
 
 /// The managers that own a live field, or something under it.
@@ -252,7 +278,7 @@ fn key_value<'a>(item: &'a Value, field: &str) -> Option<Cow<'a, Value>> {
 }
 
 /// The part of a list's field set that is about one item.
-fn item_fields<'a>(fields: &'a Value, item: &Value) -> Option<&'a Value> {
+pub(super) fn item_fields<'a>(fields: &'a Value, item: &Value) -> Option<&'a Value> {
     let is_about_it = |mark: &str| {
         let (kind, json) = mark.split_once(':')?;
         let identity: Value = serde_json::from_str(json).ok()?;
@@ -265,7 +291,7 @@ fn item_fields<'a>(fields: &'a Value, item: &Value) -> Option<&'a Value> {
     fields.entries().find(|(mark, _)| is_about_it(mark) == Some(true)).map(|(_, fields)| fields)
 }
 
-fn is_leaf(fields: &Value) -> bool {
+pub(super) fn is_leaf(fields: &Value) -> bool {
     fields.as_object().is_some_and(Map::is_empty)
 }
 
