@@ -36,7 +36,7 @@ use crate::tls;
 pub(crate) use concurrency::{CONCURRENCY, concurrently};
 pub(crate) use discovery::Resource;
 
-pub(crate) use objects::{Applied, ApplyParams, Query, WriteMode};
+pub(crate) use objects::{Applied, ApplyParams, Dependents, Query, WriteMode};
 pub(crate) use view::View;
 pub(crate) use watch::Sighting;
 

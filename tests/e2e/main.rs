@@ -57,4 +57,5 @@ mod secret_edits;
 mod secrets;
 mod selectors;
 mod slow_clusters;
+mod upgrading;
 mod waiting;

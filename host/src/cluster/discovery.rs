@@ -48,6 +48,10 @@ impl Resource {
         Self { namespaced: false, ..Self::standard(kind, plural) }
     }
 
+    pub fn claims() -> Self {
+        Self::standard("PersistentVolumeClaim", "persistentvolumeclaims")
+    }
+
     /// Weft's own `Release`, which is served only where the controller's CRD is installed.
     pub fn releases() -> Self {
         Self { version: "v1alpha1".into(), ..Self::standard("Release.weft.dev", "releases") }

@@ -29,6 +29,13 @@ pub enum WriteMode {
     DryRun,
 }
 
+/// What becomes of the objects that a deleted one owns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dependents {
+    Deleted,
+    Orphaned,
+}
+
 #[derive(Clone, Copy)]
 pub struct ApplyParams<'a> {
     pub manager: &'a str,
@@ -128,10 +135,21 @@ impl Cluster {
     }
 
     /// Merges a patch into a live object, unless it has changed since it was read.
-    pub(crate) async fn patch(&self, resource: &Resource, live: &Value, mut patch: Value) -> Result<Value, ApiError> {
-        patch.map_mut("metadata")["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
-        self.write(Request::new(Method::PATCH, path_of(resource, live)).body("application/merge-patch+json", &patch))
-            .await
+    pub(crate) async fn patch(&self, resource: &Resource, live: &Value, patch: Value) -> Result<Value, ApiError> {
+        self.write(merge_patch(resource, live, patch)).await
+    }
+
+    /// What such a patch would make of the object. A field that the schema lacks is refused, as it is by an apply.
+    pub(crate) async fn dry_run_patch(
+        &self,
+        resource: &Resource,
+        live: &Value,
+        patch: Value,
+    ) -> Result<Applied, ApiError> {
+        let request = merge_patch(resource, live, patch).mode(WriteMode::DryRun);
+        let response =
+            self.send(request.param("fieldManager", FIELD_MANAGER).param("fieldValidation", "Strict")).await?;
+        Ok(Applied { object: response.body, warnings: response.warnings })
     }
 
     /// Sets the whole status of a live object, unless another has taken its name.
@@ -152,10 +170,20 @@ impl Cluster {
         live: &Value,
         mode: WriteMode,
     ) -> Result<Option<Value>, ApiError> {
+        self.delete_with(resource, live, Dependents::Deleted, mode).await
+    }
+
+    pub(crate) async fn delete_with(
+        &self,
+        resource: &Resource,
+        live: &Value,
+        dependents: Dependents,
+        mode: WriteMode,
+    ) -> Result<Option<Value>, ApiError> {
         let options = json!({
             "apiVersion": "v1",
             "kind": "DeleteOptions",
-            "propagationPolicy": "Background",
+            "propagationPolicy": if dependents == Dependents::Orphaned { "Orphan" } else { "Background" },
             "dryRun": if mode == WriteMode::DryRun { json!(["All"]) } else { json!([]) },
             "preconditions": {"uid": live.uid(), "resourceVersion": live["metadata"]["resourceVersion"]},
         });
@@ -191,6 +219,11 @@ impl Cluster {
     async fn write(&self, request: Request) -> Result<Value, ApiError> {
         Ok(self.send(request.param("fieldManager", FIELD_MANAGER)).await?.body)
     }
+}
+
+fn merge_patch(resource: &Resource, live: &Value, mut patch: Value) -> Request {
+    patch.map_mut("metadata")["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+    Request::new(Method::PATCH, path_of(resource, live)).body("application/merge-patch+json", &patch)
 }
 
 fn namespace_of(object: &Value) -> Option<&str> {

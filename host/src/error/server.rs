@@ -55,7 +55,23 @@ impl ApiError {
     /// webhook can name one, so its word counts only if it calls that field immutable.
     pub fn fails_validation(&self) -> bool {
         let counts = |(_, problem): &(String, String)| !self.is_denied_by_webhook() || problem.ends_with("immutable");
-        self.is_invalid() && !self.causes.is_empty() && self.causes.iter().all(counts)
+        self.is_invalid() && !self.causes.is_empty() && self.causes.iter().all(counts) || self.repeats_a_node_port()
+    }
+
+    /// The server finds this while it allocates, before it validates, and reports it as a fault of its own.
+    fn repeats_a_node_port(&self) -> bool {
+        self.server_fault().is_some_and(|fault| fault.starts_with("duplicate nodePort"))
+    }
+
+    /// Whether the object is invalid for holding too much.
+    pub fn is_about_size(&self) -> bool {
+        self.causes.iter().any(|(_, problem)| problem.starts_with("Too long") || problem.starts_with("Too many"))
+    }
+
+    /// Whether an apply failed on a field that the version of some other manager's field set does not have.
+    pub fn is_undeclared_in_other_version(&self) -> bool {
+        let is_undeclared = |fault: &str| fault.ends_with("field not declared in schema");
+        self.server_fault().is_some_and(|fault| is_undeclared(fault) && !self.is_about_the_object())
     }
 
     /// True for a refusal by admission control as well as for one by RBAC.
@@ -97,7 +113,10 @@ impl ApiError {
 
     /// Whether the same request may well succeed in a moment.
     pub fn is_transient(&self) -> bool {
-        let is_permanent = self.is_about_the_object() || self.dead_webhook().is_some() || self.is_conversion_failure();
+        let is_permanent = self.is_about_the_object()
+            || self.is_undeclared_in_other_version()
+            || self.dead_webhook().is_some()
+            || self.is_conversion_failure();
         matches!(self.code, 0 | 408 | 429 | 500 | 502..=504) && !is_permanent
     }
 
@@ -105,6 +124,7 @@ impl ApiError {
     fn is_about_the_object(&self) -> bool {
         let message = self.message.strip_prefix(INTERNAL_ERROR).unwrap_or(&self.message);
         ["failed to create typed", "admission webhook"].iter().any(|start| message.starts_with(start))
+            || self.repeats_a_node_port()
     }
 
     fn server_fault(&self) -> Option<&str> {

@@ -4,6 +4,7 @@
 //! - **Execute:** record the revision as begun, then write, wait and prune.
 //! - **Commit:** record how the revision ended, whether it succeeded, failed or was cut short.
 
+mod claims;
 mod commit;
 mod deadline;
 pub mod executor;

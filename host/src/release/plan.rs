@@ -3,6 +3,7 @@
 //! A `Target` says what the release is to become. The `planner` reads the cluster, and hands what it finds to the
 //! pure functions in `decide`. Their result is a `ChangeSet`, which is plain data.
 
+mod allocation;
 mod body;
 pub mod change;
 pub mod change_set;
@@ -15,8 +16,10 @@ pub mod fact_finder;
 pub mod from_input;
 pub mod from_record;
 pub mod hooks;
+mod kept;
 pub mod limit;
 pub mod locate;
+mod namespace_contents;
 mod only;
 pub mod options;
 pub mod order;
@@ -24,7 +27,6 @@ pub mod planner;
 pub mod pre_patch;
 pub mod prefetch;
 mod recreation;
-pub mod replacement;
 mod rights;
 pub mod target;
 pub mod webhook;

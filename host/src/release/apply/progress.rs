@@ -16,6 +16,8 @@ use crate::release::wait::tracker::Goal;
 pub struct Progress {
     state: Mutex<State>,
     changed: watch::Sender<()>,
+    /// The Namespaces that the plan creates.
+    pub new_namespaces: HashSet<ObjectId>,
 }
 
 #[derive(Default)]
@@ -51,7 +53,12 @@ impl Progress {
                 unchanged.filter_map(|write| Some((write.desired.live.as_ref()?.uid().into(), write.id().clone()))),
             );
         }
-        Self { state: Mutex::new(state), changed: watch::Sender::new(()) }
+        let created = plan.changes.writes.iter().filter(|write| write.creates() && write.id().kind.is("Namespace"));
+        Self {
+            state: Mutex::new(state),
+            changed: watch::Sender::new(()),
+            new_namespaces: created.map(|write| write.id().clone()).collect(),
+        }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {

@@ -1,6 +1,6 @@
 //! Deletes members, by UID, and only while they are still this release's to delete.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::recheck::{self, AfterConflict};
 use super::run::Run;
-use crate::cluster::{Resource, WriteMode, concurrently, webhook};
+use crate::cluster::{Dependents, Resource, WriteMode, concurrently, webhook};
 use crate::error::{Error, ErrorKind, ObjectContext};
 use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
@@ -64,7 +64,17 @@ pub async fn in_the_way_of(run: Run<'_>, writes: &[&Write]) -> Result<()> {
 
 /// Deletes an object that is about to be created again, and waits for it to go.
 pub async fn before_recreating(run: Run<'_>, id: &ObjectId, resource: &Resource, live: &Value) -> Result<()> {
-    match delete(run, id, resource, live).await? {
+    make_way(run, id, resource, live, Dependents::Deleted).await
+}
+
+pub async fn make_way(
+    run: Run<'_>,
+    id: &ObjectId,
+    resource: &Resource,
+    live: &Value,
+    dependents: Dependents,
+) -> Result<()> {
+    match delete_with(run, id, resource, live, dependents).await? {
         Deletion::Gone => Ok(()),
         Deletion::Going(goal) => run.tracker.until(vec![goal]).await,
         Deletion::Spared(reason) => Err(Error::new(ErrorKind::Conflict, reason)).cannot("recreate", id),
@@ -73,13 +83,23 @@ pub async fn before_recreating(run: Run<'_>, id: &ObjectId, resource: &Resource,
 
 /// Deletes the object that was `planned`, and never another that has taken its name.
 pub async fn delete(run: Run<'_>, id: &ObjectId, resource: &Resource, planned: &Value) -> Result<Deletion> {
+    delete_with(run, id, resource, planned, Dependents::Deleted).await
+}
+
+async fn delete_with(
+    run: Run<'_>,
+    id: &ObjectId,
+    resource: &Resource,
+    planned: &Value,
+    dependents: Dependents,
+) -> Result<Deletion> {
     let cluster = &run.client.cluster;
     let going = |object| {
         Deletion::Going(Goal { id: id.clone(), resource: resource.clone(), object: Arc::new(object), aim: Aim::Gone })
     };
     let mut live = planned.clone();
     loop {
-        match cluster.delete(resource, &live, WriteMode::Persist).await {
+        match cluster.delete_with(resource, &live, dependents, WriteMode::Persist).await {
             Ok(remains) => return Ok(remains.map_or(Deletion::Gone, going)),
             Err(error) if error.is_conflict() => {}
             Err(error) => {
@@ -128,13 +148,23 @@ async fn prune(run: Run<'_>, is_due: impl Fn(&Removal) -> bool) -> Result<()> {
 async fn start_deleting(run: Run<'_>, is_due: impl Fn(&Removal) -> bool) -> Result<Vec<Goal>> {
     let facts = FactFinder::new(run.client);
     let due: Vec<&Removal> = run.plan.changes.deletions().filter(|removal| is_due(removal)).collect();
-    let going = concurrently(due.into_iter().map(|removal| remove(run, removal, &facts))).await?;
+    let mut deleted = HashSet::new();
+    if due.iter().any(|removal| deletion_guard::holds_objects(&removal.change.id)) {
+        deleted = deleted_uids(&run.plan.changes.removals);
+        deleted.extend(run.progress.lock().deleted_hooks.iter().cloned());
+    }
+    let going = concurrently(due.into_iter().map(|removal| remove(run, removal, &deleted, &facts))).await?;
     Ok(going.into_iter().flatten().collect())
 }
 
-async fn remove(run: Run<'_>, removal: &Removal, facts: &FactFinder<'_>) -> Result<Option<Goal>> {
+async fn remove(
+    run: Run<'_>,
+    removal: &Removal,
+    deleted: &HashSet<String>,
+    facts: &FactFinder<'_>,
+) -> Result<Option<Goal>> {
     let id = &removal.change.id;
-    let deletion = match late_objection(run, removal, facts).await? {
+    let deletion = match late_objection(run, removal, deleted, facts).await? {
         Some(reason) => Deletion::Spared(reason),
         None => delete(run, id, &removal.resource, &removal.live).await?,
     };
@@ -150,18 +180,18 @@ async fn remove(run: Run<'_>, removal: &Removal, facts: &FactFinder<'_>) -> Resu
 }
 
 /// What the plan could not know, since waiting may have taken minutes.
-async fn late_objection(run: Run<'_>, removal: &Removal, facts: &FactFinder<'_>) -> Result<Option<String>> {
+async fn late_objection(
+    run: Run<'_>,
+    removal: &Removal,
+    deleted: &HashSet<String>,
+    facts: &FactFinder<'_>,
+) -> Result<Option<String>> {
     let (id, live) = (&removal.change.id, &*removal.live);
     // Two API groups can serve one stored object, as the two groups of Events do.
     if run.progress.lock().in_place.get(live.uid()).is_some_and(|other| other != id) {
         return Ok(Some("it has just been applied under another API group".into()));
     }
-    if !deletion_guard::holds_objects(id) {
-        return Ok(None);
-    }
-    let mut deleted = deleted_uids(&run.plan.changes.removals);
-    deleted.extend(run.progress.lock().deleted_hooks.iter().cloned());
-    facts.decide(|facts| deletion_guard::occupant(&run.client.release, id, live, &deleted, facts)).await
+    facts.decide(|facts| deletion_guard::occupant(&run.client.release, id, live, deleted, facts)).await
 }
 
 async fn wait_unless_told_not_to(run: Run<'_>, going: Vec<Goal>) -> Result<()> {

@@ -2,11 +2,14 @@
 
 use serde_json::Value;
 
-use crate::error::Error;
+use crate::cluster::Applied;
+use crate::error::{ApiError, Error};
 use crate::manifest::fields::Fields;
 use crate::release::id::ReleaseId;
 use crate::release::plan::change_set::Write;
+use crate::release::plan::decide::update::{Accepted, Update};
 use crate::release::plan::desired::DesiredObject;
+use crate::release::plan::pre_patch::PrePatch;
 use crate::release::{marks, ownership};
 
 /// What a write that met a conflict is judged by, besides the object.
@@ -46,6 +49,27 @@ pub fn check_write(planned: &Write, now: &DesiredObject, approval: Approval<'_>)
         }
     };
     Err(Error::stale(format!("{} {problem} since it was planned", planned.id())).about(planned.id()))
+}
+
+/// What the server says during the apply of an update that the plan left unchecked.
+pub enum Unplanned {
+    Accepted(Applied, Option<PrePatch>),
+    Refused(ApiError),
+}
+
+/// Another manager's field is not removed behind the back of someone who has reviewed the plan.
+pub fn check_unplanned(update: Update<'_>, unattended: bool) -> Result<Unplanned, Error> {
+    let Accepted { result, pre_patch, warnings, .. } = match update {
+        Update::Accepted(accepted) => accepted,
+        Update::Refused(refusal) => return Ok(Unplanned::Refused(refusal.clone())),
+        Update::Obstructed(error) => return Err(error),
+    };
+    let mut removed = pre_patch.iter().flat_map(|patch| &patch.without);
+    if !unattended && let Some(theirs) = removed.find(|extra| !extra.managers.is_empty()) {
+        return Err(Error::stale(format!("it did not show that {} has to be removed", theirs.place)));
+    }
+    let warnings = [warnings, result.warnings.clone()].concat();
+    Ok(Unplanned::Accepted(Applied { object: result.object.clone(), warnings }, pre_patch))
 }
 
 /// What becomes of a deletion that met a conflict.

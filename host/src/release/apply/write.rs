@@ -10,18 +10,19 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::progress::State;
-use super::recheck::{self, Approval};
+use super::recheck::{self, Approval, Unplanned};
 use super::run::{Part, Run};
-use super::{inventory, prune};
-use crate::cluster::{self, Applied, ApplyParams, Cluster, WriteMode, concurrently};
+use super::{claims, inventory, prune};
+use crate::cluster::{self, Applied, ApplyParams, Cluster, Dependents, WriteMode, concurrently};
 use crate::error::{ApiError, ObjectContext};
 use crate::manifest::ObjectId;
 use crate::release::ownership::managed_fields;
 use crate::release::plan::change::Action;
 use crate::release::plan::change_set::{DryRun, Write};
-use crate::release::plan::decide::namespace_labels;
+use crate::release::plan::decide::{namespace_labels, update};
 use crate::release::plan::desired::{DesiredObject, WriteOptions};
-use crate::release::plan::{dry_run, fact_finder, locate, pre_patch, replacement, webhook};
+use crate::release::plan::fact_finder::FactFinder;
+use crate::release::plan::{dry_run, fact_finder, locate, webhook};
 use crate::release::wait::tracker::{Aim, Goal};
 
 /// How long the server's caches may take to learn of a prerequisite that has just been written.
@@ -37,7 +38,9 @@ pub async fn object(run: Run<'_>, write: &Write) -> Result<()> {
     let desired = match (&write.desired.live, &write.desired.resource) {
         (Some(live), Some(resource)) if write.recreates() => {
             check_replacement(run, write).await?;
-            prune::before_recreating(run, write.id(), resource, live).await?;
+            claims::grow(run, write).await?;
+            let dependents = if write.keeps_pods { Dependents::Orphaned } else { Dependents::Deleted };
+            prune::make_way(run, write.id(), resource, live, dependents).await?;
             write.desired.without_live()
         }
         _ => write.desired.clone(),
@@ -167,10 +170,17 @@ async fn send_with_retries(
 ) -> Result<Option<Applied>> {
     let (cluster, target, id) = (&run.client.cluster, &run.plan.target, write.id());
     let (options, started) = (write.options.unwrap_or_default(), Instant::now());
+    let is_checked = desired.live.is_none() || write.dry_run == DryRun::Passed && !target.options.no_dry_run;
     loop {
         let answer = match mode {
-            WriteMode::Persist => send(cluster, desired, options).await,
-            WriteMode::DryRun => dry_run::write(cluster, desired, options).await,
+            WriteMode::Persist if is_checked => send(cluster, desired, options).await,
+            WriteMode::Persist => match check_update(run, write, desired).await? {
+                Ok(Applied { warnings, .. }) => {
+                    send(cluster, desired, options).await.map(|applied| Applied { warnings, ..applied })
+                }
+                refused => refused,
+            },
+            WriteMode::DryRun => check_update(run, write, desired).await?,
         };
         let error = match answer {
             Ok(applied) => {
@@ -205,37 +215,52 @@ async fn send_with_retries(
     }
 }
 
-fn approval<'a>(run: Run<'a>, id: &ObjectId) -> Approval<'a> {
-    let creates_it =
-        |write: &Write| write.creates() && write.id().kind.is("Namespace") && Some(write.id().name()) == id.namespace();
-    Approval {
-        release: &run.client.release,
-        unattended: run.options.unattended,
-        creates_namespace: run.plan.changes.writes.iter().any(creates_it),
+/// Makes the dry runs that the plan could not, and gives `desired` the patch that they call for.
+async fn check_update(run: Run<'_>, write: &Write, desired: &mut DesiredObject) -> Result<Result<Applied, ApiError>> {
+    let Some(live) = desired.live.clone() else { return Ok(dry_run::apply(&run.client.cluster, desired).await) };
+    let (id, options) = (write.id(), write.options.unwrap_or_default());
+    let (asked, corrects_defaults) = (desired.clone(), write.corrects_defaults(&run.plan.stored.record));
+    let facts = FactFinder::new(run.client);
+    let decided = facts.decide(|facts| {
+        let update = update::decide(&asked, &live, options, corrects_defaults, facts)?;
+        Ok(recheck::check_unplanned(update, run.options.unattended))
+    });
+    match decided.await {
+        Ok(Ok(Unplanned::Accepted(result, pre_patch))) => {
+            desired.pre_patch = pre_patch;
+            Ok(Ok(result))
+        }
+        Ok(Ok(Unplanned::Refused(refusal))) => Ok(Err(refusal)),
+        Ok(Err(error)) => Err(error).cannot("apply", id),
+        Err(failure) => failure.downcast().map(Err),
     }
 }
 
-/// Applies the body, after any patches that it needs. It is a conflict if the live object has changed since it was read.
+fn approval<'a>(run: Run<'a>, id: &ObjectId) -> Approval<'a> {
+    let namespace = id.namespace().map(|name| ObjectId::new("Namespace", None, name));
+    Approval {
+        release: &run.client.release,
+        unattended: run.options.unattended,
+        creates_namespace: namespace.is_some_and(|namespace| run.progress.new_namespaces.contains(&namespace)),
+    }
+}
+
+/// Applies the body, after any patch that it needs. It is a conflict if the live object has changed since it was read.
 async fn send(cluster: &Cluster, desired: &DesiredObject, options: WriteOptions) -> Result<Applied, ApiError> {
     let resource = locate::served(cluster, desired).await?;
     let set_managers = |managed: Value| json!({"metadata": {"managedFields": managed}});
     let mut live = desired.live.as_deref().map(Cow::Borrowed);
     if let Some(live) = &mut live {
-        let patched_field = pre_patch::field(&desired.id().kind, live, &desired.body);
-        if let Some(managed) = desired.adopted_fields(options) {
-            *live = Cow::Owned(cluster.patch(&resource, live, set_managers(managed)).await?);
-        }
-        if let Some(field) = patched_field {
-            *live = Cow::Owned(cluster.patch(&resource, live, pre_patch::patch(field, &desired.body)).await?);
-        }
-        if !desired.replaced.is_empty() {
-            *live = Cow::Owned(
-                cluster.patch(&resource, live, replacement::patch(&desired.replaced, live, &desired.body)).await?,
-            );
-        }
-        if let Some(managed) = managed_fields::without_wefts_patches(live) {
-            *live = Cow::Owned(cluster.patch(&resource, live, set_managers(managed)).await?);
+        let patch = desired.pre_patch.as_ref().map(|patch| patch.body(desired, live, options));
+        if let Some(patch) = patch.or_else(|| desired.adopted_fields(options).map(set_managers)) {
+            *live = Cow::Owned(cluster.patch(&resource, live, patch).await?);
         }
     }
-    cluster.apply(&resource, &desired.body_expecting(live.as_deref()), ApplyParams::forced(WriteMode::Persist)).await
+    let body = desired.body_expecting(live.as_deref());
+    let mut applied = cluster.apply(&resource, &body, ApplyParams::forced(WriteMode::Persist)).await?;
+    // Only now, so that a kill never leaves a field of the manifest with no manager.
+    if let Some(managed) = managed_fields::without_wefts_patches(&applied.object) {
+        applied.object = cluster.patch(&resource, &applied.object, set_managers(managed)).await?;
+    }
+    Ok(applied)
 }

@@ -65,6 +65,37 @@ pub fn drop_copied_finalizers(body: &mut Value, before_live_steps: &Value, live:
     }
 }
 
+/// The entries of selectors and other maps of strings that are dropped for being null. `kubectl create` would store `""`.
+pub fn dropped_entries(object: &Object) -> Vec<String> {
+    let mut found = Vec::new();
+    if object.id.kind.is_built_in() && !object.id.kind.is_crd() && has_nulls(&object.value) {
+        find_dropped_entries(&object.value, &mut Vec::new(), &mut found);
+    }
+    found
+}
+
+fn find_dropped_entries<'a>(value: &'a Value, path: &mut Vec<&'a str>, found: &mut Vec<String>) {
+    for item in value.items() {
+        find_dropped_entries(item, path, found);
+    }
+    for (key, child) in value.entries() {
+        path.push(key);
+        match path.as_slice() {
+            // Two of the maps share their name with a struct.
+            [.., "matchLabels" | "matchExpressions" | "nodeSelectorTerms"] if child.is_null() => {}
+            [.., "selector" | "matchLabels" | "nodeSelector" | "volumeAttributes", _]
+            | [.., "flexVolume", "options", _]
+            | ["parameters", _]
+                if child.is_null() =>
+            {
+                found.push(path.join("."))
+            }
+            _ => find_dropped_entries(child, path, found),
+        }
+        path.pop();
+    }
+}
+
 pub fn has_nulls(value: &Value) -> bool {
     value.is_null() || value.entries().any(|(_, child)| has_nulls(child)) || value.items().iter().any(has_nulls)
 }

@@ -121,13 +121,10 @@ impl Change {
     }
 
     pub(crate) fn is_only_a_new_version(&self) -> bool {
-        let is_version = |field: &Field| {
-            [marks::VERSION, "helm.sh/chart"]
-                .iter()
-                .any(|key| field.change.path.is_within(&["metadata", "labels", key]))
-        };
         let has_more_to_say = !self.notes.is_empty() || !self.warnings.is_empty() || self.unchecked.is_some();
-        self.action == Action::Update && !has_more_to_say && self.fields.iter().all(is_version)
+        self.action == Action::Update
+            && !has_more_to_say
+            && self.fields.iter().all(|field| is_version_label(&field.change))
     }
 
     /// Shows changes to the object that `entry` holds.
@@ -176,6 +173,10 @@ impl Change {
             }
         }
     }
+}
+
+pub fn is_version_label(change: &FieldChange) -> bool {
+    [marks::VERSION, "helm.sh/chart"].iter().any(|key| change.path.is_within(&["metadata", "labels", key]))
 }
 
 /// How two states of one object differ, apart from what the server keeps for itself.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::change::{Action, Change};
+use super::change::{Action, Change, is_version_label};
+use super::decide::claims::Growth;
 use super::desired::{DesiredObject, WriteOptions};
 use super::hooks::Hook;
 use crate::cluster::Resource;
@@ -14,7 +15,8 @@ use crate::input::package::ValueChange;
 use crate::manifest::fields::Fields;
 use crate::manifest::{FieldChange, ObjectId, hash};
 use crate::pipeline::StepReport;
-use crate::release::store::record::Operation;
+use crate::release::ownership::merge::Extra;
+use crate::release::store::record::{Operation, Record};
 
 const SHOWN_BLOCKS: usize = 5;
 
@@ -55,6 +57,12 @@ pub struct Write {
     pub differences: Vec<FieldChange>,
     /// Hashes of the fields that the server holds in another spelling than they are sent in.
     pub normalised: Vec<String>,
+    /// What other managers keep in an object whose manifest has changed.
+    pub kept: Vec<Extra>,
+    /// It is a StatefulSet that is recreated without its pods being deleted.
+    pub keeps_pods: bool,
+    /// Its claims that grow before it is recreated.
+    pub growths: Vec<Growth>,
     pub dry_run: DryRun,
 }
 
@@ -160,6 +168,14 @@ impl Write {
 
     pub fn recreates(&self) -> bool {
         self.options.is_some_and(|options| options.recreate)
+    }
+
+    /// Whether what the server once filled in is worked out again. That takes a manifest with more than a new version.
+    pub fn corrects_defaults(&self, record: &Record) -> bool {
+        let is_as_recorded =
+            record.members.get(self.id()).is_some_and(|member| member.applied == self.desired.fingerprint);
+        let is_only_a_new_version = !self.differences.is_empty() && self.differences.iter().all(is_version_label);
+        !is_as_recorded && !is_only_a_new_version
     }
 
     /// What has to be written, or deleted, before the server will take it.

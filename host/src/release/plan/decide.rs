@@ -4,6 +4,7 @@
 //! planner finds the answer and asks for the decision again. So the server is asked only what matters, and a test
 //! gives the answers up front.
 
+pub mod claims;
 pub mod deferral;
 pub mod deletion_guard;
 pub mod deletions;
@@ -14,19 +15,23 @@ pub mod namespace_labels;
 pub mod operation;
 pub mod remarks;
 pub mod removal;
+pub mod update;
 pub mod write;
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
+use self::claims::Growth;
 use self::deletion_guard::{ClaimOwners, Contents};
+use self::removal::Occupants;
 use super::desired::{DesiredObject, WriteOptions};
 use super::options::{Intent, PlanOptions};
+use super::pre_patch::PrePatch;
 use crate::cluster::{Applied, Resource};
 use crate::error::{ApiError, Error};
-use crate::manifest::{FieldPath, GroupKind, ObjectId};
+use crate::manifest::{GroupKind, ObjectId};
 use crate::plugin::Set;
 use crate::release::id::ReleaseId;
 use crate::release::ownership;
@@ -45,6 +50,8 @@ pub struct PlanContext<'a> {
     /// Members that are never pruned.
     pub spared: &'a HashSet<ObjectId>,
     pub missing: &'a Missing,
+    /// Worked out from the set when a Namespace or a CRD is first to be deleted.
+    pub occupants: &'a OnceLock<Occupants>,
 }
 
 impl PlanContext<'_> {
@@ -66,16 +73,22 @@ pub type Decision<'a, T> = Result<T, Question<'a>>;
 
 /// What a decision can ask of the cluster. Each has a field of the same name in [`Facts`].
 pub enum Question<'a> {
-    /// What would the object be after this write?
-    DryRunWrite(&'a DesiredObject, WriteOptions),
-    /// What would it be if these maps were replaced first?
-    DryRunReplacing(&'a DesiredObject, WriteOptions, Vec<FieldPath>),
+    /// What would the object be after an apply?
+    DryRunWrite(&'a DesiredObject),
+    /// What would it be after this patch?
+    DryRunPatch(&'a DesiredObject, WriteOptions, PrePatch),
+    /// What would the server make of a new object that has the content of this patch?
+    DryRunCopy(&'a DesiredObject, WriteOptions, PrePatch),
     /// Would the server take the object if there were none of its name?
     DryRunCreate(&'a DesiredObject),
     /// Would the server delete this live object?
     DryRunDelete(&'a Resource, &'a Value),
     /// Would the server apply this body, which has only a Namespace's labels?
     DryRunLabels(Value),
+    /// Would the server let each of these claims grow?
+    DryRunGrowths(Vec<Growth>),
+    /// What claims does this namespace have?
+    Claims(Option<&'a str>),
     /// What owns the claims of this namespace, or with `None`, of all?
     ClaimOwners(Option<&'a str>),
     /// What does this live Namespace or CRD hold?
@@ -88,10 +101,14 @@ pub enum Question<'a> {
 #[derive(Default)]
 pub struct Facts {
     pub dry_run_write: Option<Result<Applied, ApiError>>,
-    pub dry_run_replacing: Option<Result<Applied, ApiError>>,
+    /// One for each patch that has been asked about.
+    pub dry_run_patches: Vec<(PrePatch, Result<Applied, ApiError>)>,
+    pub dry_run_copy: Option<Result<Value, ApiError>>,
     pub dry_run_create: Option<Result<(), ApiError>>,
     pub dry_run_delete: Option<Result<(), ApiError>>,
     pub dry_run_labels: Option<Result<(), ApiError>>,
+    pub dry_run_growths: Option<Vec<Result<(), ApiError>>>,
+    pub claims: Option<Result<Vec<Value>, ApiError>>,
     pub claim_owners: Option<Arc<ClaimOwners>>,
     pub contents: Option<Result<Contents, Error>>,
     pub custom_resource_count: Option<usize>,

@@ -7,9 +7,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::body;
+use super::pre_patch::PrePatch;
 use crate::cluster::Resource;
 use crate::error::{Error, ErrorKind};
-use crate::manifest::{FieldChange, FieldPath, Object, ObjectId, hash};
+use crate::manifest::{FieldChange, Object, ObjectId, hash};
 use crate::plugin::{Edit, Entry};
 use crate::release::id::ReleaseId;
 use crate::release::ownership::managed_fields;
@@ -33,8 +34,8 @@ pub struct DesiredObject {
     /// What is sent.
     pub body: Arc<Value>,
     pub live: Option<Arc<Value>>,
-    /// The maps of the live object that are replaced with the body's before the apply.
-    pub replaced: Vec<FieldPath>,
+    /// Set if an apply alone would not do.
+    pub pre_patch: Option<PrePatch>,
 }
 
 /// How an object is written.
@@ -67,7 +68,7 @@ impl DesiredObject {
             fresh_body: body.clone(),
             body,
             live: None,
-            replaced: Vec::new(),
+            pre_patch: None,
         })
     }
 

@@ -5,45 +5,50 @@ use std::net::IpAddr;
 use serde_json::Value;
 
 use super::desired::{DesiredObject, WriteOptions};
-use super::{locate, pre_patch, recreation, replacement};
+use super::pre_patch::PrePatch;
+use super::{locate, recreation};
 use crate::cluster::{Applied, ApplyParams, Cluster, Query, Resource, WriteMode};
-use crate::error::{ApiError, ErrorKind};
+use crate::error::ApiError;
+use crate::manifest::drop_server_fields;
 use crate::manifest::fields::Fields;
-use crate::manifest::{Segment, drop_server_fields};
+use crate::release::ownership::merge::merge;
 
-/// The object as the server would hold it. It is a conflict if the live object has changed since it was read.
-///
-/// A real write may send patches before its apply, and a dry run cannot build on an earlier dry run. So their effect
-/// is added to the result of the apply, and a second dry run has the server check that and fill in its defaults.
-pub async fn write(cluster: &Cluster, desired: &DesiredObject, options: WriteOptions) -> Result<Applied, ApiError> {
-    let (resource, params) = (locate::served(cluster, desired).await?, ApplyParams::forced(WriteMode::DryRun));
-    let mut body = desired.body_expecting(desired.live.as_deref());
-    let Some(live) = desired.live.as_deref() else { return cluster.apply(&resource, &body, params).await };
-    let patched_field = pre_patch::field(&desired.id().kind, live, &body);
-    if let Some(field) = patched_field {
-        body["spec"][field] = live["spec"][field].clone();
+/// With its suffix, the name of a copy is within the strictest limit of any kind, which is a CronJob's 52.
+const COPIED_NAME_LENGTH: usize = 40;
+
+/// The object after an apply. It is a conflict if the live object has changed since it was read.
+pub async fn apply(cluster: &Cluster, desired: &DesiredObject) -> Result<Applied, ApiError> {
+    let (resource, body) = (locate::served(cluster, desired).await?, desired.body_expecting(desired.live.as_deref()));
+    cluster.apply(&resource, &body, ApplyParams::forced(WriteMode::DryRun)).await
+}
+
+/// The live object after a patch.
+pub async fn patch(
+    cluster: &Cluster,
+    desired: &DesiredObject,
+    options: WriteOptions,
+    patch: &PrePatch,
+) -> Result<Applied, ApiError> {
+    let Some(live) = desired.live.as_deref() else { return apply(cluster, desired).await };
+    cluster.dry_run_patch(&locate::served(cluster, desired).await?, live, patch.body(desired, live, options)).await
+}
+
+/// A new object with the content of a patch. It has another name, or the server would only say that it exists.
+pub async fn copy(
+    cluster: &Cluster,
+    desired: &DesiredObject,
+    options: WriteOptions,
+    patch: &PrePatch,
+) -> Result<Value, ApiError> {
+    let live = desired.live.as_deref().unwrap_or(&Value::Null);
+    let mut copy = merge(&patch.base(desired, live, options), &desired.body, &patch.without).object;
+    drop_server_fields(&mut copy);
+    if desired.id().kind.is("Service") {
+        recreation::drop_held_allocations(&mut copy, live);
     }
-    replacement::copy(&desired.replaced, live, &mut body);
-    let mut applied = cluster.apply(&resource, &body, params).await?;
-    replacement::copy(&desired.replaced, &desired.body, &mut applied.object);
-    let takes_fields = desired.adopted_fields(options).is_some();
-    if takes_fields {
-        for dropped in desired.differences(options, &[]).iter().rev().filter(|change| change.new.is_none()) {
-            remove(&mut applied.object, &dropped.path.0, dropped.old.as_ref());
-        }
-    }
-    if let Some(field) = patched_field {
-        applied.object["spec"][field] = desired.body["spec"][field].clone();
-    }
-    if takes_fields || patched_field.is_some() || !desired.replaced.is_empty() {
-        match cluster.replace(&resource, &applied.object, WriteMode::DryRun).await {
-            // The real write needs only `patch`, so the lack of `update` is no reason to refuse it. A replaced map is
-            // only a guess at a cure, though, and must not go unchecked.
-            Err(error) if error.kind() == ErrorKind::Forbidden && desired.replaced.is_empty() => {}
-            defaulted => applied.object = defaulted?,
-        }
-    }
-    Ok(applied)
+    let stem: String = desired.id().name().chars().take(COPIED_NAME_LENGTH).collect();
+    copy["metadata"]["name"] = format!("{}-{:08x}", stem.trim_end_matches('.'), fastrand::u32(..)).into();
+    cluster.create(&locate::served(cluster, desired).await?, &copy, WriteMode::DryRun).await
 }
 
 /// Whether the server would take the object once the live one is gone.
@@ -95,19 +100,4 @@ async fn check_address_is_free(cluster: &Cluster, desired: &DesiredObject, live:
         });
     }
     Ok(())
-}
-
-/// Removes a field. A list item is found by its value, since its place may have shifted.
-fn remove(parent: &mut Value, path: &[Segment], old: Option<&Value>) -> Option<()> {
-    match path {
-        [] => None,
-        [Segment::Key(key)] => parent.take_key(key).map(drop),
-        [Segment::Item { .. }] => parent.as_array_mut().map(|items| items.retain(|item| Some(item) != old)),
-        [Segment::Key(key), rest @ ..] => remove(parent.get_mut(key)?, rest, old),
-        [item, rest @ ..] => {
-            let found = item.get(parent)?;
-            let position = parent.items().iter().position(|other| std::ptr::eq(other, found))?;
-            remove(&mut parent[position], rest, old)
-        }
-    }
 }

@@ -9,9 +9,10 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
+use super::decide::claims::Growth;
 use super::decide::deletion_guard::{ClaimOwners, Contents, kind_of, owner_references};
 use super::decide::{Decision, Facts, Question, namespace_labels};
-use super::desired::{DesiredObject, WriteOptions};
+use super::namespace_contents::NamespaceContents;
 use super::{crd, dry_run};
 use crate::cluster::{Applied, ApplyParams, Query, Resource, WriteMode, concurrently};
 use crate::error::{ApiError, Error};
@@ -24,12 +25,13 @@ pub struct FactFinder<'a> {
     client: &'a Client,
     /// By namespace, with `None` for all of them.
     claim_owners: Mutex<HashMap<Option<String>, Arc<ClaimOwners>>>,
-    namespaced_resources: Mutex<Option<Vec<Resource>>>,
+    /// The lock is held while listing, so that only one namespace's lists are under way at a time.
+    namespace_contents: Mutex<NamespaceContents>,
 }
 
 impl<'a> FactFinder<'a> {
     pub fn new(client: &'a Client) -> Self {
-        Self { client, claim_owners: Mutex::default(), namespaced_resources: Mutex::default() }
+        Self { client, claim_owners: Mutex::default(), namespace_contents: Mutex::default() }
     }
 
     /// Asks for a decision until it has all the facts that it needs.
@@ -49,13 +51,15 @@ impl<'a> FactFinder<'a> {
         let cluster = &self.client.cluster;
         let answer = async move {
             match question {
-                Question::DryRunWrite(desired, options) => {
-                    facts.dry_run_write = Some(self.dry_run(desired, options).await?)
+                Question::DryRunWrite(desired) => {
+                    facts.dry_run_write = Some(self.masking(verdict(dry_run::apply(cluster, desired).await)?))
                 }
-                Question::DryRunReplacing(desired, options, replaced) => {
-                    let mut desired = desired.clone();
-                    desired.replaced = replaced;
-                    facts.dry_run_replacing = Some(self.dry_run(&desired, options).await?);
+                Question::DryRunPatch(desired, options, patch) => {
+                    let answer = verdict(dry_run::patch(cluster, desired, options, &patch).await)?;
+                    facts.dry_run_patches.push((patch, self.masking(answer)));
+                }
+                Question::DryRunCopy(desired, options, patch) => {
+                    facts.dry_run_copy = Some(verdict(dry_run::copy(cluster, desired, options, &patch).await)?);
                 }
                 Question::DryRunCreate(desired) => {
                     facts.dry_run_create = Some(verdict(dry_run::create_anew(cluster, desired).await)?)
@@ -66,6 +70,17 @@ impl<'a> FactFinder<'a> {
                 }
                 Question::DryRunLabels(body) => {
                     facts.dry_run_labels = Some(verdict(apply_labels(self.client, &body, WriteMode::DryRun).await)?);
+                }
+                Question::DryRunGrowths(growths) => {
+                    let claims = Resource::claims();
+                    let ask = async |growth: &Growth| {
+                        verdict(cluster.dry_run_patch(&claims, &growth.claim, growth.patch()).await.map(drop))
+                    };
+                    facts.dry_run_growths = Some(concurrently(growths.iter().map(ask)).await?);
+                }
+                Question::Claims(namespace) => {
+                    let query = Query { namespace, ..Query::default() };
+                    facts.claims = Some(verdict(cluster.list(&Resource::claims(), query).await)?);
                 }
                 Question::ClaimOwners(namespace) => facts.claim_owners = Some(self.claim_owners(namespace).await?),
                 Question::Contents(id, live) => {
@@ -80,9 +95,9 @@ impl<'a> FactFinder<'a> {
         answer.boxed()
     }
 
-    async fn dry_run(&self, desired: &DesiredObject, options: WriteOptions) -> Result<Result<Applied, ApiError>> {
-        let answer = verdict(dry_run::write(&self.client.cluster, desired, options).await)?;
-        Ok(answer.inspect(|applied| self.client.reporter.learn_secrets(&applied.object)))
+    /// A webhook may have put values of its own into a Secret.
+    fn masking(&self, answer: Result<Applied, ApiError>) -> Result<Applied, ApiError> {
+        answer.inspect(|applied| self.client.reporter.learn_secrets(&applied.object))
     }
 
     async fn claim_owners(&self, namespace: Option<&str>) -> Result<Arc<ClaimOwners>> {
@@ -99,7 +114,7 @@ impl<'a> FactFinder<'a> {
 
     async fn find_claim_owners(&self, namespace: Option<&str>) -> Result<HashMap<String, String>, ApiError> {
         let cluster = &self.client.cluster;
-        let claims = Resource::standard("PersistentVolumeClaim", "persistentvolumeclaims");
+        let claims = Resource::claims();
         let mut owners = HashMap::new();
         for claim in cluster.list(&claims, Query { namespace, metadata_only: true, ..Query::default() }).await? {
             let home = claim["metadata"]["namespace"].text();
@@ -125,24 +140,7 @@ impl<'a> FactFinder<'a> {
         if id.kind.is_crd() {
             return Ok(Contents { objects: crd::objects_of(cluster, live).await?, kinds: HashSet::new() });
         }
-        // The lock is held to the end, so that only one namespace's lists are under way at a time.
-        let mut known = self.namespaced_resources.lock().await;
-        if known.is_none() {
-            // A kind that was installed since discovery could have objects in the namespace.
-            cluster.forget_kinds().await;
-            let mut resources = cluster.namespaced_resources().await?;
-            resources.retain(|resource| !resource.kind.is_any(&["Event", "Event.events.k8s.io"]));
-            *known = Some(resources);
-        }
-        let resources = known.as_deref().unwrap_or_default();
-        let query = Query { namespace: Some(id.name()), metadata_only: true, ..Query::default() };
-        let list = async |resource: &Resource| match cluster.list(resource, query).await {
-            // Its CRD has just been deleted.
-            Err(error) if error.code == 404 && !resource.kind.is_built_in() => Ok(Vec::new()),
-            listed => listed.with_context(|| format!("cannot list {}", resource.kind)),
-        };
-        let objects = concurrently(resources.iter().map(list)).await?.concat();
-        Ok(Contents { objects, kinds: resources.iter().map(|resource| resource.kind.clone()).collect() })
+        self.namespace_contents.lock().await.of(cluster, id.name()).await
     }
 }
 

@@ -37,6 +37,13 @@ pub async fn all(
         if !is_ever_written(object, reporter)? {
             continue;
         }
+        for entry in body::dropped_entries(object) {
+            let effect = if entry.contains("elector") { ", which widens the selector" } else { "" };
+            reporter.warn(format!(
+                r#"{id} ({}): {entry} is null, so the key is dropped{effect}; kubectl would store "" for it. Write "", or remove the key"#,
+                object.origin
+            ));
+        }
         let own_crd = crds.get(&id.kind).copied();
         let at_origin = |error: anyhow::Error| Error::of(&error).within(format!("{}: {id}", object.origin)).about(id);
         let mut resource =

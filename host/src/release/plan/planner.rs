@@ -1,7 +1,7 @@
 //! Makes a plan: reads the cluster, and has `decide` turn what it finds into a change set.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
@@ -17,7 +17,7 @@ use super::hooks::Hook;
 use super::options::Intent;
 use super::prefetch::Prefetch;
 use super::target::Target;
-use super::{locate, rights};
+use super::{kept, locate, rights};
 use crate::cluster::{View, concurrently, webhook};
 use crate::error::{Error, ErrorKind, Forbidden, ObjectContext, Remedy, Switch};
 use crate::manifest::{Object, ObjectId, images};
@@ -86,6 +86,7 @@ async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter
         set: &target.rendered.set,
         spared: &target.spared,
         missing: &missing,
+        occupants: &OnceLock::new(),
     };
     let planner = Planner { client, target: &target, view, context, facts: FactFinder::new(client) };
     if !stored.exists() {
@@ -127,6 +128,7 @@ impl Planner<'_> {
                 .extend(concurrently(hooks.into_iter().map(|(desired, hook)| self.write(desired, Some(hook)))).await?);
         }
 
+        kept::warn(self.client, plan.record, &mut writes).await?;
         handover::decide(plan.options, &mut writes, &mut removals);
         deletions::block_collected_objects(&mut writes, &removals);
         let webhook_advice = self.webhook_advice(&writes).await;

@@ -1,74 +1,51 @@
-//! Live values that Weft does not manage and that rule out its own. An apply cannot remove them, so a patch goes first.
+//! The patch that goes before an apply, where an apply alone would be refused or would leave too much behind.
 
-use serde_json::{Value, json};
+use std::borrow::Cow;
 
-use crate::manifest::GroupKind;
-use crate::manifest::fields::Fields;
+use serde_json::Value;
 
-/// The field of `spec` that has to be replaced whole before the apply, if any.
-pub fn field(kind: &GroupKind, live: &Value, body: &Value) -> Option<&'static str> {
-    let (held, wanted) = (&live["spec"], &body["spec"]);
-    // The server's default `rollingUpdate` is forbidden beside any other type.
-    let drops_rolling = |field: &str| {
-        !matches!(wanted[field]["type"].text(), "" | "RollingUpdate")
-            && wanted[field]["rollingUpdate"].is_null()
-            && held[field]["rollingUpdate"].is_object()
-    };
-    // Ports are merged by number, so one that was renumbered by hand would stay beside its namesake.
-    let is_renumbered = |port: &Value| {
-        let number = |port: &Value| (port["port"].count(), port["protocol"].as_str().unwrap_or("TCP").to_string());
-        let ports = wanted["ports"].items();
-        let has_namesake = ports.iter().any(|own| own["name"].text() == port["name"].text());
-        has_namesake && !ports.iter().any(|own| number(own) == number(port))
-    };
-    match (kind.group(), kind.kind()) {
-        ("apps", "Deployment") if drops_rolling("strategy") => Some("strategy"),
-        ("apps", "StatefulSet") if drops_rolling("updateStrategy") => Some("updateStrategy"),
-        ("", "Service") if held["ports"].items().iter().any(is_renumbered) && is_edited_by_others(live) => {
-            Some("ports")
+use super::desired::{DesiredObject, WriteOptions};
+use crate::release::ownership::managed_fields;
+use crate::release::ownership::merge::{Extra, merge};
+
+/// The patch gives the object the whole of its new content in one write, so a workload rolls out only once. The apply
+/// that follows changes no value, and only makes the fields Weft's.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct PrePatch {
+    /// The live values that go, although the body never had them.
+    pub without: Vec<Extra>,
+    /// Moves the other managers' field sets to the body's API version.
+    pub migrates_managers: bool,
+}
+
+impl PrePatch {
+    /// As a JSON merge patch of the live object.
+    pub fn body(&self, desired: &DesiredObject, live: &Value, options: WriteOptions) -> Value {
+        let base = self.base(desired, live, options);
+        merge_patch(live, &merge(&base, &desired.body, &self.without).object)
+    }
+
+    /// The live object, with the managers that it has once it is patched.
+    pub fn base<'a>(&self, desired: &DesiredObject, live: &'a Value, options: WriteOptions) -> Cow<'a, Value> {
+        let mut base = Cow::Borrowed(live);
+        if self.migrates_managers {
+            base.to_mut()["metadata"]["managedFields"] = managed_fields::migrated(live);
         }
-        _ => None,
-    }
-}
-
-/// The merge patch that replaces such a field.
-pub fn patch(field: &str, body: &Value) -> Value {
-    let mut value = body["spec"][field].clone();
-    if value.is_object() {
-        value["rollingUpdate"] = Value::Null;
-    }
-    json!({"spec": {field: value}})
-}
-
-fn is_edited_by_others(service: &Value) -> bool {
-    let mut others = service["metadata"]["managedFields"]
-        .items()
-        .iter()
-        .filter(|entry| entry["manager"] != crate::plugin::FIELD_MANAGER);
-    others.any(|entry| entry["fieldsV1"]["f:spec"]["f:ports"].is_object())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_field_is_replaced_only_where_an_apply_could_not_succeed() {
-        let rolling = json!({"strategy": {"type": "RollingUpdate", "rollingUpdate": {}}});
-        let ports = |name: &str, port: u16| json!({"ports": [{"name": name, "port": port}]});
-        // The live spec, who wrote it, and the wanted spec.
-        let cases = [
-            ("Deployment.apps", rolling.clone(), "weft", json!({"strategy": {"type": "Recreate"}}), Some("strategy")),
-            ("Deployment.apps", rolling.clone(), "weft", json!({}), None),
-            ("Rollout.test", rolling, "weft", json!({"strategy": {"type": "Recreate"}}), None),
-            ("Service", ports("http", 81), "kubectl-edit", ports("http", 80), Some("ports")),
-            ("Service", ports("http", 81), "weft", ports("http", 80), None),
-            ("Service", ports("theirs", 81), "kubectl-edit", ports("http", 80), None),
-        ];
-        for (kind, held, manager, wanted, expected) in cases {
-            let managed = json!([{"manager": manager, "fieldsV1": {"f:spec": {"f:ports": {}}}}]);
-            let live = json!({"metadata": {"managedFields": managed}, "spec": held});
-            assert_eq!(field(&GroupKind::named(kind), &live, &json!({"spec": wanted})), expected, "{kind} {live}");
+        if options.adopt
+            && let Some(managed) = managed_fields::taken_over(&base, &desired.body)
+        {
+            base.to_mut()["metadata"]["managedFields"] = managed;
         }
+        base
     }
+}
+
+fn merge_patch(old: &Value, new: &Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (old, new) else { return new.clone() };
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
+    changed
+        .map(|(key, value)| (key.clone(), merge_patch(old.get(key).unwrap_or(&Value::Null), value)))
+        .chain(removed)
+        .collect()
 }

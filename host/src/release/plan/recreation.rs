@@ -1,5 +1,7 @@
 //! What the check of a replacement has to allow for, since the object that it replaces still exists.
 
+use std::ops::RangeInclusive;
+
 use serde_json::Value;
 
 use crate::error::ExceededQuota;
@@ -8,6 +10,8 @@ use crate::manifest::fields::Fields;
 /// The kinds that a quota can count without the `count/` prefix.
 const COUNTED: [&str; 6] =
     ["configmaps", "persistentvolumeclaims", "pods", "replicationcontrollers", "secrets", "services"];
+
+const DEFAULT_NODE_PORTS: RangeInclusive<i64> = 30000..=32767;
 
 /// Leaves out of a Service the address and the node ports that the `live` one holds, and will give up.
 ///
@@ -34,6 +38,27 @@ pub fn drop_held_allocations(service: &mut Value, live: &Value) {
     }
 }
 
+/// A warning for each node port that a new Service may be refused, although its dry run passes: that checks no range.
+pub fn doubtful_node_ports(service: &Value, live: &Value) -> Vec<String> {
+    let node_ports = |service: &Value| -> Vec<i64> {
+        let spec = &service["spec"];
+        spec["ports"]
+            .items()
+            .iter()
+            .map(|port| &port["nodePort"])
+            .chain([&spec["healthCheckNodePort"]])
+            .map(Fields::count)
+            .collect()
+    };
+    let is_doubtful = |port: &i64| *port != 0 && !DEFAULT_NODE_PORTS.contains(port) && !node_ports(live).contains(port);
+    let warning = |port: i64| {
+        format!(
+            "node port {port} is outside the default range; unless the cluster allows it, the Service is deleted and cannot be created"
+        )
+    };
+    node_ports(service).into_iter().filter(is_doubtful).map(warning).collect()
+}
+
 /// Whether a quota refuses the replacement only because it still counts the object that is replaced.
 ///
 /// `freed` is what a copy of that object would ask of the quota, as the server says when it refuses one.
@@ -51,8 +76,9 @@ pub fn fits_once_replaced(quota: &ExceededQuota<'_>, freed: Option<&ExceededQuot
 }
 
 /// A quantity as the server writes it, in thousandths so that `100m` adds up exactly.
-fn amount(quantity: &str) -> Option<f64> {
-    let (number, suffix) = quantity.split_at(quantity.find(|c: char| !c.is_ascii_digit()).unwrap_or(quantity.len()));
+pub fn amount(quantity: &str) -> Option<f64> {
+    let (number, suffix) =
+        quantity.split_at(quantity.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(quantity.len()));
     let power =
         |letter: &str| ["k", "m", "g", "t", "p", "e"].iter().position(|known| letter.eq_ignore_ascii_case(known));
     let scale = match (suffix, suffix.strip_suffix('i')) {

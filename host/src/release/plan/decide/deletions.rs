@@ -43,7 +43,7 @@ pub fn block_collected_objects(writes: &mut [Write], removals: &[Removal]) {
         removals.iter().filter(|removal| removal.deletes()).map(|removal| (&*removal.live, &removal.change.id));
     let recreated = writes
         .iter()
-        .filter(|write| write.recreates())
+        .filter(|write| write.recreates() && !write.keeps_pods)
         .filter_map(|write| Some((write.desired.live.as_deref()?, write.id())));
     let going: HashMap<String, ObjectId> =
         deleted.chain(recreated).map(|(live, id)| (live.uid().into(), id.clone())).collect();

@@ -1,11 +1,12 @@
 //! Builds what a decision takes, with no cluster.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
 use super::deletion_guard::{ClaimOwners, Contents};
+use super::removal::Occupants;
 use super::{Decision, Facts, Missing, PlanContext, Question};
 use crate::cluster::{Applied, Resource};
 use crate::error::ApiError;
@@ -32,6 +33,7 @@ pub struct Scene {
     pub set: Set,
     pub spared: HashSet<ObjectId>,
     pub missing: Missing,
+    pub occupants: OnceLock<Occupants>,
     pub id: ObjectId,
     pub manifest: Value,
     /// What the live steps do to the manifest.
@@ -39,6 +41,8 @@ pub struct Scene {
     pub live: Option<Value>,
     /// Every question has an answer that lets the decision go ahead.
     pub facts: Facts,
+    /// What the server says of any patch. By default, the same as of the write.
+    pub patch_refusal: Option<ApiError>,
 }
 
 /// A name, a change to the scene, and the decision that it must lead to.
@@ -58,7 +62,10 @@ impl Scene {
             Member { version: "v1".into(), uid: UID.into(), applied: desired.fingerprint, ..Member::default() };
         let facts = Facts {
             dry_run_write: None,
-            dry_run_replacing: None,
+            dry_run_patches: Vec::new(),
+            dry_run_copy: None,
+            dry_run_growths: None,
+            claims: Some(Ok(Vec::new())),
             dry_run_create: Some(Ok(())),
             dry_run_delete: Some(Ok(())),
             dry_run_labels: Some(Ok(())),
@@ -75,17 +82,19 @@ impl Scene {
             set: Set::default(),
             spared: HashSet::new(),
             missing: Missing::default(),
+            occupants: OnceLock::new(),
             id,
             manifest,
             live_steps: |_| {},
             live: Some(live),
             facts,
+            patch_refusal: None,
         }
     }
 
     pub fn context(&self) -> PlanContext<'_> {
-        let Self { release, record, intent, options, recipe, set, spared, missing, .. } = self;
-        PlanContext { release, record, intent: *intent, options, recipe, set, spared, missing }
+        let Self { release, record, intent, options, recipe, set, spared, missing, occupants, .. } = self;
+        PlanContext { release, record, intent: *intent, options, recipe, set, spared, missing, occupants }
     }
 
     pub fn resource(&self) -> Resource {
@@ -107,7 +116,15 @@ impl Scene {
             .dry_run_write
             .get_or_insert_with(|| Ok(Applied { object: Value::clone(&desired.body), warnings: Vec::new() }));
         let hook = Hook::of(desired.object()).unwrap();
-        decided(super::write::decide(self.context(), &desired, hook.as_ref(), &self.facts))
+        loop {
+            let decision = super::write::decide(self.context(), &desired, hook.as_ref(), &self.facts);
+            let Err(Question::DryRunPatch(_, _, patch)) = decision else { return decided(decision) };
+            let answer = match (&self.facts.dry_run_write, &self.patch_refusal) {
+                (_, Some(refusal)) | (Some(Err(refusal)), _) => Err(refusal.clone()),
+                _ => Ok(Applied { object: Value::clone(&desired.body), warnings: Vec::new() }),
+            };
+            self.facts.dry_run_patches.push((patch, answer));
+        }
     }
 
     pub fn live(&mut self) -> &mut Value {
@@ -194,7 +211,10 @@ pub fn invalid(field: &str, problem: &str) -> ApiError {
 pub fn decided<T>(decision: Decision<'_, T>) -> Result<T, &'static str> {
     decision.map_err(|question| match question {
         Question::DryRunWrite(..) => "asks for a dry run of the write",
-        Question::DryRunReplacing(..) => "asks for a dry run with maps replaced",
+        Question::DryRunPatch(..) => "asks for a dry run of a patch",
+        Question::DryRunCopy(..) => "asks for a dry run of a copy",
+        Question::DryRunGrowths(_) => "asks for a dry run of each claim's growth",
+        Question::Claims(_) => "asks for the claims",
         Question::DryRunCreate(_) => "asks for a dry run of a create",
         Question::DryRunDelete(..) => "asks for a dry run of the delete",
         Question::DryRunLabels(_) => "asks for a dry run of the labels",

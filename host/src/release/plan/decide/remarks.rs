@@ -1,12 +1,16 @@
-//! What is worth saying about a plan as a whole.
+//! What is worth saying about a plan, although it changes no action.
 
 use std::collections::BTreeSet;
 
-use crate::manifest::ObjectId;
+use serde_json::Value;
+
 use crate::manifest::fields::Fields;
+use crate::manifest::{FieldPath, ObjectId, Segment, pod_spec};
 use crate::plugin::Set;
 use crate::release::marks;
+use crate::release::ownership::managed_fields;
 use crate::release::plan::change_set::Write;
+use crate::release::plan::desired::DesiredObject;
 
 /// A warning for each binding that names one of the set's ServiceAccounts in another namespace than it is in.
 pub fn stray_subjects(set: &Set) -> Vec<String> {
@@ -26,6 +30,22 @@ pub fn stray_subjects(set: &Set) -> Vec<String> {
         }
     }
     warnings
+}
+
+/// A warning for a workload whose pods use a ServiceAccount that nobody has asked for. An apply leaves one behind through
+/// the alias `serviceAccount`, and only a change of the manifest corrects that.
+pub fn lingering_account(desired: &DesiredObject, live: &Value) -> Option<String> {
+    const FIELDS: [&str; 2] = ["serviceAccountName", "serviceAccount"];
+    // The server gives a Pod an account itself.
+    let at = pod_spec::of_kind(&desired.id().kind).filter(|_| !desired.id().kind.is("Pod"))?;
+    let (account, wanted) = (live.pointer(at)?[FIELDS[0]].as_str()?, desired.body.pointer(at)?);
+    let is_set = |field: &&str| {
+        let path = || FieldPath(at.split('/').skip(1).chain([*field]).map(|key| Segment::Key(key.into())).collect());
+        !wanted[field].is_null() || !managed_fields::owners(live, &path()).is_empty()
+    };
+    (account != "default" && !FIELDS.iter().any(is_set)).then(|| {
+        format!("its pods use the ServiceAccount `{account}`, which the manifest does not name; the manifest's next change ends that")
+    })
 }
 
 /// A note for each Helm release whose objects are adopted.

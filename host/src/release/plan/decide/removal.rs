@@ -1,6 +1,6 @@
 //! Decides whether a member that the target no longer has is deleted or retained.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -11,6 +11,7 @@ use crate::error::ApiError;
 use crate::manifest::fields::Fields;
 use crate::manifest::{FieldPath, GroupKind, ObjectId, Segment};
 use crate::plugin::FIELD_MANAGER;
+use crate::plugin::Set;
 use crate::release::ownership::managed_fields;
 use crate::release::plan::change::{Action, Change};
 use crate::release::plan::change_set::Removal;
@@ -163,16 +164,34 @@ pub fn confirm<'a>(
 
 /// An object of the target that needs this Namespace or CRD, whether or not that object exists yet.
 fn wanted_object_in<'a>(plan: PlanContext<'a>, id: &ObjectId, live: &Value) -> Option<&'a ObjectId> {
-    let mut wanted = plan.set.objects().map(|object| &object.id);
-    if plan.intent == Intent::Delete {
-        None
-    } else if id.kind.is_crd() {
-        let kind = GroupKind::defined_by(live);
-        wanted.find(|other| other.kind == kind)
-    } else if id.kind.is("Namespace") {
-        wanted.find(|other| other.namespace() == Some(id.name()))
+    if plan.intent == Intent::Delete || !deletion_guard::holds_objects(id) {
+        return None;
+    }
+    let occupants = plan.occupants.get_or_init(|| Occupants::of(plan.set));
+    if id.kind.is_crd() {
+        occupants.by_kind.get(&GroupKind::defined_by(live))
     } else {
-        None
+        occupants.by_namespace.get(id.name())
+    }
+}
+
+/// The first of the target's objects of each kind, and in each namespace.
+#[derive(Default)]
+pub struct Occupants {
+    by_kind: HashMap<GroupKind, ObjectId>,
+    by_namespace: HashMap<String, ObjectId>,
+}
+
+impl Occupants {
+    fn of(set: &Set) -> Self {
+        let mut found = Self::default();
+        for id in set.objects().map(|object| &object.id) {
+            found.by_kind.entry(id.kind.clone()).or_insert_with(|| id.clone());
+            if let Some(namespace) = &id.namespace {
+                found.by_namespace.entry(namespace.clone()).or_insert_with(|| id.clone());
+            }
+        }
+        found
     }
 }
 

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Decision, Facts, PlanContext, Question, deletion_guard};
+use super::update::{self, Update};
+use super::{Decision, Facts, PlanContext, Question, claims, deletion_guard, remarks};
 use crate::cluster::Applied;
 use crate::error::{Error, ErrorKind, Remedy, Switch};
 use crate::manifest::fields::Fields;
@@ -13,7 +14,7 @@ use crate::release::plan::change_set::{DryRun, Write};
 
 use crate::release::plan::desired::{DesiredObject, WriteOptions};
 use crate::release::plan::hooks::Hook;
-use crate::release::plan::{crd, replacement};
+use crate::release::plan::{allocation, crd, recreation};
 use crate::release::{marks, ownership};
 
 const SHOWN_LOSSES: usize = 5;
@@ -34,6 +35,9 @@ pub fn decide<'a>(
         hook: hook.cloned(),
         differences: Vec::new(),
         normalised: plan.record.members.get(id).map(|member| member.normalised.clone()).unwrap_or_default(),
+        kept: Vec::new(),
+        keeps_pods: false,
+        growths: Vec::new(),
         dry_run: DryRun::Passed,
     };
     let decider = Decider { plan, desired, facts };
@@ -58,7 +62,13 @@ impl<'a, 'p> Decider<'a, 'p> {
             write.change.notes.push("it completed, and has since been cleaned up".into());
             return Ok(());
         }
-        self.send(write, WriteOptions::default())?;
+        write.options = Some(WriteOptions::default());
+        if self.asks_the_server(write) {
+            match self.facts.dry_run_write.as_ref().ok_or(Question::DryRunWrite(self.desired))? {
+                Ok(applied) => _ = accept(write, applied),
+                Err(refusal) => write.dry_run = DryRun::Refused(refusal.clone()),
+            }
+        }
         write.change.action = Action::Create;
         write.change.show(change::of_new(&self.desired.body), &self.desired.entry, None);
         Ok(())
@@ -96,13 +106,17 @@ impl<'a, 'p> Decider<'a, 'p> {
                 .members
                 .get(id)
                 .is_some_and(|member| !member.pending && member.applied == desired.fingerprint);
+        if is_as_recorded {
+            write.change.warnings.extend(remarks::lingering_account(desired, live));
+        }
         if is_as_recorded && write.differences.is_empty() {
             return Ok(());
         }
-        let result = match self.send(write, options)? {
-            None => self.replace_clashing_maps(write, live, options)?,
-            accepted => accepted,
-        };
+        write.options = Some(options);
+        let result = if self.asks_the_server(write) { self.update(write, live, is_as_recorded)? } else { None };
+        if write.change.action == Action::Blocked {
+            return Ok(());
+        }
         if let Some(error) = stored_versions_in_use(write) {
             write.change.block(error);
             return Ok(());
@@ -118,51 +132,34 @@ impl<'a, 'p> Decider<'a, 'p> {
         if id.kind.is_crd() { self.guard_stored_fields(write, live) } else { Ok(()) }
     }
 
-    /// Marks the object as one to write. Returns it as the server would hold it, if the server was asked and agreed.
-    fn send(&self, write: &mut Write, options: WriteOptions) -> Decision<'a, Option<&'p Value>> {
+    /// Whether the write gets a dry run now. If the server could not make one, that is noted.
+    fn asks_the_server(&self, write: &mut Write) -> bool {
         let (desired, missing) = (self.desired, self.plan.missing);
-        write.options = Some(options);
         let lacks_namespace = desired.id().namespace().is_some_and(|namespace| missing.namespaces.contains(namespace));
         if lacks_namespace || missing.kinds.contains(&(desired.id().kind.clone(), desired.object().version().into())) {
             write.dry_run = DryRun::Impossible;
-        } else if !self.plan.options.no_dry_run {
-            match self.facts.dry_run_write.as_ref().ok_or(Question::DryRunWrite(desired, options))? {
-                Ok(applied) => return Ok(Some(accept(write, applied))),
-                Err(refusal) => write.dry_run = DryRun::Refused(refusal.clone()),
-            }
+            return false;
         }
-        Ok(None)
+        !self.plan.options.no_dry_run
     }
 
-    /// Tries to cure a refusal in place. Returns the object as the server would then hold it, if that works.
-    fn replace_clashing_maps(
-        &self,
-        write: &mut Write,
-        live: &Value,
-        options: WriteOptions,
-    ) -> Decision<'a, Option<&'p Value>> {
-        let suspects = match &write.dry_run {
-            DryRun::Refused(refusal) if refusal.fails_validation() => {
-                replacement::suspects(refusal, live, &self.desired.body)
+    /// Returns the object as the server would hold it, if it takes the write.
+    fn update(&self, write: &mut Write, live: &Value, is_as_recorded: bool) -> Decision<'a, Option<&'p Value>> {
+        let (options, corrects_defaults) =
+            (write.options.unwrap_or_default(), write.corrects_defaults(self.plan.record));
+        match update::decide(self.desired, live, options, corrects_defaults, self.facts)? {
+            Update::Accepted(accepted) => {
+                write.desired.pre_patch = accepted.pre_patch;
+                write.change.warnings.extend(accepted.warnings);
+                if !is_as_recorded && !options.adopt {
+                    write.kept = accepted.kept;
+                }
+                return Ok(Some(accept(write, accepted.result)));
             }
-            _ => Vec::new(),
-        };
-        if suspects.is_empty() {
-            return Ok(None);
+            Update::Refused(refusal) => write.dry_run = DryRun::Refused(refusal.clone()),
+            Update::Obstructed(error) => write.change.block(error),
         }
-        match &self.facts.dry_run_replacing {
-            None => Err(Question::DryRunReplacing(self.desired, options, suspects)),
-            Some(Ok(applied)) => {
-                write.desired.replaced = suspects;
-                Ok(Some(accept(write, applied)))
-            }
-            // Only another failure of validation leaves a recreate as the cure. Any other says nothing about the fields.
-            Some(Err(refusal)) if refusal.fails_validation() => Ok(None),
-            Some(Err(refusal)) => {
-                write.dry_run = DryRun::Refused(refusal.clone());
-                Ok(None)
-            }
-        }
+        Ok(None)
     }
 
     /// If the server finds an object invalid as an update but valid as a new one, it changes an immutable field.
@@ -176,7 +173,8 @@ impl<'a, 'p> Decider<'a, 'p> {
     }
 
     fn show_update(&self, write: &mut Write, live: &Value, result: Option<&Value>) {
-        let fields = result.map_or_else(|| write.differences.clone(), |result| change::between(live, result));
+        let shown = result.map(|result| allocation::as_shown(self.desired, live, result));
+        let fields = shown.map_or_else(|| write.differences.clone(), |shown| change::between(live, &shown));
         if !fields.is_empty() {
             write.change.action = Action::Update;
         }
@@ -195,11 +193,20 @@ impl<'a, 'p> Decider<'a, 'p> {
     }
 
     fn recreate(&self, write: &mut Write, live: &'a Value, reason: &str) -> Decision<'a, ()> {
-        match self.objection_to_recreating(live)? {
+        let keeps_pods = claims::can_keep_pods(self.desired, live);
+        match self.objection_to_recreating(live, keeps_pods)? {
             Some(remedy) => write.change.block(blocked(reason).with_remedy(remedy)),
             None => {
                 self.delete_and_create(write, live, reason)?;
                 write.change.warnings.extend(what_starts_afresh(self.desired));
+                if write.id().kind.is("Service") {
+                    write.change.warnings.extend(recreation::doubtful_node_ports(&self.desired.fresh_body, live));
+                }
+                write.keeps_pods = keeps_pods;
+                if keeps_pods {
+                    write.change.notes.push("its pods keep running, and the new StatefulSet takes them over".into());
+                }
+                claims::decide(write, self.desired, !self.plan.options.no_dry_run, self.facts)?;
             }
         }
         // The new object has nothing of the old one, so it is shown without what the live steps copied.
@@ -209,7 +216,8 @@ impl<'a, 'p> Decider<'a, 'p> {
         Ok(())
     }
 
-    fn objection_to_recreating(&self, live: &'a Value) -> Decision<'a, Option<Remedy>> {
+    /// A StatefulSet that `keeps_pods` takes nothing with it, not even the claims that it owns.
+    fn objection_to_recreating(&self, live: &'a Value, keeps_pods: bool) -> Decision<'a, Option<Remedy>> {
         let (id, options) = (self.desired.id(), self.plan.options);
         let cannot = |why: String| Some(Remedy::Advice(format!("it would have to be recreated, but {why}")));
         if let Some(marker) = marks::keep_marker(live) {
@@ -217,6 +225,7 @@ impl<'a, 'p> Decider<'a, 'p> {
         }
         let purpose = "to delete it and create it again";
         if !options.delete_data
+            && !keeps_pods
             && let Some(data) = deletion_guard::data_in(id, live, self.facts)?
         {
             return Ok(Some(Remedy::turn_on(&[Switch::Recreate, Switch::DeleteData], format!("{purpose}; {data}"))));

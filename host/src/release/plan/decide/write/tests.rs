@@ -78,11 +78,6 @@ fn a_recreate_needs_every_permission_and_every_check() {
             ..invalid("spec.size", problem)
         }
     }
-    fn clash(scene: &mut Scene) {
-        scene.live()["spec"]["source"] = json!({"a": 1});
-        scene.manifest["spec"]["source"] = json!({"b": 1});
-        scene.facts.dry_run_write = Some(Err(invalid("spec.source.b", "clashes")));
-    }
     #[rustfmt::skip]
     let cases: &[Case] = &[
         ("allowed", |_| {}, &recreate),
@@ -92,10 +87,7 @@ fn a_recreate_needs_every_permission_and_every_check() {
         ("denied by a policy", |s| s.facts.dry_run_write = Some(Err(refusal(422, "ValidatingAdmissionPolicy 'p' denied request"))), "update, refused"),
         ("denied by a webhook", |s| s.facts.dry_run_write = Some(Err(from_webhook("not on Fridays"))), "update, refused"),
         ("immutable, says a webhook", |s| s.facts.dry_run_write = Some(Err(from_webhook("field is immutable"))), &recreate),
-        ("fields that exclude each other", clash, "asks for a dry run with maps replaced"),
-        ("cured in place", |s| { clash(s); s.facts.dry_run_replacing = Some(Ok(Applied { object: Value::clone(&s.desired().body), warnings: Vec::new() })) }, "update"),
-        ("not cured in place", |s| { clash(s); s.facts.dry_run_replacing = Some(Err(invalid("a", "b"))) }, "recreate: spec.source.b: clashes"),
-        ("the cure is denied", |s| { clash(s); s.facts.dry_run_replacing = Some(Err(refusal(403, ""))) }, "update, refused"),
+        ("a patch is denied", |s| s.patch_refusal = Some(refusal(403, "")), "update, refused"),
         ("not yet tried as a new object", |s| s.facts.dry_run_create = None, "asks for a dry run of a create"),
         ("delete not yet tried", |s| s.facts.dry_run_delete = None, "asks for a dry run of the delete"),
         ("delete refused", |s| s.facts.dry_run_delete = Some(Err(refusal(403, ""))), &format!("recreate, refused: {why}")),
