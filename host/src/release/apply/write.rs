@@ -219,10 +219,10 @@ async fn send_with_retries(
 async fn check_update(run: Run<'_>, write: &Write, desired: &mut DesiredObject) -> Result<Result<Applied, ApiError>> {
     let Some(live) = desired.live.clone() else { return Ok(dry_run::apply(&run.client.cluster, desired).await) };
     let (id, options) = (write.id(), write.options.unwrap_or_default());
-    let (asked, corrects_defaults) = (desired.clone(), write.corrects_defaults(&run.plan.stored.record));
+    let (asked, has_new_manifest) = (desired.clone(), write.has_new_manifest(&run.plan.stored.record));
     let facts = FactFinder::new(run.client);
     let decided = facts.decide(|facts| {
-        let update = update::decide(&asked, &live, options, corrects_defaults, facts)?;
+        let update = update::decide(&asked, &live, options, has_new_manifest, facts)?;
         Ok(recheck::check_unplanned(update, run.options.unattended))
     });
     match decided.await {

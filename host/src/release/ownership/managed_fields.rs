@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value, json};
 
+use super::place::{Place, Step};
 use crate::manifest::fields::Fields;
 use crate::manifest::{FieldChange, FieldPath, Segment, diff};
 use crate::plugin::FIELD_MANAGER;
@@ -23,6 +24,28 @@ pub(super) fn is_wefts(entry: &Value) -> bool {
 
 pub(super) fn is_former_tools(entry: &Value) -> bool {
     FORMER_TOOLS.contains(&entry["manager"].text()) && entry["subresource"].is_null()
+}
+
+/// Takes a field out of every manager's set. The server would leave it there, if it comes back as a default.
+pub(super) fn release(object: &mut Value, Place(steps): &Place) {
+    let entries = object.pointer_mut("/metadata/managedFields").and_then(Value::as_array_mut).into_iter().flatten();
+    for entry in entries {
+        remove_field(entry.map_mut("fieldsV1"), steps);
+    }
+}
+
+/// Returns whether that leaves the set with no field. An empty set would claim its whole map, so it goes too.
+fn remove_field(fields: &mut Value, steps: &[Step]) -> bool {
+    let [step, rest @ ..] = steps else { return true };
+    let is_about_it = |mark: &&String| match (step, mark.split_once(':')) {
+        (Step::Key(key), Some(("f", name))) => name == key,
+        (Step::Item(key), Some((_, json))) => serde_json::from_str::<Value>(json).is_ok_and(|own| own == *key),
+        _ => false,
+    };
+    let Some(mark) = fields.entries().map(|(mark, _)| mark).find(is_about_it).cloned() else { return false };
+    remove_field(&mut fields[&mark], rest)
+        && fields.take_key(&mark).is_some()
+        && fields.entries().all(|(mark, _)| mark == ".")
 }
 
 pub fn is_applied_by_weft(live: &Value) -> bool {

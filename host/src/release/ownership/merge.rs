@@ -4,7 +4,7 @@
 
 use serde_json::{Map, Value};
 
-use super::managed_fields::{entries, is_former_tools, is_leaf, is_wefts, item_fields};
+use super::managed_fields::{entries, is_former_tools, is_leaf, is_wefts, item_fields, release};
 use super::place::{Place, Step, has_key};
 use crate::manifest::fields::Fields;
 use crate::plugin::FIELD_MANAGER;
@@ -16,6 +16,8 @@ pub struct Extra {
     pub value: Value,
     /// Empty for a value that the server or a webhook filled in.
     pub managers: Vec<String>,
+    /// Whether it has managers, and all of them are deployment tools such as `kubectl apply`.
+    pub is_deployed: bool,
 }
 
 #[derive(Default)]
@@ -27,6 +29,8 @@ pub struct Merged {
     pub superseded: Vec<(Place, Value)>,
     /// Whether it lacks something that an apply would leave, because a deployment tool has applied that too.
     pub drops_shared: bool,
+    /// Whether the body has nothing left in a live map or list, which an apply would then remove.
+    pub empties: bool,
 }
 
 /// An extra is left out only while it has the place and the value of one in `without`.
@@ -39,11 +43,15 @@ pub fn merge(live: &Value, body: &Value, without: &[Extra]) -> Merged {
             && !describes(&entry["fieldsV1"], live)
     });
     let presumed_managers = unreadable.map(|entry| entry["manager"].text().into()).into_iter().collect();
-    let mut walk = Walk { place: Place::default(), without, presumed_managers, left_out: 0, found: Merged::default() };
-    let object = match (live, body) {
+    let mut walk =
+        Walk { place: Place::default(), without, presumed_managers, released: Vec::new(), found: Merged::default() };
+    let mut object = match (live, body) {
         (Value::Object(live), Value::Object(body)) => walk.maps(live, body, &claims).into(),
         _ => body.clone(),
     };
+    for place in &walk.released {
+        release(&mut object, place);
+    }
     Merged { object, ..walk.found }
 }
 
@@ -120,8 +128,8 @@ struct Walk<'a> {
     without: &'a [Extra],
     /// Who is taken to manage a value that no field set names.
     presumed_managers: Vec<String>,
-    /// How many extras have been left out so far.
-    left_out: usize,
+    /// What has been dropped or left out so far.
+    released: Vec<Place>,
     found: Merged,
 }
 
@@ -134,6 +142,8 @@ impl Walk<'_> {
     }
 
     fn values(&mut self, live: &Value, wanted: &Value, claims: &[Claim<'_>]) -> Value {
+        let is_empty = |value: &Value| is_leaf(value) || value.as_array().is_some_and(Vec::is_empty);
+        self.found.empties |= is_empty(wanted) && claims.iter().any(|claim| claim.is_wefts() && !is_leaf(claim.fields));
         match (live, wanted) {
             _ if live == wanted => {}
             (Value::Object(live), Value::Object(wanted)) if !is_atomic(claims) => {
@@ -192,11 +202,11 @@ impl Walk<'_> {
         let is_dropped = claims.iter().any(Claim::is_wefts);
         let has_parts = !claims.is_empty() && !is_atomic(claims) && (live.is_object() || live.is_array());
         if has_parts && !self.place.is_item() {
-            let (extras, left_out) = (self.found.extras.len(), self.left_out);
+            let (extras, released) = (self.found.extras.len(), self.released.len());
             let rest = self.parts_that_stay(live, claims);
             // Defaults go with the last field that anyone had set beside them.
             let is_claimed = self.found.extras[extras..].iter().any(|extra| !extra.managers.is_empty());
-            if is_claimed || !is_dropped && self.left_out == left_out {
+            if is_claimed || !is_dropped && self.released.len() == released {
                 return Some(rest);
             }
             self.found.extras.truncate(extras);
@@ -207,6 +217,7 @@ impl Walk<'_> {
         managers.dedup();
         if is_dropped && managers.is_empty() {
             self.found.drops_shared |= claims.iter().any(|claim| claim.role != Role::Applied && claim.is_whole());
+            self.released.push(self.place.clone());
             self.supersede(live);
             return None;
         }
@@ -214,14 +225,15 @@ impl Walk<'_> {
             managers.clone_from(&self.presumed_managers);
         }
         if self.without.iter().any(|extra| extra.place == self.place && extra.value == *live) {
-            self.left_out += 1;
+            self.released.push(self.place.clone());
             return None;
         }
         // An item stays or goes as a whole, so what is in it is not listed.
         let extras = self.found.extras.len();
         let rest = if is_dropped && has_parts { self.parts_that_stay(live, claims) } else { live.clone() };
         self.found.extras.truncate(extras);
-        self.found.extras.push(Extra { place: self.place.clone(), value: live.clone(), managers });
+        let is_deployed = !claims.is_empty() && claims.iter().all(|claim| claim.role == Role::DeploymentTool);
+        self.found.extras.push(Extra { place: self.place.clone(), value: live.clone(), managers, is_deployed });
         Some(rest)
     }
 

@@ -15,7 +15,6 @@ use crate::input::package::ValueChange;
 use crate::manifest::fields::Fields;
 use crate::manifest::{FieldChange, ObjectId, hash};
 use crate::pipeline::StepReport;
-use crate::release::ownership::merge::Extra;
 use crate::release::store::record::{Operation, Record};
 
 const SHOWN_BLOCKS: usize = 5;
@@ -57,8 +56,6 @@ pub struct Write {
     pub differences: Vec<FieldChange>,
     /// Hashes of the fields that the server holds in another spelling than they are sent in.
     pub normalised: Vec<String>,
-    /// What other managers keep in an object whose manifest has changed.
-    pub kept: Vec<Extra>,
     /// It is a StatefulSet that is recreated without its pods being deleted.
     pub keeps_pods: bool,
     /// Its claims that grow before it is recreated.
@@ -170,8 +167,8 @@ impl Write {
         self.options.is_some_and(|options| options.recreate)
     }
 
-    /// Whether what the server once filled in is worked out again. That takes a manifest with more than a new version.
-    pub fn corrects_defaults(&self, record: &Record) -> bool {
+    /// Whether its manifest has changed since it was last written, by more than a version label.
+    pub fn has_new_manifest(&self, record: &Record) -> bool {
         let is_as_recorded =
             record.members.get(self.id()).is_some_and(|member| member.applied == self.desired.fingerprint);
         let is_only_a_new_version = !self.differences.is_empty() && self.differences.iter().all(is_version_label);

@@ -87,6 +87,8 @@ pub enum Question<'a> {
     DryRunLabels(Value),
     /// Would the server let each of these claims grow?
     DryRunGrowths(Vec<Growth>),
+    /// What manifest was this object last applied with? It is null if there was none.
+    EarlierManifest(&'a ObjectId),
     /// What claims does this namespace have?
     Claims(Option<&'a str>),
     /// What owns the claims of this namespace, or with `None`, of all?
@@ -108,6 +110,7 @@ pub struct Facts {
     pub dry_run_delete: Option<Result<(), ApiError>>,
     pub dry_run_labels: Option<Result<(), ApiError>>,
     pub dry_run_growths: Option<Vec<Result<(), ApiError>>>,
+    pub earlier_manifest: Option<Arc<Value>>,
     pub claims: Option<Result<Vec<Value>, ApiError>>,
     pub claim_owners: Option<Arc<ClaimOwners>>,
     pub contents: Option<Result<Contents, Error>>,

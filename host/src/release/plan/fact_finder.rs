@@ -7,13 +7,13 @@ use anyhow::{Context, Result};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
 use super::decide::claims::Growth;
 use super::decide::deletion_guard::{ClaimOwners, Contents, kind_of, owner_references};
 use super::decide::{Decision, Facts, Question, namespace_labels};
 use super::namespace_contents::NamespaceContents;
-use super::{crd, dry_run};
+use super::{crd, dry_run, earlier};
 use crate::cluster::{Applied, ApplyParams, Query, Resource, WriteMode, concurrently};
 use crate::error::{ApiError, Error};
 use crate::manifest::ObjectId;
@@ -27,11 +27,17 @@ pub struct FactFinder<'a> {
     claim_owners: Mutex<HashMap<Option<String>, Arc<ClaimOwners>>>,
     /// The lock is held while listing, so that only one namespace's lists are under way at a time.
     namespace_contents: Mutex<NamespaceContents>,
+    earlier_manifests: OnceCell<HashMap<ObjectId, Arc<Value>>>,
 }
 
 impl<'a> FactFinder<'a> {
     pub fn new(client: &'a Client) -> Self {
-        Self { client, claim_owners: Mutex::default(), namespace_contents: Mutex::default() }
+        Self {
+            client,
+            claim_owners: Mutex::default(),
+            namespace_contents: Mutex::default(),
+            earlier_manifests: OnceCell::new(),
+        }
     }
 
     /// Asks for a decision until it has all the facts that it needs.
@@ -77,6 +83,10 @@ impl<'a> FactFinder<'a> {
                         verdict(cluster.dry_run_patch(&claims, &growth.claim, growth.patch()).await.map(drop))
                     };
                     facts.dry_run_growths = Some(concurrently(growths.iter().map(ask)).await?);
+                }
+                Question::EarlierManifest(id) => {
+                    let all = self.earlier_manifests.get_or_try_init(|| earlier::manifests(self.client)).await?;
+                    facts.earlier_manifest = Some(all.get(id).cloned().unwrap_or_default());
                 }
                 Question::Claims(namespace) => {
                     let query = Query { namespace, ..Query::default() };

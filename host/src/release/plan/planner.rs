@@ -17,7 +17,7 @@ use super::hooks::Hook;
 use super::options::Intent;
 use super::prefetch::Prefetch;
 use super::target::Target;
-use super::{kept, locate, rights};
+use super::{locate, rights};
 use crate::cluster::{View, concurrently, webhook};
 use crate::error::{Error, ErrorKind, Forbidden, ObjectContext, Remedy, Switch};
 use crate::manifest::{Object, ObjectId, images};
@@ -128,7 +128,6 @@ impl Planner<'_> {
                 .extend(concurrently(hooks.into_iter().map(|(desired, hook)| self.write(desired, Some(hook)))).await?);
         }
 
-        kept::warn(self.client, plan.record, &mut writes).await?;
         handover::decide(plan.options, &mut writes, &mut removals);
         deletions::block_collected_objects(&mut writes, &removals);
         let webhook_advice = self.webhook_advice(&writes).await;

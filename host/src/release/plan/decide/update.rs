@@ -4,6 +4,8 @@
 //! one, or be a default that followed from an earlier manifest. The server's dry runs tell which, so no table of kinds
 //! is needed. The extras that have to go are removed by a patch before the apply.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::{Decision, Facts, Question};
@@ -26,17 +28,15 @@ pub struct Accepted<'f> {
     /// The object as the server would hold it.
     pub result: &'f Applied,
     pub pre_patch: Option<PrePatch>,
-    /// What other managers keep in it.
-    pub kept: Vec<Extra>,
     pub warnings: Vec<String>,
 }
 
-/// `corrects_defaults` is for an object whose manifest has changed. No other write renews what the server filled in.
+/// Only a write that `has_new_manifest` renews what the server filled in, so a repair of drift changes nothing else.
 pub fn decide<'a, 'f>(
     desired: &'a DesiredObject,
     live: &Value,
     options: WriteOptions,
-    corrects_defaults: bool,
+    has_new_manifest: bool,
     facts: &'f Facts,
 ) -> Decision<'a, Update<'f>> {
     let applied = facts.dry_run_write.as_ref().ok_or(Question::DryRunWrite(desired))?;
@@ -44,20 +44,31 @@ pub fn decide<'a, 'f>(
         applied.as_ref().is_err_and(ApiError::is_undeclared_in_other_version) && managed_fields::spans_versions(live);
     let base = PrePatch { migrates_managers, ..PrePatch::default() }.base(desired, live, options);
     let merged = merge(&base, &desired.body, &[]);
-    let search = Search { desired, options, migrates_managers, merged: &merged, facts };
-    let mut needs_patch = merged.drops_shared || migrates_managers;
-    let mut answer = applied;
-    // A dry run of the apply knows nothing of the fields that an adoption takes over first.
-    let is_only_a_guide = needs_patch || desired.adopted_fields(options).is_some();
-    if migrates_managers || applied.as_ref().map_or_else(ApiError::fails_validation, |_| is_only_a_guide) {
-        needs_patch |= applied.is_err();
-        answer = search.dry_run(&[])?;
+    let search = Search { desired, options, migrates_managers, merged: &merged, removed_anyway: Vec::new(), facts };
+    let dropped = if has_new_manifest && !options.adopt { search.dropped_from_manifest()? } else { Vec::new() };
+    let (mut without, kept): (Vec<Extra>, Vec<Extra>) = dropped.into_iter().partition(|extra| extra.is_deployed);
+    let mut apply_falls_short = merged.drops_shared || merged.empties || !without.is_empty();
+    let mut removed_anyway = Vec::new();
+    if let Ok(applied) = applied {
+        apply_falls_short |= managed_fields::spans_versions(live) && lacks_an_empty_map(&applied.object, &desired.body);
+        removed_anyway.extend(merged.extras.iter().filter(|extra| extra.place.get(&applied.object).is_none()).cloned());
     }
-    let (mut without, mut result) = match answer {
-        Ok(result) => (Vec::new(), result),
-        Err(refusal) if refusal.fails_validation() => match search.cure()? {
+    let search = Search { removed_anyway, ..search };
+    let (needs_patch, asks_about_patch) = match applied {
+        // A dry run of the apply knows nothing of the fields that an adoption takes over first.
+        Ok(_) => (apply_falls_short, apply_falls_short || desired.adopted_fields(options).is_some()),
+        Err(refusal) => (true, migrates_managers || refusal.fails_validation()),
+    };
+    let mut warnings = Vec::new();
+    let mut result = match if asks_about_patch { search.dry_run(&without)? } else { applied } {
+        Ok(result) => result,
+        Err(refusal) if refusal.fails_validation() => match search.cure(&without)? {
             Ok((cure, result)) => match obstacle(refusal, &cure) {
-                None => (cure, result),
+                None => {
+                    warnings.extend(cure.iter().filter(|extra| is_managed(extra)).map(say_removed));
+                    without.extend(cure);
+                    result
+                }
                 Some(error) => return Ok(Update::Obstructed(error)),
             },
             // Only a failure of validation leaves a recreate as the cure. Any other says nothing about the fields.
@@ -65,19 +76,25 @@ pub fn decide<'a, 'f>(
         },
         Err(refusal) => return Ok(Update::Refused(refusal)),
     };
-    let mut warnings: Vec<String> = without.iter().filter(|extra| is_managed(extra)).map(say_removed).collect();
     search.remove_aliases(&mut without, &mut result)?;
     // With no field set of Weft's to go by, every value would look like a default.
-    if corrects_defaults && managed_fields::is_applied_by_weft(&base) {
+    if has_new_manifest && managed_fields::is_applied_by_weft(&base) {
         warnings.extend(search.remove_stale_defaults(&mut without, &mut result)?);
     }
     if let Some(conflict) = search.conflict() {
         return Ok(Update::Refused(conflict));
     }
-    let stays = |extra: &&Extra| is_managed(extra) && extra.place.get(&result.object).is_some();
-    let kept = merged.extras.iter().filter(stays).cloned().collect();
-    let pre_patch = (needs_patch || !without.is_empty()).then_some(PrePatch { without, migrates_managers });
-    Ok(Update::Accepted(Accepted { result, pre_patch, kept, warnings }))
+    warnings.extend(say_kept(kept.iter().filter(|extra| extra.place.get(&result.object).is_some())));
+    let pre_patch = (needs_patch || !without.is_empty()).then(|| search.patch(&without));
+    Ok(Update::Accepted(Accepted { result, pre_patch, warnings }))
+}
+
+/// An apply that moves an object to another version loses the empty maps that it brings.
+fn lacks_an_empty_map(result: &Value, body: &Value) -> bool {
+    let is_lost = |(key, wanted): (&String, &Value)| {
+        wanted.is_object() && (result[key].is_null() || lacks_an_empty_map(&result[key], wanted))
+    };
+    body.entries().any(is_lost)
 }
 
 fn is_managed(extra: &Extra) -> bool {
@@ -86,6 +103,17 @@ fn is_managed(extra: &Extra) -> bool {
 
 fn say_removed(Extra { place, managers, .. }: &Extra) -> String {
     format!("{place}, which `{}` set, is removed: the server refuses it beside the manifest", managers.join("`, `"))
+}
+
+fn say_kept<'e>(kept: impl Iterator<Item = &'e Extra>) -> impl Iterator<Item = String> {
+    let mut places: BTreeMap<&[String], Vec<String>> = BTreeMap::new();
+    for extra in kept {
+        places.entry(&extra.managers).or_default().push(extra.place.to_string());
+    }
+    let warning = |(managers, places): (&[String], Vec<String>)| {
+        format!("`{}` keeps what the manifest drops: {}", managers.join("`, `"), places.join(", "))
+    };
+    places.into_iter().map(warning)
 }
 
 /// Another manager's field gives way to the manifest. An item with parts of its own, such as a container, does not, and
@@ -108,6 +136,8 @@ struct Search<'a, 'm, 'f> {
     options: WriteOptions,
     migrates_managers: bool,
     merged: &'m Merged,
+    /// What an apply would remove, although no field set shows that: it was applied under another version's names.
+    removed_anyway: Vec<Extra>,
     facts: &'f Facts,
 }
 
@@ -115,8 +145,12 @@ struct Search<'a, 'm, 'f> {
 type Attempt<'f> = Result<(Vec<Extra>, &'f Applied), &'f ApiError>;
 
 impl<'a, 'f> Search<'a, '_, 'f> {
+    fn patch(&self, without: &[Extra]) -> PrePatch {
+        PrePatch { without: [&self.removed_anyway, without].concat(), migrates_managers: self.migrates_managers }
+    }
+
     fn dry_run(&self, without: &[Extra]) -> Decision<'a, &'f Result<Applied, ApiError>> {
-        let patch = PrePatch { without: without.to_vec(), migrates_managers: self.migrates_managers };
+        let patch = self.patch(without);
         let answer = self.facts.dry_run_patches.iter().find(|(asked, _)| *asked == patch);
         answer.map(|(_, answer)| answer).ok_or(Question::DryRunPatch(self.desired, self.options, patch))
     }
@@ -127,6 +161,18 @@ impl<'a, 'f> Search<'a, '_, 'f> {
             .dry_run_patches
             .iter()
             .find_map(|(_, answer)| answer.as_ref().err().filter(|error| error.is_conflict()))
+    }
+
+    /// What other managers have of the fields that the earlier manifest set, and this one does not.
+    fn dropped_from_manifest(&self) -> Decision<'a, Vec<Extra>> {
+        // A live step may leave a field of the manifest to its manager, as the replicas are left to an autoscaler.
+        let is_unwanted = |extra: &&Extra| is_managed(extra) && extra.place.get(&self.desired.fresh_body).is_none();
+        let mut dropped = Vec::new();
+        for extra in self.merged.extras.iter().filter(is_unwanted) {
+            let earlier = self.facts.earlier_manifest.as_ref().ok_or(Question::EarlierManifest(self.desired.id()))?;
+            dropped.extend(extra.place.get(earlier).map(|_| extra.clone()));
+        }
+        Ok(dropped)
     }
 
     /// The extras that may be removed. An object's metadata and status are never in the way.
@@ -150,8 +196,9 @@ impl<'a, 'f> Search<'a, '_, 'f> {
     }
 
     /// The fewest extras without which the server takes the manifest. It spares other managers' before anything else.
-    fn cure(&self) -> Decision<'a, Attempt<'f>> {
-        let (mut cure, mut result) = match self.leave_out(&[], self.candidates().cloned().collect())? {
+    fn cure(&self, without: &[Extra]) -> Decision<'a, Attempt<'f>> {
+        let tried = self.candidates().filter(|extra| !without.contains(extra)).cloned().collect();
+        let (mut cure, mut result) = match self.leave_out(without, tried)? {
             Ok(found) => found,
             refused => return Ok(refused),
         };
@@ -159,7 +206,7 @@ impl<'a, 'f> Search<'a, '_, 'f> {
         let mut groups: Vec<Vec<Extra>> = vec![unmanaged, managed];
         while let Some(mut group) = groups.pop() {
             let fewer: Vec<Extra> = cure.iter().filter(|extra| !group.contains(extra)).cloned().collect();
-            match self.dry_run(&fewer)? {
+            match self.dry_run(&[without, &fewer].concat())? {
                 Ok(accepted) => (cure, result) = (fewer, accepted),
                 Err(_) if group.len() > 1 => groups.extend([group.split_off(group.len() / 2), group]),
                 Err(_) => {}
@@ -202,15 +249,14 @@ impl<'a, 'f> Search<'a, '_, 'f> {
         if defaults.is_empty() {
             return Ok(None);
         }
-        let Ok((tried, renewed)) = self.leave_out(without, defaults.clone())? else { return Ok(None) };
+        let Ok((tried, renewed)) = self.leave_out(without, defaults)? else { return Ok(None) };
         let agree = |extra: &Extra, one: &Value, other: &Value| extra.place.get(one) == extra.place.get(other);
         let mut stale: Vec<Extra> =
             tried.iter().filter(|extra| !agree(extra, &renewed.object, &result.object)).cloned().collect();
         if stale.is_empty() {
             return Ok(None);
         }
-        let all =
-            PrePatch { without: [without.as_slice(), &tried].concat(), migrates_managers: self.migrates_managers };
+        let all = self.patch(&[without.as_slice(), &tried].concat());
         match self.facts.dry_run_copy.as_ref().ok_or(Question::DryRunCopy(self.desired, self.options, all))? {
             Ok(fresh) => stale.retain(|extra| agree(extra, &renewed.object, fresh)),
             Err(refusal) => {
@@ -224,8 +270,6 @@ impl<'a, 'f> Search<'a, '_, 'f> {
             }
         }
         if !stale.is_empty() {
-            // What the apply alone would remove must not come back with the patch.
-            stale.extend(defaults.into_iter().filter(|extra| extra.place.get(&result.object).is_none()));
             let more = [without.as_slice(), &stale].concat();
             if let Ok(corrected) = self.dry_run(&more)? {
                 (*without, *result) = (more, corrected);

@@ -35,7 +35,7 @@ pub fn decide<'a>(
         hook: hook.cloned(),
         differences: Vec::new(),
         normalised: plan.record.members.get(id).map(|member| member.normalised.clone()).unwrap_or_default(),
-        kept: Vec::new(),
+
         keeps_pods: false,
         growths: Vec::new(),
         dry_run: DryRun::Passed,
@@ -113,7 +113,7 @@ impl<'a, 'p> Decider<'a, 'p> {
             return Ok(());
         }
         write.options = Some(options);
-        let result = if self.asks_the_server(write) { self.update(write, live, is_as_recorded)? } else { None };
+        let result = if self.asks_the_server(write) { self.update(write, live)? } else { None };
         if write.change.action == Action::Blocked {
             return Ok(());
         }
@@ -144,16 +144,13 @@ impl<'a, 'p> Decider<'a, 'p> {
     }
 
     /// Returns the object as the server would hold it, if it takes the write.
-    fn update(&self, write: &mut Write, live: &Value, is_as_recorded: bool) -> Decision<'a, Option<&'p Value>> {
-        let (options, corrects_defaults) =
-            (write.options.unwrap_or_default(), write.corrects_defaults(self.plan.record));
-        match update::decide(self.desired, live, options, corrects_defaults, self.facts)? {
+    fn update(&self, write: &mut Write, live: &Value) -> Decision<'a, Option<&'p Value>> {
+        let (options, has_new_manifest) = (write.options.unwrap_or_default(), write.has_new_manifest(self.plan.record));
+        match update::decide(self.desired, live, options, has_new_manifest, self.facts)? {
             Update::Accepted(accepted) => {
                 write.desired.pre_patch = accepted.pre_patch;
                 write.change.warnings.extend(accepted.warnings);
-                if !is_as_recorded && !options.adopt {
-                    write.kept = accepted.kept;
-                }
+
                 return Ok(Some(accept(write, accepted.result)));
             }
             Update::Refused(refusal) => write.dry_run = DryRun::Refused(refusal.clone()),

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use serde_json::json;
 
 use super::*;
@@ -15,7 +17,7 @@ struct Case {
 }
 
 /// The `spec` that the object gets, followed by any warnings; or why it gets none.
-fn outcome(case: &Case, corrects_defaults: bool, server: Server) -> String {
+fn outcome(case: &Case, has_new_manifest: bool, server: Server) -> String {
     let mut scene = Scene::of("Gadget.test", "g");
     let applied: Value = case.applied.iter().map(|key| (format!("f:{key}"), json!({}))).collect();
     let entry = |manager: &str, fields: &Value| json!({"manager": manager, "operation": "Apply", "apiVersion": "test/v1", "fieldsV1": {"f:spec": fields}});
@@ -28,7 +30,7 @@ fn outcome(case: &Case, corrects_defaults: bool, server: Server) -> String {
         server(&mut object["spec"], is_new).map(|()| Applied { object, warnings: Vec::new() })
     };
     loop {
-        match decide(&desired, &live, WriteOptions::default(), corrects_defaults, &facts) {
+        match decide(&desired, &live, WriteOptions::default(), has_new_manifest, &facts) {
             Ok(Update::Accepted(mut accepted)) => {
                 let mut spec = accepted.result.object["spec"].clone();
                 spec.sort_all_objects();
@@ -44,6 +46,7 @@ fn outcome(case: &Case, corrects_defaults: bool, server: Server) -> String {
             Err(Question::DryRunCopy(_, _, patch)) => {
                 facts.dry_run_copy = Some(answer(&patch.without, true).map(|new| new.object))
             }
+            Err(Question::EarlierManifest(_)) => facts.earlier_manifest = Some(Arc::default()),
             Err(_) => panic!("it asks what an update need not know"),
         }
     }
