@@ -13,6 +13,7 @@ mod plane;
 #[path = "../support/strategies.rs"]
 mod strategies;
 
+mod api;
 mod fleet;
 mod proxy;
 mod tier;
@@ -27,6 +28,7 @@ mod controller;
 mod controller_approval;
 mod controller_replicas;
 mod controller_tenants;
+mod convergence;
 mod corpus;
 mod crowds;
 mod deletions;

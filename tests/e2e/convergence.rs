@@ -1,0 +1,357 @@
+//! An upgrade or a rollback ends where a fresh install of the same manifests would, whatever came before.
+//!
+//! A *sequence* is one object, taken through several manifests while other managers edit it. The sequences of a batch
+//! share one release. tests/convergence.sh runs many batches.
+
+mod changes;
+mod compare;
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use self::changes::Schemas;
+use self::compare::{additions, as_held, content, describe, differences, holds, managed};
+use crate::api::{Api, path};
+use crate::lab::Lab;
+
+const ROUNDS: usize = 6;
+const COPIES_OF_EACH_KIND: usize = 2;
+/// How often a change is drawn again, when the server finds it invalid.
+const DRAWS: usize = 20;
+const FLAGS: &str = "--recreate --delete-data";
+
+#[test]
+fn an_upgrade_ends_where_a_fresh_install_would() {
+    let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (first, count) = (setting("WEFT_CONVERGENCE_SEED", 1), setting("WEFT_CONVERGENCE_BATCHES", 1));
+    let world = World::new();
+    let mut totals = Totals::default();
+    for seed in first..first + count {
+        Batch::install(&world, seed, &mut totals).run();
+    }
+    let Totals { sequences, upgrades, edits, recreates, obstructions, faults } = totals;
+    let summary = format!(
+        "{sequences} sequences: {upgrades} changed manifests, {edits} edits by others, {recreates} recreates, \
+         {obstructions} blocked by another manager's item, {faults} faults"
+    );
+    assert_eq!(faults, 0, "{summary}");
+    assert!(upgrades > sequences && edits > sequences, "the generator makes too few changes: {summary}");
+    println!("{summary}");
+}
+
+#[derive(Default)]
+struct Totals {
+    sequences: usize,
+    upgrades: usize,
+    edits: usize,
+    recreates: usize,
+    obstructions: usize,
+    faults: usize,
+}
+
+struct World {
+    /// Its release is upgraded.
+    lab: Lab,
+    /// Its release is always a new one.
+    fresh: Lab,
+    /// Its namespace stays empty, for dry runs.
+    empty: Lab,
+    api: Api,
+    schemas: Schemas,
+    first: Vec<Value>,
+}
+
+impl World {
+    fn new() -> Self {
+        let lab = Lab::new();
+        lab.create(include_str!("convergence/gadgets.yaml"));
+        lab.kubectl("wait --for condition=Established crd/gadgets.$NS.test");
+        // The kinds that kubectl has cached for the other tests may lack this one.
+        std::fs::remove_file(lab.path("kubectl-cache")).unwrap();
+        let mut first: Vec<Value> =
+            serde_saphyr::from_multiple(&lab.fill(include_str!("convergence/first.yaml"))).unwrap();
+        let pod = first.remove(0).to_string();
+        let first: Vec<Value> = first
+            .iter()
+            .map(|object| serde_json::from_str(&object.to_string().replace(r#""$POD""#, &pod)).unwrap())
+            .collect();
+        let api = Api::of(&lab);
+        let versions = first.iter().map(|object| object["apiVersion"].as_str().unwrap()).chain(["autoscaling/v1"]);
+        Self { schemas: Schemas::read(&api, versions), lab, fresh: Lab::new(), empty: Lab::new(), api, first }
+    }
+
+    fn live(&self, lab: &Lab, manifest: &Value) -> Value {
+        self.api.get(&path(&lab.ns, manifest)).unwrap()
+    }
+}
+
+struct Sequence {
+    /// One for each round so far.
+    manifests: Vec<Value>,
+    /// Whether another manager has given it a value of its own.
+    is_edited: bool,
+    story: Vec<String>,
+}
+
+impl Sequence {
+    fn manifest(&self) -> &Value {
+        self.manifests.last().unwrap()
+    }
+}
+
+struct Batch<'a> {
+    world: &'a World,
+    seed: u64,
+    rng: Rng,
+    sequences: Vec<Sequence>,
+    /// The revision of each round.
+    revisions: Vec<u64>,
+    totals: &'a mut Totals,
+}
+
+fn stream<'a>(manifests: impl Iterator<Item = &'a Value>) -> String {
+    manifests.map(|manifest| format!("---\n{manifest}\n")).collect()
+}
+
+impl<'a> Batch<'a> {
+    fn install(world: &'a World, seed: u64, totals: &'a mut Totals) -> Self {
+        let sequence = |(number, first): (usize, &Value)| {
+            let mut manifest = first.clone();
+            manifest["metadata"] = json!({"name": format!("s{seed}-{number}")});
+            Sequence { manifests: vec![manifest], is_edited: false, story: Vec::new() }
+        };
+        let firsts = world.first.iter().cycle().take(world.first.len() * COPIES_OF_EACH_KIND);
+        let sequences: Vec<Sequence> = firsts.enumerate().map(sequence).collect();
+        totals.sequences += sequences.len();
+        let batch = Self { world, seed, rng: Rng::with_seed(seed), sequences, revisions: vec![1], totals };
+        world.lab.apply(&batch.input(), "--no-wait").ok();
+        batch
+    }
+
+    fn run(mut self) {
+        for round in 0..ROUNDS {
+            self.let_others_edit();
+            let earlier = (round > 1 && self.rng.usize(..4) == 0).then(|| self.rng.usize(..round));
+            self.change_manifests(earlier);
+            self.upgrade(earlier);
+        }
+        self.world.lab.weft("delete r --yes --delete-data").ok();
+    }
+
+    fn input(&self) -> String {
+        stream(self.sequences.iter().map(Sequence::manifest))
+    }
+
+    fn let_others_edit(&mut self) {
+        let World { lab, api, schemas, .. } = self.world;
+        let mut files = [Vec::new(), Vec::new()];
+        for (index, sequence) in self.sequences.iter_mut().enumerate() {
+            let (manifest, rng) = (sequence.manifest().clone(), &mut self.rng);
+            let at = path(&lab.ns, &manifest);
+            let mut edit = |manager: &str, base: Value, rng: &mut Rng| {
+                let attempt = |_| {
+                    let mut edited = base.clone();
+                    schemas.change(&mut edited, rng);
+                    edited["metadata"].as_object_mut().unwrap().retain(|key, _| key != "resourceVersion");
+                    let at = format!("{at}?fieldManager={manager}");
+                    let (before, answer) = (api.get(&at).unwrap(), &mut Err(String::new()));
+                    if manager == "operator" {
+                        *answer =
+                            api.send("PATCH", &(at + "&force=true"), "apply-patch+yaml", &additions(&base, &edited));
+                    } else {
+                        edited["metadata"]["resourceVersion"] = before["metadata"]["resourceVersion"].clone();
+                        edited["metadata"]["managedFields"] = before["metadata"]["managedFields"].clone();
+                        *answer = api.send("PUT", &at, "json", &edited);
+                    }
+                    Some(describe(&content(&before), &content(answer.as_ref().ok()?)))
+                };
+                if let Some(change) = (0..DRAWS).find_map(attempt) {
+                    sequence.is_edited = true;
+                    sequence.story.push(format!("{manager}: {change}"));
+                    self.totals.edits += 1;
+                }
+            };
+            // Every third sequence is only ever applied with kubectl, so that it has to equal the fresh install exactly.
+            match rng.usize(..if (index + index / self.world.first.len()).is_multiple_of(3) { 4 } else { 10 }) {
+                way @ 0..=1 => {
+                    sequence.story.push(format!("kubectl apply, {}", ["client-side", "server-side"][way]));
+                    files[way].push(manifest);
+                }
+                2 if manifest["kind"] == "Gadget" => {
+                    let status = json!({"status": {"phase": rng.alphabetic()}});
+                    api.send("PATCH", &format!("{at}/status?fieldManager=operator"), "merge-patch+json", &status)
+                        .unwrap();
+                }
+                4..=6 => edit("kubectl-edit", api.get(&at).unwrap(), rng),
+                7..=8 => edit("operator", manifest, rng),
+                _ => {}
+            }
+        }
+        for (file, flags) in files.iter().zip(["", "--server-side --force-conflicts"]) {
+            self.totals.edits += file.len();
+            // kubectl is refused some of them, beside what others have set. It goes on with the rest.
+            lab.run(&format!("kubectl apply --validate=false -f - {flags}"), &stream(file.iter()));
+        }
+    }
+
+    fn change_manifests(&mut self, earlier: Option<usize>) {
+        let World { api, schemas, empty, .. } = self.world;
+        for sequence in &mut self.sequences {
+            let (last, rng) = (sequence.manifest(), &mut self.rng);
+            let draw = |_| {
+                let mut next = last.clone();
+                if rng.usize(..3) == 0 {
+                    schemas.change_version(&mut next);
+                }
+                schemas.change(&mut next, rng);
+                // A create takes a list with one key twice, and an apply does not.
+                let at = format!("{}?fieldManager=test&dryRun=All", path(&empty.ns, &next));
+                (next != *last && api.send("PATCH", &at, "apply-patch+yaml", &next).is_ok()).then_some(next)
+            };
+            let next = match earlier {
+                Some(round) => sequence.manifests[round].clone(),
+                None => (0..DRAWS).find_map(draw).unwrap_or_else(|| last.clone()),
+            };
+            self.totals.upgrades += usize::from(next != *last);
+            sequence.story.push(format!("weft: {}", describe(last, &next)));
+            sequence.manifests.push(next);
+        }
+    }
+
+    fn upgrade(&mut self, earlier: Option<usize>) {
+        let (world, input) = (self.world, self.input());
+        let World { lab, fresh, .. } = world;
+        let planned = self.plan(&input);
+        let read = |sequence: &Sequence| world.api.get(&path(&lab.ns, sequence.manifest())).ok();
+        let before: Vec<Option<Value>> = self.sequences.iter().map(read).collect();
+        let flags = format!("{FLAGS} --no-wait");
+        match earlier {
+            Some(round) => lab.weft(&format!("rollback r {} --yes {flags}", self.revisions[round])).ok(),
+            None => lab.apply(&input, &flags).ok(),
+        };
+        let history = lab.weft("history r -o json").ok().json();
+        self.revisions.push(history.as_array().unwrap().last().unwrap()["revision"].as_u64().unwrap());
+        fresh.apply(&input, "--no-wait").ok();
+        let again = self.changes(&input);
+        for index in 0..self.sequences.len() {
+            let sequence = &self.sequences[index];
+            let after = world.live(lab, sequence.manifest());
+            let checked = check_plan(&planned[index], before[index].as_ref(), &after)
+                .and_then(|()| check_result(world, sequence, &after));
+            if let Err(fault) = checked {
+                self.fault(index, &fault);
+            } else if again[index]["action"] != "unchanged" {
+                self.fault(index, &format!("a second plan is not empty: {}", again[index]));
+            }
+        }
+        fresh.weft("delete r --yes --delete-data").ok();
+    }
+
+    /// Each sequence's part in the plan.
+    fn changes(&self, input: &str) -> Vec<Value> {
+        let plan = self.world.lab.plan(input, &format!("-o json {FLAGS}")).json();
+        let change = |sequence: &Sequence| {
+            let name = &sequence.manifest()["metadata"]["name"];
+            plan["changes"].as_array().unwrap().iter().find(|change| change["name"] == *name).unwrap().clone()
+        };
+        self.sequences.iter().map(change).collect()
+    }
+
+    /// A blocked object is deleted, so that the others can go on.
+    fn plan(&mut self, input: &str) -> Vec<Value> {
+        let World { lab, api, .. } = self.world;
+        let mut changes = self.changes(input);
+        for (index, change) in changes.iter_mut().enumerate() {
+            let (manifest, reason) = (self.sequences[index].manifest().clone(), change["reason"].to_string());
+            let at = path(&lab.ns, &manifest);
+            if change["action"] == "blocked" {
+                if self.sequences[index].is_edited && reason.contains("the server refuses it beside") {
+                    self.totals.obstructions += 1;
+                } else {
+                    self.fault(index, &format!("it is blocked: {reason}"));
+                }
+                api.send("DELETE", &at, "json", &json!({"propagationPolicy": "Background"})).unwrap();
+            } else if change["action"] == "recreate" {
+                self.totals.recreates += 1;
+                // The server takes a replacement that drops `clusterIP: None`, and leaves the Service headless.
+                let is_replaceable = api.send("PUT", &(at + "?dryRun=All"), "json", &manifest).is_ok();
+                if is_replaceable && !reason.contains("from None to an allocated IP") {
+                    self.fault(index, &format!("it is recreated, and `kubectl replace` would do: {reason}"));
+                }
+            } else {
+                continue;
+            }
+            *change = Value::Null;
+            self.sequences[index].is_edited = false;
+            self.sequences[index].story.push("it starts afresh".into());
+        }
+        changes
+    }
+
+    fn fault(&mut self, index: usize, fault: &str) {
+        let sequence = &self.sequences[index];
+        let (kind, story) = (&sequence.manifest()["kind"], sequence.story.join("\n  "));
+        eprintln!("seed {}, {kind} {index}: {fault}\n  {story}", self.seed);
+        self.totals.faults += 1;
+    }
+}
+
+/// What the plan showed has happened, and nothing else has.
+fn check_plan(change: &Value, before: Option<&Value>, after: &Value) -> Result<(), String> {
+    let (Some(fields), Some(before)) = (change["fields"].as_array(), before) else { return Ok(()) };
+    let at = |field: &Value| field["path"].as_str().unwrap().to_string();
+    for field in fields.iter().filter(|field| !field["new"].is_null() && after["kind"] != "Secret") {
+        let is_open = ["(to be allocated)", "***"].iter().any(|words| field["new"].to_string().contains(words))
+            || at(field).starts_with("/metadata/annotations");
+        if !is_open && after.pointer(&at(field)) != Some(&field["new"]) {
+            return Err(format!("the plan showed {field}, and it is {:?}", after.pointer(&at(field))));
+        }
+    }
+    // A plan numbers a list's items in its own way, so the paths are compared up to the first list.
+    let stem =
+        |path: &str| path.split('/').take_while(|key| key.parse::<usize>().is_err()).collect::<Vec<_>>().join("/");
+    let (before, after) = (content(before), content(after));
+    let is_shown = |path: &str| {
+        fields.iter().any(|field| stem(&at(field)).starts_with(&stem(path)) || path.starts_with(&at(field)))
+    };
+    match differences(&before, &after, "").into_iter().find(|(path, ..)| !is_shown(path)) {
+        Some((path, old, new)) => Err(format!("the plan did not show {path}: {old} -> {new}")),
+        None => Ok(()),
+    }
+}
+
+fn check_result(world: &World, sequence: &Sequence, upgraded: &Value) -> Result<(), String> {
+    let (manifest, held) = (sequence.manifest(), content(upgraded));
+    let fresh = content(&world.live(&world.fresh, manifest));
+    if held == fresh || cannot_change(world, upgraded, &fresh) {
+        return Ok(());
+    }
+    if !sequence.is_edited || !holds(&held, &as_held(manifest, &fresh)) {
+        return Err(format!("from the fresh install to it: {}", describe(&fresh, &held)));
+    }
+    // What others have set stays. Beside that, a changed manifest leaves nothing that a new object would not have.
+    let entries = upgraded["metadata"]["managedFields"].as_array().unwrap();
+    let is_readable =
+        entries.iter().all(|entry| entry["apiVersion"] == manifest["apiVersion"] || entry["subresource"] == "status");
+    if !is_readable || sequence.manifests.iter().nth_back(1) == Some(manifest) {
+        return Ok(());
+    }
+    let expected = world
+        .api
+        .dry_run_create(&world.empty.ns, &managed(upgraded))
+        .map_err(|error| format!("no new object can have its managed fields: {error}"))?;
+    if held == content(&expected) || cannot_change(world, upgraded, &content(&expected)) {
+        return Ok(());
+    }
+    Err(format!("from a new object with its managed fields to it: {}", describe(&content(&expected), &held)))
+}
+
+/// Whether the server calls every field immutable in which a live object differs from the expected content.
+fn cannot_change(world: &World, live: &Value, expected: &Value) -> bool {
+    let held = content(live);
+    differences(&held, expected, "").into_iter().all(|(at, _, wanted)| {
+        let patch = json!([{"op": if wanted.is_null() { "remove" } else { "add" }, "path": at, "value": wanted}]);
+        let answer = world.api.send("PATCH", &(path(&world.lab.ns, live) + "?dryRun=All"), "json-patch+json", &patch);
+        answer.is_err_and(|refusal| refusal.contains("immutable"))
+    })
+}
