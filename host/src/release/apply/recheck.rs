@@ -65,7 +65,7 @@ pub fn check_unplanned(update: Update<'_>, unattended: bool) -> Result<Unplanned
         Update::Obstructed(error) => return Err(error),
     };
     let mut removed = pre_patch.iter().flat_map(|patch| &patch.without);
-    if !unattended && let Some(theirs) = removed.find(|extra| !extra.managers.is_empty()) {
+    if !unattended && let Some(theirs) = removed.find(|extra| extra.is_managed()) {
         return Err(Error::stale(format!("it did not show that {} has to be removed", theirs.place)));
     }
     let warnings = [warnings, result.warnings.clone()].concat();

@@ -20,6 +20,12 @@ pub struct Extra {
     pub is_deployed: bool,
 }
 
+impl Extra {
+    pub fn is_managed(&self) -> bool {
+        !self.managers.is_empty()
+    }
+}
+
 #[derive(Default)]
 pub struct Merged {
     pub object: Value,
@@ -205,7 +211,7 @@ impl Walk<'_> {
             let (extras, released) = (self.found.extras.len(), self.released.len());
             let rest = self.parts_that_stay(live, claims);
             // Defaults go with the last field that anyone had set beside them.
-            let is_claimed = self.found.extras[extras..].iter().any(|extra| !extra.managers.is_empty());
+            let is_claimed = self.found.extras[extras..].iter().any(Extra::is_managed);
             if is_claimed || !is_dropped && self.released.len() == released {
                 return Some(rest);
             }
