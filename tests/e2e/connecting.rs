@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::lab::{Lab, Ran, eventually};
 use crate::objects::{binding, config_map, config_maps, object, secret, service};
-use crate::proxy::{Proxy, listen, script_server, tunnel};
+use crate::proxy::{Proxy, listen, script_server, socks, tunnel};
 
 type Variables<'a> = &'a [(&'a str, &'a str)];
 
@@ -131,7 +131,8 @@ fn proxies_are_chosen_as_by_kubectl() {
     let hidden = json!({"server": "https://cluster.invalid", "tls-server-name": "kubernetes"});
     let mut hidden_with_proxy = hidden.clone();
     hidden_with_proxy["proxy-url"] = format!("http://{open}").into();
-    let cases: [(Value, Variables); 4] = [
+    let cases: [(Value, Variables); 5] = [
+        (hidden.clone(), &[("HTTPS_PROXY", &format!("socks5://{}", socks(address(&lab))))]),
         (json!({}), &[("HTTPS_PROXY", &format!("http://{dead}"))]),
         (hidden.clone(), &[("HTTPS_PROXY", &open), ("NO_PROXY", "other.invalid,10.0.0.0/8")]),
         (hidden, &[("https_proxy", &guarded), ("HTTP_PROXY", &dead)]),

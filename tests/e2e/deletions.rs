@@ -4,7 +4,8 @@ use serde_json::json;
 
 use crate::fleet::Fleet;
 use crate::lab::Lab;
-use crate::objects::{config_map, config_maps, deployment, job, package, secret};
+use crate::objects::{config_map, config_maps, deployment, job, namespace, package, secret};
+use crate::proxy::{Fault, Proxy, is_write};
 
 #[test]
 fn deleting_most_of_a_release_is_pointed_out_and_can_be_refused_or_put_off() {
@@ -115,4 +116,33 @@ fn a_release_resource_has_the_same_guards() {
         .exits(1);
     fleet.change("noPrune: true, maxDeletions: 0").lab.kubectl("delete release r --timeout 90s");
     assert!(!fleet.lab.exists("configmap/c00"));
+}
+
+#[test]
+fn a_webhook_that_denies_a_delete_as_a_conflict_is_heard_at_once() {
+    let lab = Lab::new();
+    lab.apply(&config_maps(0..2, "a"), "").ok();
+    let proxy = Proxy::start(&lab);
+    let is_the_delete = |request: &str| is_write(request) && request.starts_with("DELETE") && request.contains("/c01");
+    let denial = json!({"kind": "Status", "message": r#"admission webhook "w" denied the request: it is in use"#});
+    proxy.script(move |request| if is_the_delete(request) { Fault::Answer(409, denial.clone()) } else { Fault::None });
+    lab.apply(&config_maps(0..1, "a"), "--kubeconfig proxied").fails(&["cannot delete ConfigMap/", "it is in use"]);
+    assert_eq!(proxy.take_requests().iter().filter(|request| is_the_delete(request)).count(), 1);
+}
+
+#[test]
+fn many_namespaces_are_checked_with_few_lists() {
+    let lab = Lab::new();
+    let namespaces: String = (0..12).map(|number| namespace(&format!("$NS-{number:02}"))).collect();
+    lab.apply(&(namespaces + &config_map("c", "")), "").ok();
+    for number in ["00", "11"] {
+        lab.create(&config_map(&format!("theirs, namespace: $NS-{number}"), ""));
+    }
+    let proxy = Proxy::start(&lab);
+    let actions = lab.actions(&config_map("c", ""), "--delete-data --kubeconfig proxied");
+    assert_eq!(
+        (actions.len(), &actions[10..]),
+        (12, &["retain Namespace/$NS-00", "retain Namespace/$NS-11"].map(String::from)[..])
+    );
+    assert_eq!(proxy.take_requests().iter().filter(|request| request.contains("/limitranges")).count(), 5);
 }

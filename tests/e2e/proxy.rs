@@ -153,14 +153,37 @@ pub fn script_server(mut script: impl FnMut(&str, &str) -> (u16, Value) + Send +
 pub fn tunnel(upstream: String, needed: &'static str) -> String {
     listen(move |mut client| {
         if read_request(&client).0.contains(needed) {
-            let server = TcpStream::connect(&upstream).unwrap();
             _ = client.write_all(b"HTTP/1.1 200 OK\r\n\r\n");
-            for (from, to) in [(&client, &server), (&server, &client)] {
-                let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-                std::thread::spawn(move || _ = std::io::copy(&mut from, &mut to).and(to.shutdown(Shutdown::Write)));
-            }
+            join(&client, &upstream);
         }
     })
+}
+
+/// Starts a SOCKS5 proxy that leads every connection for a host name to `upstream`. Returns its address.
+pub fn socks(upstream: String) -> String {
+    listen(move |mut client| {
+        let read = |length: u8| {
+            let mut bytes = vec![0; length.into()];
+            (&client).read_exact(&mut bytes).unwrap();
+            bytes
+        };
+        let methods = read(2)[1];
+        read(methods);
+        _ = (&client).write_all(&[5, 0]);
+        let request = read(5);
+        assert_eq!(request[..4], [5, 1, 0, 3], "it is no request to connect to a host name");
+        read(request[4] + 2);
+        _ = client.write_all(&[5, 0, 0, 1, 127, 0, 0, 1, 0, 0]);
+        join(&client, &upstream);
+    })
+}
+
+fn join(client: &TcpStream, upstream: &str) {
+    let server = TcpStream::connect(upstream).unwrap();
+    for (from, to) in [(client, &server), (&server, client)] {
+        let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+        std::thread::spawn(move || _ = std::io::copy(&mut from, &mut to).and(to.shutdown(Shutdown::Write)));
+    }
 }
 
 /// Hands over each connection to a new loopback address, which it returns.
