@@ -49,6 +49,7 @@ mod pruning;
 mod reading;
 mod recreating;
 mod registries;
+mod release_names;
 mod requests;
 mod revisions;
 mod rights;

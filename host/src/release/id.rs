@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::marks;
+use crate::error::Error;
 use crate::manifest::{ObjectId, check_dns_label};
 
 /// The same as Helm's, so that any of its releases can be adopted under its own name.
@@ -21,7 +22,7 @@ pub struct ReleaseId {
 
 impl ReleaseId {
     pub fn new(name: &str, namespace: &str) -> Result<Self> {
-        check_dns_label("release name", name, MAX_NAME_LENGTH)?;
+        check_name(name)?;
         check_dns_label("namespace", namespace, 63)?;
         let apply_set = marks::apply_set_id(&record_name(name), namespace);
         Ok(Self { name: name.into(), namespace: namespace.into(), apply_set })
@@ -30,6 +31,11 @@ impl ReleaseId {
     /// The name of the record's head Secret, and of the Lease.
     pub fn record_name(&self) -> String {
         record_name(&self.name)
+    }
+
+    /// How the name of each Secret of a pending plan begins. Its index follows.
+    pub fn pending_plan_prefix(name: &str) -> String {
+        format!("{}.plan.", record_name(name))
     }
 
     /// The Namespace that holds the record.
@@ -53,6 +59,60 @@ impl fmt::Display for ReleaseId {
     }
 }
 
+fn check_name(name: &str) -> Result<()> {
+    let is_label = |label| check_dns_label("release name", label, MAX_NAME_LENGTH).is_ok();
+    ensure!(
+        name.len() <= MAX_NAME_LENGTH && name.split('.').all(is_label),
+        Error::invalid(format!("`{name}` is not a valid release name")).advise(format!(
+            "use at most {MAX_NAME_LENGTH} lower-case letters and digits, with dashes or single dots between them"
+        ))
+    );
+    Ok(())
+}
+
+/// A release's other Secrets add two segments to this name, of which the second is a number. A release whose own name
+/// ends in a number could therefore pass for one of those. Its prefix has its count of dots, which says where it ends.
 fn record_name(release: &str) -> String {
-    format!("weft.{release}")
+    match release.rsplit_once('.') {
+        Some((_, last)) if last.bytes().all(|byte| byte.is_ascii_digit()) => {
+            format!("weft-{}.{release}", release.matches('.').count())
+        }
+        _ => format!("weft.{release}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+
+    #[test]
+    fn a_name_is_valid_if_helm_takes_it() {
+        for name in ["r", "7", "my.app", "a-b.c-d.1", &"a".repeat(53)] {
+            assert!(check_name(name).is_ok(), "{name}");
+        }
+        for name in ["", ".", "a.", ".a", "a..b", "a-.b", "a.-b", "My.app", "a_b", "a/b", &("a.".repeat(26) + "ab")] {
+            assert!(check_name(name).is_err(), "{name}");
+        }
+    }
+
+    #[test]
+    fn no_two_releases_share_the_name_of_a_secret() {
+        const HASH: &str = "0123456789abcdef0123";
+        let (mut names, mut owners) = (vec!["a".to_string(), "0".into()], HashMap::new());
+        for index in 0..700 {
+            names.extend(["a", "0", "plan", HASH].map(|segment| format!("{}.{segment}", names[index])));
+        }
+        for name in &names {
+            let head = record_name(name);
+            for secret in [format!("{head}.{HASH}.0"), ReleaseId::pending_plan_prefix(name) + "0", head] {
+                assert_eq!(owners.insert(secret, name), None, "{name}");
+            }
+        }
+        assert_eq!(
+            ["shop", "7", "my.app", "app.1"].map(record_name),
+            ["weft.shop", "weft.7", "weft.my.app", "weft-1.app.1"]
+        );
+    }
 }

@@ -5,6 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::id::ReleaseId;
 use super::plan::prefetch::Prefetch;
 use super::saved::SavedTarget;
 use super::store::parts::{PART_BYTES, data, pack, secrets, unpack};
@@ -86,7 +87,7 @@ impl PendingPlanStore<'_> {
         let owner = json!({"apiVersion": resource["apiVersion"], "kind": resource["kind"], "name": resource.name(), "uid": resource.uid()});
         let mut names = Vec::new();
         for (index, bytes) in packed.chunks(PART_BYTES).enumerate() {
-            let name = format!("weft.{}.plan.{index}", resource.name());
+            let name = format!("{}{index}", ReleaseId::pending_plan_prefix(resource.name()));
             let part = json!({
                 "apiVersion": "v1",
                 "kind": "Secret",
