@@ -49,14 +49,15 @@ fn a_digest_covers_what_is_written_and_what_is_deleted() {
     let approved = digest(&lab, &input("b"), "");
     assert_eq!(digest(&lab, &input("b"), "--no-dry-run"), approved);
     let apply = |input: &str| lab.run(&format!("weft apply r -f - --expect {approved}"), input);
-    apply(&input("c")).fails(&["stale"]);
+    apply(&input("c")).fails(&["stale"]).never_says(&["already"]);
     apply(&(input("b") + &config_map("extra", ""))).fails(&["stale"]);
     lab.patch("configmap/c", "data: {k: moved}");
     apply(&input("b")).fails(&["stale"]);
     lab.patch("configmap/c", "data: {k: a, unrelated: x}");
     apply(&input("b")).ok();
     assert_eq!(lab.config_maps(), ["c"]);
-    apply(&input("b")).fails(&["stale"]);
+    apply(&input("b")).fails(&["stale", "already applied, as revision 2"]);
+    assert_eq!(lab.outcomes(), ["installed", "upgraded"]);
 }
 
 #[test]
@@ -106,7 +107,9 @@ fn a_saved_plan_survives_status_and_autoscaling_and_nothing_else() {
             && web["spec"].to_string().contains("app:2")
             && web["metadata"]["labels"]["team"] == "a"
     );
-    lab.weft("apply --plan plan.json").fails(&["stale"]);
+    lab.weft("apply --plan plan.json")
+        .fails(&["stale", "already applied, as revision 2"])
+        .never_says(&["changed since"]);
     assert_eq!(lab.apply(&input("app:2"), "--plugins p").ok().prints(&["up to date"]).done().len(), 3);
 }
 

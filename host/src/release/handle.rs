@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::apply::{ApplyOptions, Report, executor};
+use super::apply::{ApplyOptions, Report, executor, repetition};
 use super::plan::change::Change;
 use super::plan::options::Intent;
 use super::plan::planner::Planned;
@@ -94,7 +94,11 @@ impl Plan {
 
     /// Refuses a plan that is not the approved one.
     pub(crate) fn check_digest(&self, approved: &str) -> Result<()> {
-        Ok(self.planned.digests.check_public(approved)?)
+        let Planned { stored, changes, digests, .. } = &self.planned;
+        if digests.public != approved {
+            repetition::check(&stored.record, approved, &changes.content_hash)?;
+        }
+        Ok(digests.check_public(approved)?)
     }
 
     /// Refuses while a controller owns the release. An apply does so too, but only after the user has been asked.

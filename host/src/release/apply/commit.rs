@@ -59,6 +59,7 @@ async fn new_revision(Run { client, plan, .. }: Run<'_>) -> Result<Revision> {
         adopts: changes.writes.iter().any(Write::adopts),
         content: changes.content_hash.clone(),
         objects,
+        digest: Some(plan.digests.public.clone()),
         recipe,
     })
 }

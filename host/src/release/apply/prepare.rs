@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
+use super::repetition;
 use crate::cluster::lease::{self, Lease};
 use crate::cluster::{Resource, concurrently};
 use crate::error::{Error, ErrorKind};
@@ -32,11 +33,12 @@ pub async fn renew(now: &Prefetch, plan: &Planned) -> Result<Planned> {
 
 /// Refuses a plan whose release someone else has written since.
 pub async fn check_record_unchanged(now: &Prefetch, plan: &Planned) -> Result<()> {
-    ensure!(
-        now.record().await?.resource_version() == plan.stored.resource_version(),
-        Error::stale(format!("someone else has written release {} since it was made", now.client().release))
-    );
-    Ok(())
+    let stored = now.record().await?;
+    if stored.resource_version() == plan.stored.resource_version() {
+        return Ok(());
+    }
+    repetition::check(&stored.record, &plan.digests.public, &plan.changes.content_hash)?;
+    bail!(Error::stale(format!("someone else has written release {} since it was made", now.client().release)))
 }
 
 /// Checks that the user can keep the record and hold the Lease.

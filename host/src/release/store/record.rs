@@ -83,6 +83,9 @@ pub struct Revision {
     pub content: String,
     /// Its objects as they were before the live steps.
     pub objects: Blob,
+    /// The digest of the plan that made it. Earlier versions of Weft did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
     #[serde(flatten)]
     pub recipe: Recipe,
 }

@@ -162,6 +162,7 @@ impl Scene {
             adopts: false,
             content: "recorded".into(),
             objects: Blob { sha256: String::new(), parts: 0 },
+            digest: None,
             recipe: Recipe::default(),
         })
     }
