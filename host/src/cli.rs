@@ -7,6 +7,7 @@ mod approve;
 mod console;
 #[cfg(feature = "controller")]
 mod controller;
+mod deadline;
 mod delete;
 mod flags;
 mod function;
@@ -29,12 +30,15 @@ mod schema;
 mod status;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::console::Console;
 use crate::error::{Error, ErrorKind};
+
+const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(250);
 
 /// Applies Kubernetes manifests through a pipeline of sandboxed WebAssembly plugins.
 #[derive(Parser)]
@@ -105,8 +109,11 @@ pub fn main() -> ExitCode {
     let result = match Cli::try_parse() {
         Ok(cli) => tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
             let result = runtime.block_on(run(cli, &console));
-            // A plugin that is still compiling is not worth waiting for.
-            runtime.shutdown_background();
+            // A plugin that is still compiling is not worth waiting for. A load that was cut short has temporary files
+            // to remove, which may hold secret values.
+            let kind = result.as_ref().err().map(|error| Error::of(error).kind());
+            let was_cut_short = matches!(kind, Some(ErrorKind::TimedOut | ErrorKind::Interrupted));
+            runtime.shutdown_timeout(if was_cut_short { TIME_TO_CLEAN_UP } else { Duration::ZERO });
             result
         }),
         Err(mistake) if mistake.use_stderr() => mistake.exit(),
@@ -117,17 +124,17 @@ pub fn main() -> ExitCode {
         Ok(Answer::No) => ExitCode::from(1),
         Err(error) => {
             console.error(&error);
-            exit_code(Error::of(&error).kind())
+            exit_code(Error::of(&error).kind()).into()
         }
     }
 }
 
 /// Exit code 1 means that a check ran and said no, and no error is that. A new kind has to be given its code here.
-fn exit_code(kind: ErrorKind) -> ExitCode {
+fn exit_code(kind: ErrorKind) -> u8 {
     use ErrorKind::*;
     match kind {
         Invalid | NotFound | Forbidden | Refused | Unavailable | Rejected | PluginFailed | Blocked | Stale
-        | Conflict | NotReady | TimedOut | Interrupted | Unreadable | Other => ExitCode::from(2),
+        | Conflict | NotReady | TimedOut | Interrupted | Unreadable | Other => 2,
     }
 }
 

@@ -17,6 +17,7 @@
 mod destination;
 mod load;
 pub(crate) mod package;
+mod processes;
 mod source;
 mod tools;
 

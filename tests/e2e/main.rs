@@ -58,4 +58,5 @@ mod secret_edits;
 mod secrets;
 mod selectors;
 mod slow_clusters;
+mod timeouts;
 mod waiting;

@@ -1,17 +1,18 @@
 //! What `apply`, `rollback` and `delete` share: show the plan, get it approved, and carry it out.
 
-use std::time::Instant;
-
 use anyhow::{Result, bail, ensure};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 
 use super::Console;
 use super::console::Terminal;
-use super::flags::{Timeout, within};
+use super::deadline::Deadline;
+use super::flags::Timeout;
 use crate::error::{Error, ErrorKind};
 use crate::release::{ApplyOptions, Operation, Plan};
 use crate::show::{BOLD, paint, text};
+
+pub const PASS_YES_OR_EXPECT: &str = "pass `--yes`, or `--expect` with the digest of a reviewed plan";
 
 #[derive(clap::Args)]
 pub struct ActFlags {
@@ -42,39 +43,31 @@ impl ActFlags {
     pub async fn act(
         &self,
         console: &Console,
+        deadline: &Deadline,
         terminal: Terminal,
         make_plan: impl AsyncFn() -> Result<Plan>,
     ) -> Result<()> {
         let unattended = self.yes && self.expect.is_none();
-        let (mut started, mut stop) = (Instant::now(), None);
         loop {
-            let time_left = |started: Instant| self.timeout.limit.saturating_sub(started.elapsed());
-            let plan = tokio::select! {
-                plan = within(time_left(started), make_plan()) => plan?,
-                () = stop.clone().map_or_else(|| std::future::pending().boxed(), FutureExt::boxed) => bail!(Error::new(ErrorKind::Interrupted, "interrupted")),
-            };
-            within(time_left(started), plan.check_not_controlled()).await?;
-            console.print(&(text::plan(&plan, self.summary) + "\n"))?;
+            let plan = deadline.planning(make_plan()).await?;
+            deadline.planning(plan.check_not_controlled()).await?;
+            deadline.uncounted(|| console.print(&(text::plan(&plan, self.summary) + "\n")))?;
             if let Some(approved) = &self.expect {
                 plan.check_digest(approved)?;
             }
             plan.check_unblocked()?;
             if plan.needs_write() && !self.yes && self.expect.is_none() {
-                let asked = Instant::now();
-                ask(
-                    console,
-                    &format!("Apply this plan to {} in {}?", plan.release, plan.release.cluster().context()),
-                    terminal,
-                )?;
-                started += asked.elapsed();
+                let question = format!("Apply this plan to {} in {}?", plan.release, plan.release.cluster().context());
+                deadline.uncounted(|| ask(console, &question, terminal, PASS_YES_OR_EXPECT))?;
             }
             let options = ApplyOptions {
                 no_wait: self.no_wait,
-                timeout: time_left(started),
+                timeout: deadline.limit,
+                elapsed: deadline.elapsed(),
                 rollback_on_failure: self.rollback_on_failure,
                 unattended,
             };
-            match plan.apply(&options, stop.get_or_insert_with(stop_signal).clone()).await {
+            match plan.apply(&options, deadline.stopped()).await {
                 Err(error) if unattended && Error::of(&error).kind().needs_new_plan() => {
                     console.reporter().note("the cluster has changed; planning again")
                 }
@@ -88,13 +81,14 @@ impl ActFlags {
     }
 }
 
-pub fn ask(console: &Console, question: &str, terminal: Terminal) -> Result<()> {
+/// `without_terminal` is the advice for a user who cannot be asked.
+pub fn ask(console: &Console, question: &str, terminal: Terminal, without_terminal: &str) -> Result<()> {
     match console.confirm(question, terminal)? {
         Some(true) => Ok(()),
         Some(false) => bail!(Error::new(ErrorKind::Interrupted, "the plan was not approved, and nothing was written")),
         None => bail!(
             Error::new(ErrorKind::Interrupted, "there is no terminal to ask on, and nothing was written")
-                .advise("pass `--yes`, or `--expect` with the digest of a reviewed plan")
+                .advise(without_terminal)
         ),
     }
 }

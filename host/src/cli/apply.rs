@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use super::Console;
 use super::act::ActFlags;
 use super::console::Terminal;
+use super::deadline::Deadline;
 use super::flags::{Globals, ShapeFlags};
 use crate::release::{Release, SavedPlan};
 
@@ -30,20 +31,21 @@ pub async fn run(
     globals: &Globals,
     console: &Console,
 ) -> Result<()> {
-    let (reporter, limit) = (console.reporter(), act.timeout.limit);
+    let (reporter, deadline) = (console.reporter(), Deadline::start(act.timeout.limit, console));
     let Some(path) = plan else {
-        let release = globals.release(&name.unwrap_or_default(), limit, &reporter).await?;
+        let release = deadline.planning(globals.release(&name.unwrap_or_default(), deadline.limit, &reporter)).await?;
         let (first, options) = (release.prefetch(), shape.options());
-        let loaded = release.load(&first, &shape.input.input(globals)).await?;
+        let loaded = deadline.loading(release.load(&first, &shape.input.input(globals))).await?;
         // A plan that has gone stale is made again from the same input, and from new reads of the cluster.
         let first = Cell::new(Some(first));
         let plan = async || {
             let prefetch = first.take().unwrap_or_else(|| release.prefetch());
             release.plan_loaded(&prefetch, loaded.clone(), &options).await
         };
-        return act.act(console, if shape.input.uses_stdin() { Terminal::Tty } else { Terminal::Stdin }, plan).await;
+        let terminal = if shape.input.uses_stdin() { Terminal::Tty } else { Terminal::Stdin };
+        return act.act(console, &deadline, terminal, plan).await;
     };
-    let mut saved = SavedPlan::read(&path)?;
+    let mut saved = deadline.loading(async { SavedPlan::read(&path) }).await?;
     if let Some(limit) = shape.pruning.max_deletions {
         saved.limit_deletions(limit);
     }
@@ -56,6 +58,8 @@ pub async fn run(
         ensure!(given == planned, "{} is a plan with the {what} `{planned}`, not `{given}`", path.display());
     }
     act.expect = Some(saved.digest.clone());
-    let release = Release::new(&globals.connect(limit).await?, &saved.release, &saved.namespace, &reporter)?;
-    act.act(console, Terminal::Stdin, async || saved.clone().plan(&release, shape.input.plugins.as_deref()).await).await
+    let cluster = deadline.planning(globals.connect(deadline.limit)).await?;
+    let release = Release::new(&cluster, &saved.release, &saved.namespace, &reporter)?;
+    let plan = async || saved.clone().plan(&release, shape.input.plugins.as_deref()).await;
+    act.act(console, &deadline, Terminal::Stdin, plan).await
 }

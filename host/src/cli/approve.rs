@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::Console;
-use super::act::{ask, parse_digest};
+use super::act::{PASS_YES_OR_EXPECT, ask, parse_digest};
 use super::console::Terminal;
 use super::flags::{Globals, READ_TIMEOUT};
 use crate::controller::approval::Proposal;
@@ -35,7 +35,8 @@ pub async fn run(Args { name, yes, expect }: Args, globals: &Globals, console: &
                 .advise("review it again")
         );
     } else if !yes {
-        ask(console, &format!("Approve this plan for {release} in {}?", cluster.context()), Terminal::Stdin)?;
+        let question = format!("Approve this plan for {release} in {}?", cluster.context());
+        ask(console, &question, Terminal::Stdin, PASS_YES_OR_EXPECT)?;
     }
     proposal.approve(&cluster).await?;
     console.print(&format!("{}\n", paint(BOLD, &format!("The plan of Release {release} is approved."))))

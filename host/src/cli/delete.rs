@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::Console;
 use super::act::ActFlags;
 use super::console::Terminal;
+use super::deadline::Deadline;
 use super::flags::{Globals, Permissions, hiding};
 
 // These are accepted, so that a script can give `apply` and `delete` the same flags, and mean nothing here.
@@ -23,7 +24,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
-    let release = globals.release(&args.release, args.act.timeout.limit, &console.reporter()).await?;
+    let deadline = Deadline::start(args.act.timeout.limit, console);
+    let release = deadline.planning(globals.release(&args.release, deadline.limit, &console.reporter())).await?;
     let options = args.permissions.options();
     let plan = async || {
         let prefetch = release.prefetch();
@@ -33,5 +35,5 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()>
             release.plan_delete(&prefetch, &options).await
         }
     };
-    args.act.act(console, Terminal::Stdin, plan).await
+    args.act.act(console, &deadline, Terminal::Stdin, plan).await
 }

@@ -8,7 +8,6 @@ use clap::{Args, ValueEnum};
 
 use super::input::InputFlags;
 use crate::cluster::{Cluster, ConnectOptions};
-use crate::error::Error;
 use crate::pipeline::LoadOptions;
 use crate::release::{DeletionLimit, PlanOptions, Release};
 use crate::report::Reporter;
@@ -161,11 +160,6 @@ pub enum Format {
 /// Keeps shared flags out of the help of a command that has no use for them.
 pub fn hiding(names: &[&str]) -> impl Fn(clap::Arg) -> clap::Arg {
     move |flag| if names.contains(&flag.get_id().as_str()) { flag.hide(true) } else { flag }
-}
-
-/// Gives planning a time limit.
-pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(limit, work).await.map_err(|_| Error::planning_timed_out())?
 }
 
 fn parse_timeout(text: &str) -> Result<Duration> {

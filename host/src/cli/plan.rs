@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use super::flags::{Globals, ShapeFlags, Timeout, within};
+use super::deadline::Deadline;
+use super::flags::{Globals, ShapeFlags, Timeout};
 use super::{Answer, Console};
 use crate::error::Error;
 use crate::release::{PlanOptions, SavedPlan};
@@ -44,7 +45,7 @@ enum Output {
 }
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Answer> {
-    let (reporter, limit) = (console.reporter(), args.timeout.limit);
+    let (reporter, deadline) = (console.reporter(), Deadline::start(args.timeout.limit, console));
     if let Some(out) = args.out.as_ref().and_then(|out| out.canonicalize().ok()) {
         let is_input = args.shape.input.files.iter().any(|input| input.canonicalize().is_ok_and(|input| input == out));
         ensure!(
@@ -52,19 +53,19 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Ans
             Error::invalid(format!("{} is an input", out.display())).advise("give `--out` another file")
         );
     }
-    let release = globals.release(&args.release, limit, &reporter).await?;
+    let release = deadline.planning(globals.release(&args.release, deadline.limit, &reporter)).await?;
     let prefetch = release.prefetch();
-    let loaded = release.load(&prefetch, &args.shape.input.input(globals)).await?;
+    let loaded = deadline.loading(release.load(&prefetch, &args.shape.input.input(globals))).await?;
     let options = PlanOptions { no_dry_run: args.no_dry_run, ..args.shape.options() };
-    let plan = within(limit, release.plan_loaded(&prefetch, loaded, &options)).await?;
-    match args.output {
-        Output::Text => console.print(&text::plan(&plan, args.summary))?,
-        Output::Json => console.emit(&json::document(&json::plan(&plan)))?,
-        Output::Markdown => console.emit(&markdown::plan(&plan))?,
-    }
+    let plan = deadline.planning(release.plan_loaded(&prefetch, loaded, &options)).await?;
+    deadline.uncounted(|| match args.output {
+        Output::Text => console.print(&text::plan(&plan, args.summary)),
+        Output::Json => console.emit(&json::document(&json::plan(&plan))),
+        Output::Markdown => console.emit(&markdown::plan(&plan)),
+    })?;
     plan.check_unblocked()?;
     if let Some(path) = &args.out {
-        within(limit, SavedPlan::write(&plan, &prefetch, path)).await?;
+        deadline.planning(SavedPlan::write(&plan, &prefetch, path)).await?;
     }
     Ok(if args.exit_code && plan.changes().any(|change| change.alters_the_cluster()) {
         Answer::No

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::Console;
 use super::act::ActFlags;
 use super::console::Terminal;
+use super::deadline::Deadline;
 use super::flags::{Globals, Permissions, Pruning};
 
 #[derive(clap::Args)]
@@ -27,9 +28,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
-    let release = globals.release(&args.release, args.act.timeout.limit, &console.reporter()).await?;
+    let deadline = Deadline::start(args.act.timeout.limit, console);
+    let release = deadline.planning(globals.release(&args.release, deadline.limit, &console.reporter())).await?;
     let options = args.pruning.added_to(args.permissions.options());
     let plan =
         async || release.plan_rollback(&release.prefetch(), args.revision, args.plugins.as_deref(), &options).await;
-    args.act.act(console, Terminal::Stdin, plan).await
+    args.act.act(console, &deadline, Terminal::Stdin, plan).await
 }

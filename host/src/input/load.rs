@@ -9,6 +9,7 @@ use tokio::task::spawn_blocking;
 
 use super::destination::Destination;
 use super::package::{Choices, Installed, Layer, Tree, split_api};
+use super::processes::Processes;
 use super::source::Source;
 use super::tools::RenderOptions;
 use crate::error::Error;
@@ -145,7 +146,10 @@ impl Input {
             sets: self.sets.clone(),
             kube_version: self.kube_version.clone(),
             api_versions: self.api_versions.clone(),
+            processes: Processes::default(),
         };
+        // The tools run in blocking tasks, which go on when this future is dropped.
+        let _tools = options.processes.kill_on_drop(reporter);
         if let Some(destination) = destination
             && sources.iter().any(Source::is_templated)
         {

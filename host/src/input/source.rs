@@ -69,7 +69,7 @@ impl Source {
             Self::Files(path) => files_under(&path, plugins, reporter)?.into_iter().map(Text::File).collect(),
             Self::Bytes { name, bytes } => vec![Text::Bytes { name, bytes }],
             Self::Chart(path) => vec![tools::helm(&path, options, reporter)?],
-            Self::Kustomization(path) => vec![tools::kustomize(&path, reporter)?],
+            Self::Kustomization(path) => vec![tools::kustomize(&path, options, reporter)?],
             Self::Package(_) | Self::FetchedPackage(_) => Vec::new(),
         })
     }

@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
+use super::processes::Processes;
 use crate::error::{Error, ErrorKind};
 use crate::manifest::Text;
 use crate::report::Reporter;
@@ -15,7 +16,7 @@ use crate::report::Reporter;
 pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 pub const CHART: &str = "Chart.yaml";
 
-/// What a chart's or a package's templates see.
+/// What a chart's or a package's templates see, and where the tools that render them run.
 #[derive(Clone, Default)]
 pub struct RenderOptions {
     pub release: Option<String>,
@@ -25,6 +26,7 @@ pub struct RenderOptions {
     pub kube_version: Option<String>,
     /// Each as `group/version`, or `group/version/Kind`.
     pub api_versions: Vec<String>,
+    pub processes: Processes,
 }
 
 impl RenderOptions {
@@ -64,18 +66,24 @@ pub fn helm(chart: &Path, options: &RenderOptions, reporter: &Reporter) -> Resul
     options.kube_version.iter().for_each(|version| flag("--kube-version", version));
     options.api_versions.iter().for_each(|version| flag("--api-versions", version));
     helm.arg("--").arg(options.release_name()).arg(Path::new(".").join(chart));
-    run(helm, chart, "https://helm.sh/docs/intro/install/", reporter)
+    run(helm, chart, "https://helm.sh/docs/intro/install/", &options.processes, reporter)
 }
 
-pub fn kustomize(folder: &Path, reporter: &Reporter) -> Result<Text> {
+pub fn kustomize(folder: &Path, options: &RenderOptions, reporter: &Reporter) -> Result<Text> {
     let mut kustomize = Command::new("kustomize");
     kustomize.arg("build").arg(Path::new(".").join(folder));
-    run(kustomize, folder, "https://kubectl.docs.kubernetes.io/installation/kustomize/", reporter)
+    run(kustomize, folder, "https://kubectl.docs.kubernetes.io/installation/kustomize/", &options.processes, reporter)
 }
 
-fn run(mut command: Command, folder: &Path, home_page: &str, reporter: &Reporter) -> Result<Text> {
+fn run(
+    mut command: Command,
+    folder: &Path,
+    home_page: &str,
+    processes: &Processes,
+    reporter: &Reporter,
+) -> Result<Text> {
     let (tool, folder) = (command.get_program().display().to_string(), folder.display());
-    let output = match command.stdin(Stdio::null()).output() {
+    let output = match processes.output(&mut command, format!("`{tool}`, which was still rendering {folder}")) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             bail!(
                 Error::new(ErrorKind::Other, format!("{folder} is rendered by `{tool}`, which is not on PATH"))

@@ -40,7 +40,7 @@ pub fn render(
         )?]
     } else if spec.kustomization.is_some() || is_kustomization(&place) {
         check_bases(package, &place, &mut Vec::new(), reporter)?;
-        vec![tools::kustomize(&place, reporter)?]
+        vec![tools::kustomize(&place, options, reporter)?]
     } else {
         let read = |file: PathBuf| {
             let (name, bytes) =

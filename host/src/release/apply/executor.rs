@@ -36,7 +36,7 @@ pub async fn apply(
     stop: impl Future<Output = ()> + Send,
 ) -> Result<Report> {
     let tracker = Tracker::new(client);
-    let deadline = Deadline::new(options.timeout, stop.boxed().shared(), &tracker);
+    let deadline = Deadline::new(options.timeout.saturating_sub(options.elapsed), stop.boxed().shared(), &tracker);
     let result = Executor { client, control, options, tracker: &tracker, deadline }.apply(plan).await;
     client.reporter.waiting(Vec::new());
     result

@@ -14,11 +14,19 @@ pub struct ApplyOptions {
     pub rollback_on_failure: bool,
     /// Nobody has reviewed the plan, so a field that moves during the apply is overwritten rather than refused.
     pub unattended: bool,
+    /// How much of `timeout` loading and planning have taken already.
+    pub(crate) elapsed: Duration,
 }
 
 impl Default for ApplyOptions {
     fn default() -> Self {
-        Self { no_wait: false, timeout: Duration::from_secs(300), rollback_on_failure: false, unattended: false }
+        Self {
+            no_wait: false,
+            timeout: Duration::from_secs(300),
+            rollback_on_failure: false,
+            unattended: false,
+            elapsed: Duration::ZERO,
+        }
     }
 }
 
