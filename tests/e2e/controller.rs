@@ -143,7 +143,7 @@ fn a_failure_is_retried_as_often_as_asked_for_each_generation_and_holds_up_nothi
 
     fleet
         .source("late-source", &[("all.yaml", &deployment("late", "unpullable", ""))])
-        .release("late", "timeout: 3s, retries: 0");
+        .release("late", "timeout: 6s, retries: 0");
     fleet.named_reaches("late", "InstallFailed", &["timed out"]);
     fleet.lab.patch("release/late", "spec: {timeout: 1h}");
     fleet.named_reaches("late", "Installing", &[]);

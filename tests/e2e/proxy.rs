@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Child, Stdio};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -19,6 +20,8 @@ pub enum Fault {
     PlainJson,
     Reset,
     Hang,
+    /// The server hears of the request only after this time. Other requests go on meanwhile.
+    Delay(Duration),
     /// The server does what is asked, and the connection breaks before the answer.
     LoseAnswer,
 }
@@ -118,7 +121,10 @@ fn serve(
         Fault::Answer(code, body) => client.write_all(answer(code, &body).as_bytes()),
         Fault::Reset => client.shutdown(Shutdown::Both),
         Fault::Hang => reader.read(&mut [0]).map(drop),
-        Fault::None | Fault::PlainJson | Fault::LoseAnswer => {
+        Fault::None | Fault::Delay(_) | Fault::PlainJson | Fault::LoseAnswer => {
+            if let Fault::Delay(time) = fault {
+                std::thread::sleep(time);
+            }
             if matches!(fault, Fault::PlainJson) {
                 head.retain(|line| !line.to_lowercase().starts_with("accept:"));
             }

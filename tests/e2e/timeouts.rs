@@ -5,9 +5,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 use std::time::Duration;
 
+use crate::fleet::Fleet;
 use crate::lab::{Lab, Ran, eventually, signal};
 use crate::objects::{config_map, package};
-use crate::proxy::listen;
+use crate::proxy::{Fault, Proxy, listen};
 
 /// A lab whose `helm` and `kustomize` wait for a child that never ends. They write both process ids to `pids`.
 fn lab_with_hanging_tools() -> Lab {
@@ -87,4 +88,20 @@ fn the_time_at_the_question_does_not_count_and_ctrl_c_ends_it() {
     std::thread::sleep(Duration::from_secs(10));
     terminal.send_line("y").unwrap();
     assert!(terminal.exp_eof().unwrap().contains("is installed"));
+}
+
+#[test]
+fn the_timeout_of_a_release_resource_is_for_all_its_phases_together() {
+    let mut fleet = Fleet::installed();
+    let proxy = Proxy::start(&fleet.lab);
+    // Reading the source, planning and applying each get one delay. Each fits the timeout, and the three do not.
+    let mut slow = vec!["/configmaps/r-source", "/configmaps/c?", "/selfsubjectaccessreviews"];
+    proxy.script(move |request| match slow.extract_if(.., |path| request.contains(*path)).next() {
+        Some(_) => Fault::Delay(Duration::from_secs(3)),
+        None => Fault::None,
+    });
+    fleet.start("--kubeconfig proxied");
+    fleet.manifests(&config_map("c", "")).release("r", "timeout: 8s, retries: 0");
+    eventually("the attempt has timed out", || fleet.status().to_string().contains("timed out"));
+    assert!(!fleet.lab.exists("configmap/c"));
 }

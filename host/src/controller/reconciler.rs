@@ -37,6 +37,8 @@ struct Reconciler<'a> {
     writer: StatusWriter<'a>,
     spec: &'a Spec,
     stop: &'a CancellationToken,
+    /// `spec.timeout` counts from here, for all the phases together.
+    started: Instant,
 }
 
 /// How long until the next reconciliation, or with `None`, that only a change brings one.
@@ -89,7 +91,7 @@ async fn reconcile_once(
             return writer.publish().await.map(|()| None);
         }
     };
-    let mut reconciler = Reconciler { controller, writer, spec: &spec, stop };
+    let mut reconciler = Reconciler { controller, writer, spec: &spec, stop, started: Instant::now() };
     let outcome = if reconciler.writer.resource.is_terminating() {
         reconciler.uninstall().await
     } else {
@@ -113,13 +115,10 @@ impl Reconciler<'_> {
         let account = &self.spec.service_account_name;
         let target = self.spec.target_namespace.as_ref().unwrap_or(namespace);
         // The server would let the controller impersonate one that is gone, with the rights that are still bound to its name.
-        let found =
-            cluster.get(&Resource::standard("ServiceAccount", "serviceaccounts"), Some(namespace), account).await;
-        if found
-            .context("cannot read the service account")
-            .map_err(Failure::precondition("ServiceAccountMissing"))?
-            .is_none()
-        {
+        let accounts = Resource::standard("ServiceAccount", "serviceaccounts");
+        let read =
+            async { cluster.get(&accounts, Some(namespace), account).await.context("cannot read the service account") };
+        if self.bounded(read).await.map_err(Failure::precondition("ServiceAccountMissing"))?.is_none() {
             let problem = anyhow!(
                 Error::new(
                     ErrorKind::NotFound,
@@ -135,7 +134,7 @@ impl Reconciler<'_> {
         release.map_err(Failure::precondition("InvalidSpec"))
     }
 
-    /// Gives work that writes nothing a time limit, and drops it if the reconciliation is stopped.
+    /// Gives work that writes nothing the time that the attempt has left, and drops it if the reconciliation is stopped.
     async fn bounded<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.within_timeout(work).await?
     }
@@ -150,10 +149,15 @@ impl Reconciler<'_> {
     }
 
     async fn within_timeout<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        match self.stop.run_until_cancelled(timeout(self.spec.timeout, work)).await {
+        let time_left = self.spec.timeout.saturating_sub(self.started.elapsed());
+        match self.stop.run_until_cancelled(timeout(time_left, work)).await {
             Some(Ok(done)) => Ok(done),
             _ => bail!(Error::planning_timed_out()),
         }
+    }
+
+    fn apply_options(&self) -> ApplyOptions {
+        ApplyOptions { timeout: self.spec.timeout, elapsed: self.started.elapsed(), ..ApplyOptions::default() }
     }
 
     /// Applies a plan that needs no more approval, and says so before and after. `approval` is how this plan got it.
@@ -166,11 +170,7 @@ impl Reconciler<'_> {
         let message = format!("revision {}: {}", plan.revision(), text::totals(plan));
         self.writer.status.set_from(Stage::Applied, Truth::Unknown, running, &message);
         self.writer.publish().await.map_err(failed())?;
-        let options = ApplyOptions {
-            timeout: self.spec.timeout,
-            unattended: approval == Approval::Automatic,
-            ..ApplyOptions::default()
-        };
+        let options = ApplyOptions { unattended: approval == Approval::Automatic, ..self.apply_options() };
         let applied = plan.apply(&options, self.stop.cancelled()).await;
         self.writer.pass_on_remarks().await;
         let result = if self.stop.is_cancelled() {

@@ -38,7 +38,8 @@ impl Reconciler<'_> {
         let mut prefetch = release.prefetch();
         let standing =
             self.bounded(release.standing(&prefetch)).await.map_err(Failure::precondition("RecordUnreadable"))?;
-        let is_owned = self.check_owner(&release, &standing).await.map_err(Failure::precondition("NotOwned"))?;
+        let is_owned =
+            self.bounded(self.check_owner(&release, &standing)).await.map_err(Failure::precondition("NotOwned"))?;
         if is_owned {
             self.note_revision(&standing);
             self.writer.add_finalizer().await.map_err(Failure::precondition("FinalizerFailed"))?;
@@ -129,7 +130,8 @@ impl Reconciler<'_> {
         let failed = || Failure::at(Stage::Planned, "PlanFailed");
         let is_manual = self.spec.approval == Approval::Manual;
         let shown = self.writer.status.plan.take();
-        let earlier = if is_manual { self.pending_plans(release).read().await.map_err(failed())? } else { None };
+        let earlier =
+            if is_manual { self.bounded(self.pending_plans(release).read()).await.map_err(failed())? } else { None };
         let reusable = earlier.as_ref().filter(|earlier| earlier.inputs == inputs.hash);
         let planning = async {
             match reusable.and_then(|pending| pending.plan(release, prefetch)) {
@@ -227,8 +229,7 @@ impl Reconciler<'_> {
         if !plan.needs_write() {
             return Ok(plan);
         }
-        let options =
-            ApplyOptions { no_wait: true, unattended: true, timeout: self.spec.timeout, ..ApplyOptions::default() };
+        let options = ApplyOptions { no_wait: true, unattended: true, ..self.apply_options() };
         let applied = plan.apply(&options, self.stop.cancelled()).await;
         *prefetch = release.prefetch();
         self.controller.telemetry.note_operation("repair", if applied.is_ok() { "succeeded" } else { "failed" });
