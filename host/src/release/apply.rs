@@ -14,6 +14,7 @@ mod prepare;
 mod progress;
 mod prune;
 mod recheck;
+pub mod record_only;
 pub mod repetition;
 mod roll_out;
 mod run;

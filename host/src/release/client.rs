@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::id::ReleaseId;
 use super::marks;
-use crate::cluster::lease::Lock;
-use crate::cluster::{Cluster, View};
+use crate::cluster::lease::{self, Lock};
+use crate::cluster::{Cluster, Query, Resource, View};
+use crate::error::ApiError;
 use crate::pipeline::{Live, RunOptions};
 use crate::report::Reporter;
 
@@ -30,6 +33,21 @@ impl Client {
             version: version.map(Into::into),
             live: Some(Live(view.clone())),
             unmanaged: false,
+        }
+    }
+
+    /// The metadata of an object in the release's namespace. It takes the right to list.
+    pub async fn metadata_of(&self, resource: &Resource, name: &str) -> Result<Option<Value>, ApiError> {
+        let (namespace, fields) = (Some(self.release.namespace.as_str()), format!("metadata.name={name}"));
+        let query = Query { namespace, fields: &fields, metadata_only: true, ..Query::default() };
+        Ok(self.cluster.list(resource, query).await?.pop())
+    }
+
+    /// Whether a writer holds the Lease, or was killed while it did. False for a user who may not know.
+    pub async fn has_lease(&self) -> Result<bool, ApiError> {
+        match self.metadata_of(&lease::leases(), &self.release.record_name()).await {
+            Err(error) if error.is_forbidden() => Ok(false),
+            found => Ok(found?.is_some()),
         }
     }
 

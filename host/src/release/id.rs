@@ -38,6 +38,11 @@ impl ReleaseId {
         format!("{}.plan.", record_name(name))
     }
 
+    /// The command that mends the record, as a message quotes it.
+    pub fn repair_command(&self) -> String {
+        format!("`weft repair {} -n {}`", self.name, self.namespace)
+    }
+
     /// The Namespace that holds the record.
     pub fn own_namespace(&self) -> ObjectId {
         ObjectId::new("Namespace", None, &self.namespace)

@@ -112,8 +112,12 @@ fn is_within_limits(revision: &Revision) -> bool {
 
 /// A revision's objects, as they were before the live steps.
 pub async fn objects_of(client: &Client, revision: &Revision) -> Result<Vec<Value>> {
-    let objects = parts::read(client, &revision.objects).await;
-    objects.with_context(|| format!("cannot read revision {} of {}", revision.number, client.release))
+    let Client { release, .. } = client;
+    parts::read(client, &revision.objects).await.map_err(|error| {
+        let error = Error::of(&error).within(format!("cannot read revision {} of {release}", revision.number));
+        let advice = format!("apply that revision's input again, or run {}", release.repair_command());
+        if error.kind() == ErrorKind::Unreadable { error.advise(advice) } else { error }.into()
+    })
 }
 
 /// Writes `stored.record`, unless someone else has written the head since it was read.

@@ -8,6 +8,7 @@ use super::inventory;
 use super::run::Run;
 use crate::error::{Error, ErrorKind};
 use crate::release::plan::change_set::Write;
+use crate::release::plan::hooks;
 use crate::release::store::record::{Control, Operation, Outcome, Recipe, Record, Revision};
 use crate::release::store::{self, StoredRecord, parts};
 
@@ -39,13 +40,16 @@ pub async fn begin(run: Run<'_>, control: Option<&Control>) -> Result<StoredReco
 /// Stores its objects on the way.
 async fn new_revision(Run { client, plan, .. }: Run<'_>) -> Result<Revision> {
     let changes = &plan.changes;
-    let (objects, recipe) = match plan.stored.record.latest() {
+    let (objects, has_delete_hooks, recipe) = match plan.stored.record.latest() {
         // A delete that fails leaves a release, whose objects are still those of the revision before.
-        Some(latest) if changes.operation == Operation::Delete => (latest.objects.clone(), latest.recipe.clone()),
+        Some(latest) if changes.operation == Operation::Delete => {
+            (latest.objects.clone(), latest.has_delete_hooks, latest.recipe.clone())
+        }
         _ => {
             let packed = parts::pack(&plan.target.values())?;
             (
                 parts::write(client, &packed).await?,
+                Some(hooks::has_delete_hooks(plan.target.rendered.set.objects())),
                 Recipe { steps: changes.steps.clone(), ..plan.target.recipe.clone() },
             )
         }
@@ -60,6 +64,7 @@ async fn new_revision(Run { client, plan, .. }: Run<'_>) -> Result<Revision> {
         content: changes.content_hash.clone(),
         objects,
         digest: Some(plan.digests.public.clone()),
+        has_delete_hooks,
         recipe,
     })
 }

@@ -11,7 +11,7 @@ use super::deadline::Deadline;
 use super::options::{ApplyOptions, Report};
 use super::progress::Progress;
 use super::run::Run;
-use super::{commit, prepare, prune, roll_out, write};
+use super::{commit, prepare, prune, record_only, roll_out, write};
 use crate::cluster::lease::Lease;
 use crate::error::{Error, ErrorKind};
 use crate::release::client::Client;
@@ -65,6 +65,9 @@ impl Executor<'_, '_> {
         }
         plan.changes.check_unblocked()?;
         if !plan.changes.needs_write {
+            if plan.upkeep.has_lease {
+                record_only::clean_up(self.client, plan, self.tracker, &self.deadline).await?;
+            }
             return self.observe(plan).await;
         }
         let Prepared { renewed, progress, lease } = self.prepare(plan).await?;
@@ -75,7 +78,7 @@ impl Executor<'_, '_> {
             }
             result => result,
         };
-        self.give_up(lease).await;
+        prepare::give_up_lease(self.client, lease).await;
         result?;
         self.deadline.bound(prune::wait_for_own_namespace(run)).await?;
         Ok(Report { revision: (plan.changes.operation != Operation::Delete).then_some(plan.changes.revision) })
@@ -121,7 +124,7 @@ impl Executor<'_, '_> {
             Ok(())
         };
         if let Err(error) = deadline.bound(check_under_lease).await {
-            self.give_up(lease).await;
+            prepare::give_up_lease(self.client, lease).await;
             return Err(error);
         }
         Ok(Prepared { renewed, progress, lease })
@@ -185,12 +188,6 @@ impl Executor<'_, '_> {
         match rollback.await {
             Ok(()) => failure.followed_by(format!("rolled back to revision {number}")),
             Err(error) => failure.followed_by(error.within(format!("the rollback to revision {number} failed too"))),
-        }
-    }
-
-    async fn give_up(&self, lease: Lease) {
-        if let Err(error) = lease.release().await {
-            self.client.reporter.warn(error.to_string());
         }
     }
 }

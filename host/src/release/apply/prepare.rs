@@ -72,3 +72,9 @@ pub async fn take_lease(client: &Client, tracker: &Tracker) -> Result<Lease> {
     tracker.hold(&id, None);
     Ok(lease)
 }
+
+pub async fn give_up_lease(client: &Client, lease: Lease) {
+    if let Err(error) = lease.release().await {
+        client.reporter.warn(error.to_string());
+    }
+}

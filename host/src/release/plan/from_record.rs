@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use serde_json::Value;
 
 use super::options::{Intent, PlanOptions};
 use super::target::{Stored, Target};
@@ -11,8 +12,8 @@ use crate::error::{Error, ErrorKind};
 use crate::manifest::ObjectId;
 use crate::release::client::Client;
 use crate::release::id::ReleaseId;
-use crate::release::store;
 use crate::release::store::record::{Operation, Recipe, Record, Revision};
+use crate::release::store::{self, parts};
 
 /// `plugins` holds any live steps of the revision that were not built in.
 pub async fn revision(
@@ -30,7 +31,7 @@ pub async fn revision(
 /// The target of a delete has only hooks, so that every member is pruned and the delete hooks run.
 pub async fn deletion(client: &Client, record: &Record, intent: Intent, options: &PlanOptions) -> Result<Target> {
     let objects = match record.last_success().or(record.latest()) {
-        Some(revision) if intent == Intent::Delete => store::objects_of(client, revision).await?,
+        Some(revision) if intent == Intent::Delete => objects_for_hooks(client, revision).await?,
         _ => Vec::new(),
     };
     let stored = Stored { objects, recipe: Recipe::default(), origin: "the release's record", plugins: None };
@@ -41,6 +42,23 @@ pub async fn deletion(client: &Client, record: &Record, intent: Intent, options:
         set.objects().filter(|object| !object.is_hook()).map(|object| object.id.clone()).collect();
     set.entries.retain(|entry| !ordinary.contains(&entry.object.id));
     Ok(target)
+}
+
+/// A delete hook may be what takes the last backup, so none is passed over unless the user has been told.
+async fn objects_for_hooks(client: &Client, revision: &Revision) -> Result<Vec<Value>> {
+    match store::objects_of(client, revision).await {
+        Err(error) if parts::is_unreadable(&error) && revision.has_delete_hooks == Some(false) => {
+            client
+                .reporter
+                .warn(format!("{}; it has no delete hooks, so the delete can go on", Error::of(&error).message()));
+            Ok(Vec::new())
+        }
+        Err(error) if parts::is_unreadable(&error) => bail!(Error::of(&error).advise(format!(
+            "to run its delete hooks, first apply its input again; to go on without them, first run {}",
+            client.release.repair_command()
+        ))),
+        objects => objects,
+    }
 }
 
 /// A record has no revision only if a delete was killed at its very end.

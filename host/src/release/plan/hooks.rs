@@ -22,6 +22,11 @@ pub struct Hook {
     pub delete_on_failure: bool,
 }
 
+/// Whether any of these objects is a hook that a delete runs.
+pub fn has_delete_hooks<'a>(objects: impl IntoIterator<Item = &'a Object>) -> bool {
+    objects.into_iter().filter_map(|object| Hook::of(object).ok()?).any(|hook| hook.runs_in(Operation::Delete))
+}
+
 impl Hook {
     /// `None` for an ordinary object.
     pub fn of(object: &Object) -> Result<Option<Self>> {

@@ -15,7 +15,7 @@ use super::digest::Digests;
 use super::fact_finder::FactFinder;
 use super::hooks::Hook;
 use super::options::Intent;
-use super::prefetch::Prefetch;
+use super::prefetch::{Prefetch, Upkeep};
 use super::target::Target;
 use super::{locate, rights};
 use crate::cluster::{View, concurrently, webhook};
@@ -38,6 +38,7 @@ pub struct Planned {
     pub stored: Arc<StoredRecord>,
     pub changes: ChangeSet,
     pub digests: Digests,
+    pub upkeep: Upkeep,
     pub made_at: Instant,
 }
 
@@ -72,7 +73,14 @@ fn has_lost_a_namespace(planned: &Planned, release: &ReleaseId) -> bool {
 async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter) -> Result<Planned> {
     let (client, view, stored) = (prefetch.client(), prefetch.view(), prefetch.record().await?);
     let wanted = target.rendered.set.objects().map(|object| (object.id.clone(), object.version().to_string()));
-    view.prefetch(wanted.collect()).await?;
+    let upkeep = async {
+        let may_be_unchanged = matches!(target.intent, Intent::Apply | Intent::Rollback(_));
+        if may_be_unchanged { prefetch.upkeep().await } else { Ok(Upkeep::default()) }
+    };
+    let ((), upkeep) = tokio::try_join!(view.prefetch(wanted.collect()), upkeep)?;
+    if upkeep.has_damaged_part {
+        reporter.warn("the record has lost the objects of its latest revision, so a new revision stores them again");
+    }
     let mut finished = target.rendered.clone();
     let run_options = client.run_options(target.recipe.version.as_deref(), view);
     target.pipeline.run_live_and_final_steps(&mut finished, &run_options, reporter).await?;
@@ -87,7 +95,7 @@ async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter
         spared: &target.spared,
         missing: &missing,
     };
-    let planner = Planner { client, target: &target, view, context, facts: FactFinder::new(client) };
+    let planner = Planner { client, target: &target, view, context, upkeep, facts: FactFinder::new(client) };
     if !stored.exists() {
         planner.check_namespace_exists().await?;
     }
@@ -95,7 +103,7 @@ async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter
     let digests = Digests::of(&changes, &target, &stored.record, client.cluster.server(), &client.release);
     tracing::debug!(release = %client.release, digest = digests.public, needs_write = changes.needs_write, "planned");
     drop(planner);
-    Ok(Planned { target, stored, changes, digests, made_at: Instant::now() })
+    Ok(Planned { target, stored, changes, digests, upkeep, made_at: Instant::now() })
 }
 
 struct Planner<'a> {
@@ -103,6 +111,7 @@ struct Planner<'a> {
     target: &'a Target,
     view: &'a View,
     context: PlanContext<'a>,
+    upkeep: Upkeep,
     facts: FactFinder<'a>,
 }
 
@@ -122,7 +131,8 @@ impl Planner<'_> {
         let unwanted = removal::unwanted(plan, &hooks.iter().map(|(desired, _)| desired.id()).collect::<Vec<_>>());
         let (mut removals, mut stale_entries) = self.removals(unwanted).await?;
         stale_entries.extend(roles.foreign_namespaces.iter().map(|desired| desired.id().clone()));
-        if operation::needs_write(plan, &content_hash, &writes, &removals, &labellings) {
+        if self.upkeep.has_damaged_part || operation::needs_write(plan, &content_hash, &writes, &removals, &labellings)
+        {
             writes
                 .extend(concurrently(hooks.into_iter().map(|(desired, hook)| self.write(desired, Some(hook)))).await?);
         }
@@ -156,7 +166,8 @@ impl Planner<'_> {
             operation: operation::operation(plan),
             hook_operation,
             revision: operation::revision(plan),
-            needs_write: operation::needs_write(plan, &content_hash, &writes, &removals, &labellings),
+            needs_write: self.upkeep.has_damaged_part
+                || operation::needs_write(plan, &content_hash, &writes, &removals, &labellings),
             writes,
             labellings,
             removals,

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
+use futures::{FutureExt, TryFutureExt};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
@@ -17,7 +18,7 @@ use crate::input::{Capabilities, Destination};
 use crate::manifest::{GroupKind, ObjectId};
 use crate::plugin::LiveState;
 use crate::release::client::Client;
-use crate::release::store::{self, StoredRecord};
+use crate::release::store::{self, StoredRecord, parts};
 
 /// It reads nothing until it is asked or started. After any write to the release, take a new one.
 pub struct Prefetch {
@@ -26,11 +27,21 @@ pub struct Prefetch {
     background: Mutex<JoinSet<()>>,
 }
 
+/// What a release whose latest revision succeeded may need, although none of its objects changes.
+#[derive(Clone, Copy, Default)]
+pub struct Upkeep {
+    /// That revision's objects cannot be read from the record.
+    pub has_damaged_part: bool,
+    /// Its writer may have been killed before it had cleaned up.
+    pub has_lease: bool,
+}
+
 struct Reads {
     client: Client,
     view: Arc<View>,
     record: OnceCell<Result<Arc<StoredRecord>, Error>>,
     members: OnceCell<()>,
+    upkeep: OnceCell<Result<Upkeep, Error>>,
 }
 
 impl Prefetch {
@@ -40,6 +51,7 @@ impl Prefetch {
             view: client.new_view(),
             record: OnceCell::new(),
             members: OnceCell::new(),
+            upkeep: OnceCell::new(),
         };
         Self { reads: Arc::new(reads), background: Mutex::default() }
     }
@@ -63,6 +75,10 @@ impl Prefetch {
         Ok(stored)
     }
 
+    pub async fn upkeep(&self) -> Result<Upkeep> {
+        self.reads.upkeep().await
+    }
+
     /// Begins to read the record and its members in the background, so that the caller can parse and render meanwhile.
     pub fn start(&self) {
         let (reads, mut background) = (self.reads.clone(), self.background.lock());
@@ -83,6 +99,20 @@ impl Reads {
         Ok(self.record.get_or_init(load).await.clone()?)
     }
 
+    async fn upkeep(&self) -> Result<Upkeep> {
+        let read = async {
+            let stored = self.record().await?;
+            let Some(latest) = stored.record.latest().filter(|latest| latest.outcome.is_success()) else {
+                return anyhow::Ok(Upkeep::default());
+            };
+            let lease = async { self.client.has_lease().await.context("cannot look for the release's Lease") };
+            let (has_damaged_part, has_lease) =
+                tokio::try_join!(parts::is_damaged(&self.client, &latest.objects), lease)?;
+            Ok(Upkeep { has_damaged_part, has_lease })
+        };
+        Ok(self.upkeep.get_or_init(|| read.map_err(Error::from).boxed()).await.clone()?)
+    }
+
     /// A member that cannot be read is left out here, and gives its error when the planner asks for it.
     async fn members(&self) {
         let read = async || {
@@ -90,7 +120,7 @@ impl Reads {
             // Any question about a kind starts discovery, which then runs beside the read of the record.
             let (Ok(stored), _) = tokio::join!(self.record(), self.view.is_namespaced(&namespace.kind)) else { return };
             let members = stored.record.members.iter().map(|(id, member)| (id.clone(), member.version.clone()));
-            _ = self.view.prefetch(members.collect()).await;
+            _ = tokio::join!(self.view.prefetch(members.collect()), self.upkeep());
         };
         self.members.get_or_init(read).await;
     }

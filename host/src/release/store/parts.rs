@@ -13,10 +13,11 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::record::Blob;
-use crate::cluster::{Query, Resource, WriteMode, webhook};
-use crate::error::{Error, ErrorKind};
+use crate::cluster::{Cluster, Query, Resource, WriteMode, webhook};
+use crate::error::{ApiError, Error, ErrorKind};
 use crate::manifest::fields::Fields;
 use crate::manifest::from_json_slice;
+use crate::plugin::FIELD_MANAGER;
 use crate::release::client::Client;
 use crate::release::id::ReleaseId;
 use crate::release::marks;
@@ -25,6 +26,8 @@ use crate::release::marks;
 pub const PART_BYTES: usize = 900 << 10;
 const MAX_UNPACKED_BYTES: usize = 1 << 30;
 pub const MAX_PARTS: usize = MAX_UNPACKED_BYTES / PART_BYTES + 1;
+/// A retry after a lost answer meets the same conflict as a part that was there before, so two tries are too few.
+const TRIES_TO_CREATE: u32 = 4;
 pub const SECRET_TYPE: &str = "weft.dev/release";
 /// The label that says whether a Secret is a record's `head` or one of its `part`s.
 pub const ROLE: &str = "weft.dev/record";
@@ -43,20 +46,56 @@ pub fn new_secret(release: &ReleaseId, name: &str, role: &str) -> Value {
     })
 }
 
-/// Stores what [`pack`] made. Parts that exist already have the same content, and are left as they are.
+/// Stores what [`pack`] made. A part that exists already is left as it is, unless it has been altered.
 pub async fn write(Client { cluster, release, .. }: &Client, packed: &[u8]) -> Result<Blob> {
     let blob = Blob { sha256: hex::encode(Sha256::digest(packed)), parts: packed.len().div_ceil(PART_BYTES) };
     for (name, bytes) in names(release, &blob).zip(packed.chunks(PART_BYTES)) {
         let mut part = new_secret(release, &name, "part");
         part["data"]["part"] = BASE64_STANDARD.encode(bytes).into();
         part["immutable"] = true.into();
-        if let Err(error) = cluster.create(&secrets(), &part, WriteMode::Persist).await
-            && !error.is_conflict()
-        {
+        if let Err(error) = create(cluster, &part).await {
             bail!(webhook::explain(cluster, &error).await.within("cannot write the release's record"));
         }
     }
     Ok(blob)
+}
+
+async fn create(cluster: &Cluster, part: &Value) -> Result<(), ApiError> {
+    let essence = |part: &Value| {
+        json!([part["data"]["part"], part.label(ROLE), part.label(marks::RELEASE), part.is_terminating()])
+    };
+    for _ in 1..TRIES_TO_CREATE {
+        match cluster.create(&secrets(), part, WriteMode::Persist).await {
+            Err(error) if error.is_conflict() => {}
+            created => return created.map(drop),
+        }
+        match cluster.get(&secrets(), part["metadata"]["namespace"].as_str(), part.name()).await? {
+            Some(existing) if essence(&existing) == essence(part) => return Ok(()),
+            Some(altered) => _ = cluster.delete(&secrets(), &altered, WriteMode::Persist).await?,
+            None => {}
+        }
+    }
+    cluster.create(&secrets(), part, WriteMode::Persist).await.map(drop)
+}
+
+/// Whether a blob is known to be unreadable. A part is immutable, so metadata which shows that Weft wrote it is enough.
+pub async fn is_damaged(client: &Client, blob: &Blob) -> Result<bool> {
+    let is_wefts = |entry: &Value| entry["manager"] == FIELD_MANAGER && entry["fieldsV1"]["f:data"].is_object();
+    let is_untouched = async |name: String| match client.metadata_of(&secrets(), &name).await {
+        // Whoever may not list Secrets could not write the part again either.
+        Err(error) if error.is_forbidden() => Ok(true),
+        found => {
+            found.map(|part| part.is_some_and(|part| part["metadata"]["managedFields"].items().iter().any(is_wefts)))
+        }
+    };
+    let untouched = try_join_all(names(&client.release, blob).map(is_untouched)).await;
+    if untouched.context("cannot check the release's record")?.into_iter().all(|is_so| is_so) {
+        return Ok(false);
+    }
+    match read::<Value>(client, blob).await {
+        Err(error) if is_unreadable(&error) => Ok(true),
+        read => read.map(|_| false),
+    }
 }
 
 pub async fn read<T: DeserializeOwned>(Client { cluster, release, .. }: &Client, blob: &Blob) -> Result<T> {
@@ -89,7 +128,7 @@ fn names(release: &ReleaseId, blob: &Blob) -> impl Iterator<Item = String> {
 pub fn data(secret: &Value, key: &str) -> Result<Vec<u8>> {
     let encoded = secret["data"][key].as_str();
     let encoded = encoded.ok_or_else(|| unreadable(format!("the Secret {} has no key `{key}`", secret.name())))?;
-    Ok(BASE64_STANDARD.decode(encoded)?)
+    Ok(BASE64_STANDARD.decode(encoded).map_err(|error| unreadable(format!("it is damaged: {error}")))?)
 }
 
 pub fn pack(content: &impl Serialize) -> Result<Vec<u8>> {
@@ -107,4 +146,8 @@ pub fn unpack<T: DeserializeOwned>(packed: &[u8]) -> Result<T> {
 
 pub fn unreadable(problem: impl Into<String>) -> Error {
     Error::new(ErrorKind::Unreadable, problem)
+}
+
+pub fn is_unreadable(error: &anyhow::Error) -> bool {
+    Error::of(error).kind() == ErrorKind::Unreadable
 }

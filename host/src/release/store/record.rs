@@ -86,6 +86,9 @@ pub struct Revision {
     /// The digest of the plan that made it. Earlier versions of Weft did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
+    /// A delete that has no hooks to run can do without the objects. Earlier versions of Weft did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub has_delete_hooks: Option<bool>,
     #[serde(flatten)]
     pub recipe: Recipe,
 }

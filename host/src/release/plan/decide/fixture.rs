@@ -163,6 +163,7 @@ impl Scene {
             content: "recorded".into(),
             objects: Blob { sha256: String::new(), parts: 0 },
             digest: None,
+            has_delete_hooks: None,
             recipe: Recipe::default(),
         })
     }
