@@ -20,6 +20,7 @@ pub async fn begin(run: Run<'_>, control: Option<&Control>) -> Result<StoredReco
     stored.record = {
         let state = &mut *run.progress.lock();
         let record = &mut state.record;
+        inventory::identify(record, &run.client.release, &plan.changes, &plan.idle_hooks);
         inventory::before_writes(record, &plan.changes, plan.target.recipe.package.as_ref(), &state.done);
         if let Some(revision) = revision {
             record.begin(revision);

@@ -5,12 +5,26 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::input::package::Installed;
-use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
+use crate::manifest::{ObjectId, split_api_version};
+use crate::release::id::ReleaseId;
+use crate::release::ownership;
 use crate::release::plan::change_set::{ChangeSet, Write};
 use crate::release::plan::desired::DesiredObject;
 use crate::release::store::record::{Member, Record};
 use crate::release::wait::readiness::{self, Verdict};
+
+/// Gives their UIDs to the members that the plan does not write. A run that was cut short may have left them pending.
+pub fn identify(record: &mut Record, release: &ReleaseId, changes: &ChangeSet, idle_hooks: &[DesiredObject]) {
+    let hooks = idle_hooks.iter().filter_map(|hook| Some((hook.id(), hook.live.as_deref()?)));
+    for (id, live) in hooks.chain(changes.removals.iter().map(|removal| (&removal.change.id, &*removal.live))) {
+        if ownership::owns(release, record, id, live) {
+            let version = split_api_version(live["apiVersion"].text()).1.into();
+            let member = record.members.entry(id.clone()).or_insert(Member { version, ..Member::default() });
+            (member.uid, member.pending) = (live.uid().into(), false);
+        }
+    }
+}
 
 /// Lists what is about to become a member, so that a kill cannot leave an object that no record knows.
 /// `done` is what has been written already.

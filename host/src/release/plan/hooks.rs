@@ -67,6 +67,10 @@ impl Hook {
         OPERATIONS.into_iter().any(|operation| self.runs_in(operation))
     }
 
+    pub fn runs_only_in_a_delete(&self) -> bool {
+        OPERATIONS.into_iter().all(|operation| self.runs_in(operation) == (operation == Operation::Delete))
+    }
+
     pub fn unknown_events(&self) -> impl Iterator<Item = &String> {
         let is_known = |event: &str| {
             let is_of = |operation| {

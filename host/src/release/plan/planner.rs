@@ -38,6 +38,8 @@ pub struct Planned {
     pub stored: Arc<StoredRecord>,
     pub changes: ChangeSet,
     pub digests: Digests,
+    /// The hooks that exist from an earlier run, and that this plan neither runs nor prunes.
+    pub idle_hooks: Vec<DesiredObject>,
     pub upkeep: Upkeep,
     pub made_at: Instant,
 }
@@ -99,11 +101,11 @@ async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter
     if !stored.exists() {
         planner.check_namespace_exists().await?;
     }
-    let changes = planner.change_set(objects, &finished, reporter).await?;
+    let (changes, idle_hooks) = planner.change_set(objects, &finished, reporter).await?;
     let digests = Digests::of(&changes, &target, &stored.record, client.cluster.server(), &client.release);
     tracing::debug!(release = %client.release, digest = digests.public, needs_write = changes.needs_write, "planned");
     drop(planner);
-    Ok(Planned { target, stored, changes, digests, upkeep, made_at: Instant::now() })
+    Ok(Planned { target, stored, changes, digests, idle_hooks, upkeep, made_at: Instant::now() })
 }
 
 struct Planner<'a> {
@@ -116,19 +118,25 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
+    /// Also returns the idle hooks that stay.
     async fn change_set(
         &self,
         objects: Vec<DesiredObject>,
         finished: &Rendered,
         reporter: &Reporter,
-    ) -> Result<ChangeSet> {
+    ) -> Result<(ChangeSet, Vec<DesiredObject>)> {
         let (plan, content_hash) = (self.context, self.target.content_hash());
         let roles = operation::roles(plan, objects);
         let mut writes = concurrently(roles.ordinary.into_iter().map(|desired| self.write(desired, None))).await?;
         let mut labellings = self.labellings(&roles.foreign_namespaces).await?;
         let hook_operation = operation::hook_operation(plan, &writes);
-        let hooks = operation::hooks_of(hook_operation, roles.hooks, &writes)?;
-        let unwanted = removal::unwanted(plan, &hooks.iter().map(|(desired, _)| desired.id()).collect::<Vec<_>>());
+        let hooks = operation::hooks_of(hook_operation, roles.hooks.clone(), &writes)?;
+        let running: Vec<&ObjectId> = hooks.iter().map(|(desired, _)| desired.id()).collect();
+        let (left_over, idle_hooks): (Vec<_>, Vec<_>) = operation::idle_hooks(plan, roles.hooks, &running, &writes)
+            .into_iter()
+            .partition(|hook| removal::is_left_over_hook(plan, hook.id(), hook.live.as_deref()));
+        let mut unwanted = removal::unwanted(plan, &running);
+        unwanted.extend(left_over.iter().map(|hook| (hook.id().clone(), hook.object().version().into())));
         let (mut removals, mut stale_entries) = self.removals(unwanted).await?;
         stale_entries.extend(roles.foreign_namespaces.iter().map(|desired| desired.id().clone()));
         if self.upkeep.has_damaged_part || operation::needs_write(plan, &content_hash, &writes, &removals, &labellings)
@@ -162,7 +170,7 @@ impl Planner<'_> {
         let last_package = plan.record.latest().and_then(|latest| latest.recipe.package.as_ref());
         let value_changes = plan.recipe.package.as_ref().map(|package| package.changes_since(last_package, reporter));
         let is_deployed = |object: &&Object| Hook::of(object).ok().flatten().is_none_or(|hook| hook.ever_runs());
-        Ok(ChangeSet {
+        let changes = ChangeSet {
             operation: operation::operation(plan),
             hook_operation,
             revision: operation::revision(plan),
@@ -184,7 +192,8 @@ impl Planner<'_> {
             },
             value_changes: value_changes.unwrap_or_default(),
             content_hash,
-        })
+        };
+        Ok((changes, idle_hooks))
     }
 
     async fn check_namespace_exists(&self) -> Result<()> {

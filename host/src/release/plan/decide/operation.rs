@@ -1,6 +1,9 @@
 //! The decisions about a plan as a whole: which operation it is, which hooks run, and whether it writes at all.
 
+use std::collections::HashSet;
+
 use super::PlanContext;
+use crate::manifest::ObjectId;
 use crate::release::plan::change_set::{Labelling, Removal, Write};
 use crate::release::plan::desired::DesiredObject;
 use crate::release::plan::hooks::Hook;
@@ -77,6 +80,21 @@ pub fn hooks_of(
         }
     }
     Ok(running)
+}
+
+/// The members that the target has only as hooks, of which none is `running`. A delete prunes those like any other.
+pub fn idle_hooks(
+    plan: PlanContext<'_>,
+    mut hooks: Vec<DesiredObject>,
+    running: &[&ObjectId],
+    writes: &[Write],
+) -> Vec<DesiredObject> {
+    if hooks.is_empty() || plan.intent.ends_the_release() {
+        return Vec::new();
+    }
+    let mut seen: HashSet<ObjectId> = writes.iter().map(Write::id).chain(running.iter().copied()).cloned().collect();
+    hooks.retain(|hook| plan.record.members.contains_key(hook.id()) && seen.insert(hook.id().clone()));
+    hooks
 }
 
 /// Whether an apply writes anything, if only a new revision. A repair never writes one.

@@ -9,12 +9,14 @@ use super::{Decision, Facts, PlanContext, Question, deletion_guard};
 use crate::cluster::Resource;
 use crate::error::ApiError;
 use crate::manifest::fields::Fields;
-use crate::manifest::{FieldPath, GroupKind, ObjectId, Segment};
+use crate::manifest::{FieldPath, GroupKind, Object, ObjectId, Segment};
 use crate::plugin::FIELD_MANAGER;
 use crate::release::ownership::managed_fields;
 use crate::release::plan::change::{Action, Change};
 use crate::release::plan::change_set::Removal;
+use crate::release::plan::hooks::Hook;
 use crate::release::plan::options::Intent;
+use crate::release::wait::readiness::{self, Verdict};
 use crate::release::{marks, ownership};
 
 /// The members to decide about, each with its API version. `hooks` are those that run in this plan.
@@ -29,6 +31,20 @@ pub fn unwanted(plan: PlanContext<'_>, hooks: &[&ObjectId]) -> Vec<(ObjectId, St
     }
     let unwanted = plan.record.members.iter().filter(|(id, _)| !wanted.contains(id));
     unwanted.map(|(id, member)| (id.clone(), member.version.clone())).collect()
+}
+
+/// Whether a member is unwanted although the target has it, as a hook that does not run in this plan.
+///
+/// After a revision that did not succeed, that is so if the run which was cut short would have deleted the object. It is
+/// judged by the `live` object's own annotations, so that a member which only now becomes a hook stays.
+pub fn is_left_over_hook(plan: PlanContext<'_>, id: &ObjectId, live: Option<&Value>) -> bool {
+    let Some(live) = live else { return true };
+    let hook = Object::new(live.clone()).ok().and_then(|object| Hook::of(&object).ok()?);
+    let would_be_gone = hook.is_some_and(|hook| {
+        hook.runs_only_in_a_delete()
+            || hook.delete_on_success && readiness::completion(&id.kind, live) == Verdict::Ready
+    });
+    would_be_gone && plan.record.latest().is_some_and(|latest| !latest.outcome.is_success())
 }
 
 /// Judges the object by itself. A deletion still has to pass [`confirm`].

@@ -7,7 +7,7 @@ use crate::release::plan::change_set::DryRun;
 use crate::release::plan::crd::CRD;
 use crate::release::plan::decide::fixture::{Case, Scene, UID, check, decided, entry, object, refusal};
 use crate::release::plan::decide::handover;
-use crate::release::store::record::Operation;
+use crate::release::store::record::{Operation, Outcome};
 
 fn removal(scene: &Scene) -> Result<Removal, &'static str> {
     let live = Arc::new(scene.live.clone().unwrap());
@@ -135,5 +135,28 @@ fn a_service_goes_first_only_to_hand_over_what_it_holds_and_only_when_allowed() 
         handover::decide(&new.options, &mut writes, &mut removals);
         assert_eq!((writes[0].change.action, removals[0].goes_first), (action, goes_first), "{port} {recreate}");
         assert_eq!(writes[0].dry_run == DryRun::Deferred(vec![old.id]), goes_first);
+    }
+}
+
+#[test]
+fn a_hook_is_left_over_only_if_a_run_that_was_cut_short_would_have_deleted_it() {
+    // The live object's events and delete policy, the Job's condition, the latest outcome; whether it is left over.
+    let cases = [
+        (Some("pre-delete"), "", "", Outcome::InProgress, true),
+        (Some("pre-delete,post-delete"), "", "Failed", Outcome::Failed, true),
+        (Some("pre-delete"), "", "Complete", Outcome::Upgraded, false),
+        (Some("pre-install,pre-delete"), "", "Complete", Outcome::Interrupted, false),
+        (Some("pre-upgrade"), "hook-succeeded", "Complete", Outcome::Interrupted, true),
+        (Some("pre-upgrade"), "hook-succeeded", "Failed", Outcome::Failed, false),
+        (Some("pre-upgrade"), "hook-succeeded", "", Outcome::Interrupted, false),
+        (None, "", "Complete", Outcome::Interrupted, false),
+    ];
+    for case @ (events, policy, condition, latest, expected) in cases {
+        let mut scene = Scene::of("Job.batch", "a");
+        scene.add_revision(latest);
+        scene.live()["metadata"]["annotations"] = json!({"helm.sh/hook": events, "helm.sh/hook-delete-policy": policy});
+        scene.live()["status"] = json!({"conditions": [{"type": condition, "status": "True"}]});
+        assert_eq!(is_left_over_hook(scene.context(), &scene.id, scene.live.as_ref()), expected, "{case:?}");
+        assert!(is_left_over_hook(scene.context(), &scene.id, None));
     }
 }
