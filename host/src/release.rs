@@ -159,10 +159,7 @@ impl Release {
     }
 
     async fn plan_end(&self, prefetch: &Prefetch, intent: Intent, options: &PlanOptions) -> Result<Plan> {
-        let target = async {
-            from_record::deletion(&self.client, &prefetch.existing_record().await?.record, intent, options).await
-        };
-        self.plan_target(prefetch, target, self.reporter()).await
+        self.plan_target(prefetch, from_record::deletion(prefetch, intent, options), self.reporter()).await
     }
 
     /// `reporter` gets the plan's warnings. The future is large, so it is boxed, or every caller's would be as large.

@@ -3,6 +3,7 @@
 //! One head Secret holds the record, and replacing it is the only commit. What does not fit there,
 //! and each revision's objects, go first into immutable parts that are named after their content.
 
+mod head;
 pub mod parts;
 pub mod record;
 
@@ -12,7 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use self::parts::{MAX_PARTS, PART_BYTES, ROLE, SECRET_TYPE, data, pack, secrets, unpack, unreadable};
+use self::parts::{MAX_PARTS, PART_BYTES, ROLE, pack, secrets, unreadable};
 use self::record::{Blob, Record, Revision};
 use super::client::Client;
 use super::id::ReleaseId;
@@ -33,6 +34,15 @@ pub struct StoredRecord {
     head: Option<Value>,
     /// Where the record is, if it is too large for the head.
     overflow: Option<Blob>,
+    pub damage: Option<Damage>,
+}
+
+/// What is wrong with a head. A repair can mend it.
+#[derive(Clone)]
+pub struct Damage {
+    pub problem: String,
+    /// If not, the record that was loaded is empty.
+    pub is_readable: bool,
 }
 
 impl StoredRecord {
@@ -48,6 +58,11 @@ impl StoredRecord {
                 .advise("`weft list -A` shows all releases")
         );
         Ok(())
+    }
+
+    pub fn check_undamaged(&self, release: &ReleaseId) -> Result<()> {
+        let Some(Damage { problem, .. }) = &self.damage else { return Ok(()) };
+        bail!(unreadable(problem).within(cannot_read(release)).advise(format!("run {}", release.repair_command())))
     }
 
     /// Changes with every commit.
@@ -71,37 +86,24 @@ pub async fn release_names(cluster: &Cluster, namespace: Option<&str>) -> Result
 
 /// A release that has not been recorded yet gives an empty record.
 pub async fn load(client: &Client) -> Result<StoredRecord> {
-    let (release, name) = (&client.release, client.release.record_name());
-    let read = async {
-        match client.cluster.get(&secrets(), Some(&release.namespace), &name).await? {
-            Some(head) => {
-                Ok(open(client, head).await.map_err(|error| Error::of(&error).or_kind(ErrorKind::Unreadable))?)
-            }
-            None => anyhow::Ok(StoredRecord::default()),
-        }
-    };
-    read.await
-        .with_context(|| format!("cannot read the record of release {release} (Secret/{}/{name})", release.namespace))
+    let stored = load_even_if_damaged(client).await?;
+    stored.check_undamaged(&client.release)?;
+    Ok(stored)
 }
 
-async fn open(client: &Client, head: Value) -> Result<StoredRecord> {
-    ensure!(
-        head["type"] == SECRET_TYPE && head.label(APPLY_SET_ID) == Some(&client.release.apply_set),
-        unreadable("that Secret is not Weft's record of it").advise("choose another name for the release")
-    );
-    let format = String::from_utf8_lossy(&data(&head, "format")?).into_owned();
-    ensure!(format == FORMAT, Error::unknown_format("it", format, FORMAT));
-    let (record, overflow): (Record, _) = if head["data"]["overflow"].is_string() {
-        let blob: Blob = serde_json::from_slice(&data(&head, "overflow")?)?;
-        (parts::read(client, &blob).await?, Some(blob))
-    } else {
-        (unpack(&data(&head, "record")?)?, None)
+pub async fn load_even_if_damaged(client: &Client) -> Result<StoredRecord> {
+    let release = &client.release;
+    let read = async {
+        match client.cluster.get(&secrets(), Some(&release.namespace), &release.record_name()).await? {
+            Some(head) => head::open(client, head).await,
+            None => Ok(StoredRecord::default()),
+        }
     };
-    ensure!(record.revisions.iter().all(is_within_limits), unreadable("it is damaged"));
-    for package in record.revisions.iter().flat_map(|revision| &revision.recipe.package) {
-        package.learn_secrets(&client.reporter);
-    }
-    Ok(StoredRecord { record, head: Some(head), overflow })
+    read.await.with_context(|| cannot_read(release))
+}
+
+fn cannot_read(release: &ReleaseId) -> String {
+    format!("cannot read the record of release {release} (Secret/{}/{})", release.namespace, release.record_name())
 }
 
 /// Weft never writes a revision past these limits. They are checked because the counts decide how much is allocated.
@@ -133,6 +135,9 @@ pub async fn commit(client: &Client, stored: &mut StoredRecord) -> Result<()> {
     }
     head["metadata"]["labels"][APPLY_SET_ID] = release.apply_set.as_str().into();
     head["metadata"]["annotations"] = apply_set_annotations(release, &stored.record);
+    if let Some(old) = stored.head.take_if(|old| !head::is_replaceable(old)) {
+        cluster.delete(&secrets(), &old, WriteMode::Persist).await.context("cannot replace the release's record")?;
+    }
     let written = match stored.resource_version() {
         Some(version) => {
             head["metadata"]["resourceVersion"] = version.into();
@@ -154,7 +159,7 @@ pub async fn commit(client: &Client, stored: &mut StoredRecord) -> Result<()> {
         }
         Err(error) => bail!(webhook::explain(cluster, &error).await.within("cannot write the release's record")),
     });
-    stored.overflow = overflow;
+    (stored.overflow, stored.damage) = (overflow, None);
     Ok(())
 }
 

@@ -33,7 +33,7 @@ pub async fn renew(now: &Prefetch, plan: &Planned) -> Result<Planned> {
 
 /// Refuses a plan whose release someone else has written since.
 pub async fn check_record_unchanged(now: &Prefetch, plan: &Planned) -> Result<()> {
-    let stored = now.record().await?;
+    let stored = now.record_for(plan.target.intent).await?;
     if stored.resource_version() == plan.stored.resource_version() {
         return Ok(());
     }

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::options::{Intent, PlanOptions};
+use super::prefetch::Prefetch;
 use super::target::{Stored, Target};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::ObjectId;
@@ -25,11 +26,20 @@ pub async fn revision(
 ) -> Result<Target> {
     let (objects, origin) = (store::objects_of(client, revision).await?, format!("revision {}", revision.number));
     let stored = Stored { objects, recipe: revision.recipe.clone(), origin: &origin, plugins };
-    Target::restore(stored, intent, options, &client.reporter).await
+    Target::restore(stored, intent, options, &client.reporter).await.map_err(|error| {
+        let advice = format!("run {}", client.release.repair_command());
+        if parts::is_unreadable(&error) { Error::of(&error).advise(advice).into() } else { error }
+    })
 }
 
 /// The target of a delete has only hooks, so that every member is pruned and the delete hooks run.
-pub async fn deletion(client: &Client, record: &Record, intent: Intent, options: &PlanOptions) -> Result<Target> {
+pub async fn deletion(prefetch: &Prefetch, intent: Intent, options: &PlanOptions) -> Result<Target> {
+    let (client, found) = (prefetch.client(), prefetch.record_for(intent).await?);
+    found.check_exists(&client.release)?;
+    if found.damage.as_ref().is_some_and(|damage| !damage.is_readable) {
+        client.reporter.warn("the record is damaged, so the plan cannot list the objects; they all stay");
+    }
+    let record = &found.record;
     let objects = match record.last_success().or(record.latest()) {
         Some(revision) if intent == Intent::Delete => objects_for_hooks(client, revision).await?,
         _ => Vec::new(),

@@ -52,7 +52,7 @@ pub async fn plan(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter)
         // What another writer created after the record was read looks like nobody's, and blocks the plan for no reason.
         let is_outdated = has_lost_a_namespace(&planned, &prefetch.client().release)
             || planned.changes.check_unblocked().is_err()
-                && again.record().await?.resource_version() != planned.stored.resource_version();
+                && again.record_for(target.intent).await?.resource_version() != planned.stored.resource_version();
         if !is_outdated {
             return Ok(planned);
         }
@@ -73,7 +73,7 @@ fn has_lost_a_namespace(planned: &Planned, release: &ReleaseId) -> bool {
 }
 
 async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter) -> Result<Planned> {
-    let (client, view, stored) = (prefetch.client(), prefetch.view(), prefetch.record().await?);
+    let (client, view, stored) = (prefetch.client(), prefetch.view(), prefetch.record_for(target.intent).await?);
     let wanted = target.rendered.set.objects().map(|object| (object.id.clone(), object.version().to_string()));
     let upkeep = async {
         let may_be_unchanged = matches!(target.intent, Intent::Apply | Intent::Rollback(_));

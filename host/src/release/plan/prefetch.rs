@@ -10,6 +10,7 @@ use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 
 use super::crd::CRD;
+use super::options::Intent;
 use super::order::API_SERVICE;
 use crate::cluster::View;
 use crate::error::Error;
@@ -68,6 +69,11 @@ impl Prefetch {
         self.reads.record().await
     }
 
+    /// Like `record`, but a record that is only to be dropped may be damaged.
+    pub async fn record_for(&self, intent: Intent) -> Result<Arc<StoredRecord>> {
+        if intent == Intent::Orphan { self.reads.stored().await } else { self.record().await }
+    }
+
     /// Like `record`, for commands that make no sense without one.
     pub async fn existing_record(&self) -> Result<Arc<StoredRecord>> {
         let stored = self.record().await?;
@@ -95,7 +101,13 @@ impl Prefetch {
 
 impl Reads {
     async fn record(&self) -> Result<Arc<StoredRecord>> {
-        let load = async || store::load(&self.client).await.map(Arc::new).map_err(Error::from);
+        let stored = self.stored().await?;
+        stored.check_undamaged(&self.client.release)?;
+        Ok(stored)
+    }
+
+    async fn stored(&self) -> Result<Arc<StoredRecord>> {
+        let load = async || store::load_even_if_damaged(&self.client).await.map(Arc::new).map_err(Error::from);
         Ok(self.record.get_or_init(load).await.clone()?)
     }
 
