@@ -26,6 +26,7 @@ mod marks;
 mod ownership;
 mod pending;
 mod plan;
+mod salvage;
 mod saved;
 mod status;
 mod store;

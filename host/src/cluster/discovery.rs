@@ -124,6 +124,13 @@ impl Cluster {
         Ok(catalogue.namespaced_resources())
     }
 
+    /// One version of every kind that has stored objects, and an API group whose kinds are left out because it is down.
+    pub(crate) async fn stored_resources(&self) -> Result<(Vec<Resource>, Option<String>), ApiError> {
+        let mut guard = self.whole_catalogue().await?;
+        let catalogue = guard.get_or_insert_default();
+        Ok((catalogue.stored_resources(), catalogue.unavailable_group().map(Into::into)))
+    }
+
     /// The server's version, and its APIs as Helm names them: `group/version` and `group/version/Kind`.
     pub(crate) async fn version_and_apis(&self) -> Result<(String, Vec<String>), ApiError> {
         let version = self.send(Request::new(Method::GET, "/version".into())).await?.body["gitVersion"].text().into();

@@ -9,7 +9,7 @@ pub mod record;
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
@@ -50,14 +50,10 @@ impl StoredRecord {
         self.head.is_some()
     }
 
-    /// For commands that make no sense without a record.
-    pub fn check_exists(&self, ReleaseId { name, namespace, .. }: &ReleaseId) -> Result<()> {
-        ensure!(
-            self.exists(),
-            Error::new(ErrorKind::NotFound, format!("there is no release `{name}` in namespace `{namespace}`"))
-                .advise("`weft list -A` shows all releases")
-        );
-        Ok(())
+    /// The names of the parts that it refers to.
+    pub fn parts_in_use(&self, release: &ReleaseId) -> BTreeSet<String> {
+        let blobs = self.record.revisions.iter().map(|revision| &revision.objects).chain(&self.overflow);
+        blobs.flat_map(|blob| parts::names(release, blob)).chain(self.record.lost_parts.iter().cloned()).collect()
     }
 
     pub fn check_undamaged(&self, release: &ReleaseId) -> Result<()> {
@@ -69,6 +65,11 @@ impl StoredRecord {
     pub fn resource_version(&self) -> Option<&str> {
         self.head.as_ref().map(|head| head["metadata"]["resourceVersion"].text())
     }
+}
+
+pub fn no_such_release(ReleaseId { name, namespace, .. }: &ReleaseId) -> Error {
+    Error::new(ErrorKind::NotFound, format!("there is no release `{name}` in namespace `{namespace}`"))
+        .advise("`weft list -A` shows all releases")
 }
 
 /// Whether a Secret is a part of any release's record, and if so whose.
@@ -107,7 +108,7 @@ fn cannot_read(release: &ReleaseId) -> String {
 }
 
 /// Weft never writes a revision past these limits. They are checked because the counts decide how much is allocated.
-fn is_within_limits(revision: &Revision) -> bool {
+pub fn is_within_limits(revision: &Revision) -> bool {
     revision.objects.parts <= MAX_PARTS
         && revision.recipe.package.iter().all(|package| package.placed_count() <= MAX_OBJECTS)
 }
@@ -126,7 +127,7 @@ pub async fn objects_of(client: &Client, revision: &Revision) -> Result<Vec<Valu
 pub async fn commit(client: &Client, stored: &mut StoredRecord) -> Result<()> {
     let Client { cluster, release, .. } = client;
     let packed = pack(&stored.record)?;
-    let overflow = if packed.len() > PART_BYTES { Some(parts::write(client, &packed).await?) } else { None };
+    let overflow = if packed.len() > PART_BYTES { Some(parts::write(client, &packed, None).await?) } else { None };
     let mut head = parts::new_secret(release, &release.record_name(), "head");
     head["data"]["format"] = BASE64_STANDARD.encode(FORMAT).into();
     match &overflow {
@@ -165,8 +166,7 @@ pub async fn commit(client: &Client, stored: &mut StoredRecord) -> Result<()> {
 
 /// Deletes the parts that the record no longer refers to.
 pub async fn delete_unused_parts(client: &Client, stored: &StoredRecord) -> Result<()> {
-    let in_use = stored.record.revisions.iter().map(|revision| &revision.objects).chain(&stored.overflow).collect();
-    parts::delete_unused(client, in_use).await
+    parts::delete_unused(client, &stored.parts_in_use(&client.release)).await
 }
 
 /// Deletes the whole record. The head goes last and stays readable, so that a kill leaves a release to delete again.

@@ -91,11 +91,14 @@ impl Catalogue {
         self.resources.get(&kind.group)?.iter().find(is_it).cloned()
     }
 
-    pub fn namespaced_resources(&self) -> Vec<Resource> {
+    /// One version of every kind that has stored objects.
+    pub fn stored_resources(&self) -> Vec<Resource> {
         let (all, mut seen) = (self.resources.values().flatten(), BTreeSet::new());
-        all.filter(|resource| resource.namespaced && resource.is_stored && seen.insert(&resource.kind))
-            .cloned()
-            .collect()
+        all.filter(|resource| resource.is_stored && seen.insert(&resource.kind)).cloned().collect()
+    }
+
+    pub fn namespaced_resources(&self) -> Vec<Resource> {
+        self.stored_resources().into_iter().filter(|resource| resource.namespaced).collect()
     }
 
     /// An API that is down still exists. Leaving it out would have a chart drop the objects that depend on it.

@@ -1,5 +1,6 @@
 //! Writes the record: once before anything else is written, and once at the end.
 
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -8,14 +9,21 @@ use super::inventory;
 use super::run::Run;
 use crate::error::{Error, ErrorKind};
 use crate::release::plan::change_set::Write;
-use crate::release::plan::hooks;
-use crate::release::store::record::{Control, Operation, Outcome, Recipe, Record, Revision};
+use crate::release::plan::options::Intent;
+use crate::release::plan::{hooks, planner};
+use crate::release::store::record::{Control, Operation, Outcome, Provenance, Recipe, Record, Revision};
 use crate::release::store::{self, StoredRecord, parts};
 
 /// Records the revision as in progress. `control` is set when a controller is the writer.
 pub async fn begin(run: Run<'_>, control: Option<&Control>) -> Result<StoredRecord> {
     let (plan, intent) = (run.plan, run.plan.target.intent);
-    let revision = if intent.makes_a_revision() { Some(new_revision(run).await?) } else { None };
+    let lost_record = match &plan.lost_record {
+        None if intent == Intent::Apply && !plan.stored.exists() => {
+            planner::find_lost_record(run.client, &plan.target, &run.client.reporter).await?
+        }
+        found => found.clone(),
+    };
+    let revision = if intent.makes_a_revision() { Some(new_revision(run, control).await?) } else { None };
     let mut stored = StoredRecord::clone(&plan.stored);
     stored.record = {
         let state = &mut *run.progress.lock();
@@ -23,6 +31,8 @@ pub async fn begin(run: Run<'_>, control: Option<&Control>) -> Result<StoredReco
         inventory::identify(record, &run.client.release, &plan.changes, &plan.idle_hooks);
         inventory::before_writes(record, &plan.changes, plan.target.recipe.package.as_ref(), &state.done);
         if let Some(revision) = revision {
+            let own: BTreeSet<String> = parts::names(&run.client.release, &revision.objects).collect();
+            record.lost_parts.extend(lost_record.iter().flat_map(|lost| lost.parts.difference(&own)).cloned());
             record.begin(revision);
             record.control =
                 control.map(|control| Control { approved: plan.changes.destructive_actions(), ..control.clone() });
@@ -39,23 +49,9 @@ pub async fn begin(run: Run<'_>, control: Option<&Control>) -> Result<StoredReco
 }
 
 /// Stores its objects on the way.
-async fn new_revision(Run { client, plan, .. }: Run<'_>) -> Result<Revision> {
-    let changes = &plan.changes;
-    let (objects, has_delete_hooks, recipe) = match plan.stored.record.latest() {
-        // A delete that fails leaves a release, whose objects are still those of the revision before.
-        Some(latest) if changes.operation == Operation::Delete => {
-            (latest.objects.clone(), latest.has_delete_hooks, latest.recipe.clone())
-        }
-        _ => {
-            let packed = parts::pack(&plan.target.values())?;
-            (
-                parts::write(client, &packed).await?,
-                Some(hooks::has_delete_hooks(plan.target.rendered.set.objects())),
-                Recipe { steps: changes.steps.clone(), ..plan.target.recipe.clone() },
-            )
-        }
-    };
-    Ok(Revision {
+async fn new_revision(Run { client, plan, .. }: Run<'_>, control: Option<&Control>) -> Result<Revision> {
+    let (changes, record) = (&plan.changes, &plan.stored.record);
+    let with = |objects, has_delete_hooks, recipe| Revision {
         number: changes.revision,
         operation: changes.operation,
         outcome: Outcome::InProgress,
@@ -67,7 +63,19 @@ async fn new_revision(Run { client, plan, .. }: Run<'_>) -> Result<Revision> {
         digest: Some(plan.digests.public.clone()),
         has_delete_hooks,
         recipe,
-    })
+    };
+    // A delete that fails leaves a release, whose objects are still those of the revision before.
+    if changes.operation == Operation::Delete
+        && let Some(latest) = record.latest()
+    {
+        return Ok(with(latest.objects.clone(), latest.has_delete_hooks, latest.recipe.clone()));
+    }
+    let packed = parts::pack(&plan.target.values())?;
+    let recipe = Recipe { steps: changes.steps.clone(), ..plan.target.recipe.clone() };
+    let revision =
+        with(parts::blob_of(&packed), Some(hooks::has_delete_hooks(plan.target.rendered.set.objects())), recipe);
+    parts::write(client, &packed, Some(&Provenance::of(&revision, record, control))).await?;
+    Ok(revision)
 }
 
 /// After a delete, that is the end of the record.

@@ -13,6 +13,7 @@ use crate::error::{Error, ErrorKind};
 use crate::manifest::ObjectId;
 use crate::release::client::Client;
 use crate::release::id::ReleaseId;
+use crate::release::salvage;
 use crate::release::store::record::{Operation, Recipe, Record, Revision};
 use crate::release::store::{self, parts};
 
@@ -35,7 +36,9 @@ pub async fn revision(
 /// The target of a delete has only hooks, so that every member is pruned and the delete hooks run.
 pub async fn deletion(prefetch: &Prefetch, intent: Intent, options: &PlanOptions) -> Result<Target> {
     let (client, found) = (prefetch.client(), prefetch.record_for(intent).await?);
-    found.check_exists(&client.release)?;
+    if !found.exists() {
+        check_remains(client, intent).await?;
+    }
     if found.damage.as_ref().is_some_and(|damage| !damage.is_readable) {
         client.reporter.warn("the record is damaged, so the plan cannot list the objects; they all stay");
     }
@@ -52,6 +55,26 @@ pub async fn deletion(prefetch: &Prefetch, intent: Intent, options: &PlanOptions
         set.objects().filter(|object| !object.is_hook()).map(|object| object.id.clone()).collect();
     set.entries.retain(|entry| !ordinary.contains(&entry.object.id));
     Ok(target)
+}
+
+/// With no head, a delete still clears up after a run that was killed before it wrote one, or after it deleted one.
+async fn check_remains(client: &Client, intent: Intent) -> Result<()> {
+    let release = &client.release;
+    match salvage::lost_record(client).await? {
+        Some(lost) if intent == Intent::Delete => {
+            let advice = format!(
+                "run {} first; `--orphan` drops the rest of the record, and keeps the objects",
+                release.repair_command()
+            );
+            bail!(parts::unreadable(lost.describe(release, |_| false)).advise(advice))
+        }
+        Some(lost) => client.reporter.warn(lost.describe(release, |_| false)),
+        None if parts::any_exists(client).await? || client.has_lease().await? => {
+            client.reporter.note(format!("release {release} has no record, only what an unfinished run left behind"))
+        }
+        None => bail!(store::no_such_release(release)),
+    }
+    Ok(())
 }
 
 /// A delete hook may be what takes the last backup, so none is passed over unless the user has been told.

@@ -26,6 +26,7 @@ use crate::plugin::{Entry, LiveState};
 use crate::release::client::Client;
 use crate::release::id::ReleaseId;
 use crate::release::ownership;
+use crate::release::salvage::{self, LostRecord};
 use crate::release::store::StoredRecord;
 use crate::report::Reporter;
 
@@ -40,6 +41,8 @@ pub struct Planned {
     pub digests: Digests,
     /// The hooks that exist from an earlier run, and that this plan neither runs nor prunes.
     pub idle_hooks: Vec<DesiredObject>,
+    /// Set if the target's own objects led to it. Any other is found only under the Lease.
+    pub lost_record: Option<LostRecord>,
     pub upkeep: Upkeep,
     pub made_at: Instant,
 }
@@ -101,11 +104,36 @@ async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter
     if !stored.exists() {
         planner.check_namespace_exists().await?;
     }
+    // Looking for parts goes through every Secret of the namespace, so a plan does it only on a suspicion.
+    let is_unrecorded = |desired: &DesiredObject| {
+        !client.release.is_own_namespace(desired.id())
+            && desired.live.as_ref().is_some_and(|live| ownership::bears_label(&client.release, live))
+    };
+    let is_suspect = !stored.exists() && objects.iter().any(is_unrecorded);
+    let lost_record = if is_suspect { find_lost_record(client, &target, reporter).await? } else { None };
+    if !stored.record.lost_parts.is_empty() {
+        reporter.warn(format!(
+            "an earlier record of this release was lost, so some of its objects may be in no record; run {}",
+            client.release.repair_command()
+        ));
+    }
     let (changes, idle_hooks) = planner.change_set(objects, &finished, reporter).await?;
     let digests = Digests::of(&changes, &target, &stored.record, client.cluster.server(), &client.release);
     tracing::debug!(release = %client.release, digest = digests.public, needs_write = changes.needs_write, "planned");
     drop(planner);
-    Ok(Planned { target, stored, changes, digests, idle_hooks, upkeep, made_at: Instant::now() })
+    Ok(Planned { target, stored, changes, digests, idle_hooks, lost_record, upkeep, made_at: Instant::now() })
+}
+
+/// For a release that has no head. It warns of what it finds.
+pub async fn find_lost_record(client: &Client, target: &Target, reporter: &Reporter) -> Result<Option<LostRecord>> {
+    let Some(lost) = salvage::lost_record(client).await? else { return Ok(None) };
+    let wanted: HashSet<&ObjectId> = target.rendered.set.objects().map(|object| &object.id).collect();
+    reporter.warn(format!(
+        "{}\n help: run {} first, to get the revisions back; an apply starts a new record, and keeps the old parts",
+        lost.describe(&client.release, |id| !wanted.contains(id)),
+        client.release.repair_command()
+    ));
+    Ok(Some(lost))
 }
 
 struct Planner<'a> {
@@ -137,6 +165,9 @@ impl Planner<'_> {
             .partition(|hook| removal::is_left_over_hook(plan, hook.id(), hook.live.as_deref()));
         let mut unwanted = removal::unwanted(plan, &running);
         unwanted.extend(left_over.iter().map(|hook| (hook.id().clone(), hook.object().version().into())));
+        if plan.intent == Intent::Delete && plan.record.revisions.is_empty() && self.owns_namespace().await? {
+            unwanted.push((plan.release.own_namespace(), "v1".into()));
+        }
         let (mut removals, mut stale_entries) = self.removals(unwanted).await?;
         stale_entries.extend(roles.foreign_namespaces.iter().map(|desired| desired.id().clone()));
         if self.upkeep.has_damaged_part || operation::needs_write(plan, &content_hash, &writes, &removals, &labellings)
@@ -208,6 +239,15 @@ impl Planner<'_> {
                 .with_remedy(Remedy::turn_on(&[Switch::CreateNamespace], ""))
         );
         Ok(())
+    }
+
+    /// A first install creates its Namespace before there is a record to list it.
+    async fn owns_namespace(&self) -> Result<bool> {
+        let id = self.client.release.own_namespace();
+        match self.view.get(&id, None).await {
+            Err(error) if error.is::<Forbidden>() => Ok(false),
+            live => Ok(live?.is_some_and(|live| self.context.owns(&id, &live))),
+        }
     }
 
     /// Decides again, from a new read, for as long as the object changes between its read and its dry run.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use futures::{FutureExt, TryFutureExt};
 use parking_lot::Mutex;
@@ -77,8 +77,15 @@ impl Prefetch {
     /// Like `record`, for commands that make no sense without one.
     pub async fn existing_record(&self) -> Result<Arc<StoredRecord>> {
         let stored = self.record().await?;
-        stored.check_exists(&self.client().release)?;
-        Ok(stored)
+        if stored.exists() {
+            return Ok(stored);
+        }
+        let (release, error) = (&self.client().release, store::no_such_release(&self.client().release));
+        if !parts::any_exists(self.client()).await? {
+            bail!(error);
+        }
+        let error = error.map_message(|message| format!("{message}, but there are parts of its record"));
+        bail!(error.advise(format!("if the record was lost, run {}", release.repair_command())))
     }
 
     pub async fn upkeep(&self) -> Result<Upkeep> {

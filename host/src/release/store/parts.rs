@@ -1,6 +1,6 @@
 //! Compressed JSON in Secrets: as the value of one key, or cut into immutable parts that are named after their content.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::record::Blob;
+use super::record::{Blob, Provenance};
 use crate::cluster::{Cluster, Query, Resource, WriteMode, webhook};
 use crate::error::{ApiError, Error, ErrorKind};
 use crate::manifest::fields::Fields;
@@ -24,6 +24,7 @@ use crate::release::marks;
 
 /// A Secret holds at most 1 MiB.
 pub const PART_BYTES: usize = 900 << 10;
+const MAX_PROVENANCE_BYTES: usize = 100 << 10;
 const MAX_UNPACKED_BYTES: usize = 1 << 30;
 pub const MAX_PARTS: usize = MAX_UNPACKED_BYTES / PART_BYTES + 1;
 /// A retry after a lost answer meets the same conflict as a part that was there before, so two tries are too few.
@@ -46,12 +47,25 @@ pub fn new_secret(release: &ReleaseId, name: &str, role: &str) -> Value {
     })
 }
 
+pub fn blob_of(packed: &[u8]) -> Blob {
+    Blob { sha256: hex::encode(Sha256::digest(packed)), parts: packed.len().div_ceil(PART_BYTES) }
+}
+
 /// Stores what [`pack`] made. A part that exists already is left as it is, unless it has been altered.
-pub async fn write(Client { cluster, release, .. }: &Client, packed: &[u8]) -> Result<Blob> {
-    let blob = Blob { sha256: hex::encode(Sha256::digest(packed)), parts: packed.len().div_ceil(PART_BYTES) };
+/// The `provenance` goes into the first part, if there is room for it.
+pub async fn write(
+    Client { cluster, release, .. }: &Client,
+    packed: &[u8],
+    provenance: Option<&Provenance>,
+) -> Result<Blob> {
+    let blob = blob_of(packed);
+    let mut provenance = provenance.map(pack).transpose()?.filter(|packed| packed.len() <= MAX_PROVENANCE_BYTES);
     for (name, bytes) in names(release, &blob).zip(packed.chunks(PART_BYTES)) {
         let mut part = new_secret(release, &name, "part");
         part["data"]["part"] = BASE64_STANDARD.encode(bytes).into();
+        if let Some(provenance) = provenance.take() {
+            part["data"]["provenance"] = BASE64_STANDARD.encode(provenance).into();
+        }
         part["immutable"] = true.into();
         if let Err(error) = create(cluster, &part).await {
             bail!(webhook::explain(cluster, &error).await.within("cannot write the release's record"));
@@ -108,18 +122,30 @@ pub async fn read<T: DeserializeOwned>(Client { cluster, release, .. }: &Client,
     unpack(&packed)
 }
 
-/// Deletes the release's parts, except those of the blobs that are `in_use`.
-pub async fn delete_unused(Client { cluster, release, .. }: &Client, in_use: Vec<&Blob>) -> Result<()> {
-    let in_use: HashSet<String> = in_use.into_iter().flat_map(|blob| names(release, blob)).collect();
-    let (resource, labels) = (secrets(), format!("{ROLE}=part,{}={}", marks::RELEASE, release.name));
-    let query = Query { namespace: Some(&release.namespace), labels: &labels, metadata_only: true, ..Query::default() };
-    let parts = cluster.list(&resource, query).await?;
+/// Every Secret that is labelled as one of the release's parts.
+pub async fn list(Client { cluster, release, .. }: &Client, metadata_only: bool) -> Result<Vec<Value>, ApiError> {
+    let labels = format!("{ROLE}=part,{}={}", marks::RELEASE, release.name);
+    let query = Query { namespace: Some(&release.namespace), labels: &labels, metadata_only, ..Query::default() };
+    cluster.list(&secrets(), query).await
+}
+
+/// Whether the release has any part. False for a user who may not know.
+pub async fn any_exists(client: &Client) -> Result<bool> {
+    match list(client, true).await {
+        Err(error) if error.is_forbidden() => Ok(false),
+        parts => Ok(!parts.context("cannot look for the parts of the release's record")?.is_empty()),
+    }
+}
+
+/// Deletes the release's parts, except those whose names are `in_use`.
+pub async fn delete_unused(client: &Client, in_use: &BTreeSet<String>) -> Result<()> {
+    let (cluster, resource, parts) = (&client.cluster, secrets(), list(client, true).await?);
     let unused = parts.iter().filter(|part| !in_use.contains(part.name()));
     let deletions = unused.map(|part| cluster.delete(&resource, part, WriteMode::Persist));
     try_join_all(deletions).await.map(drop).context("cannot delete old revisions")
 }
 
-fn names(release: &ReleaseId, blob: &Blob) -> impl Iterator<Item = String> {
+pub fn names(release: &ReleaseId, blob: &Blob) -> impl Iterator<Item = String> {
     let stem = format!("{}.{:.20}", release.record_name(), blob.sha256);
     (0..blob.parts).map(move |index| format!("{stem}.{index}"))
 }

@@ -23,6 +23,36 @@ pub struct Record {
     pub revisions: Vec<Revision>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub control: Option<Control>,
+    /// The names of the parts of an earlier record whose head was lost. They are kept until a repair has read them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub lost_parts: BTreeSet<String>,
+}
+
+/// What is kept in a part beside a revision's objects, so that a repair can do without the head.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Provenance {
+    /// The first that had these objects, as it began.
+    pub revision: Revision,
+    /// The `sha256` of the objects of each earlier revision that had succeeded.
+    pub succeeded: BTreeSet<String>,
+    /// The namespace of the Release resource that owned the release.
+    pub controller: Option<String>,
+    /// A repair read the objects from the cluster, so they do not show what any input had.
+    pub is_snapshot: bool,
+}
+
+impl Provenance {
+    /// For a revision that follows those of `record`.
+    pub fn of(revision: &Revision, record: &Record, control: Option<&Control>) -> Self {
+        let succeeded = record.revisions.iter().filter(|earlier| earlier.outcome.is_success());
+        Self {
+            revision: revision.clone(),
+            succeeded: succeeded.map(|earlier| earlier.objects.sha256.clone()).collect(),
+            controller: control.map(|control| control.namespace.clone()),
+            is_snapshot: false,
+        }
+    }
 }
 
 /// What a controller keeps with a release that it owns.
