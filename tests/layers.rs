@@ -10,8 +10,14 @@ type ItemPath = Vec<String>;
 
 /// What a pure module may not name.
 const IMPURE: [&str; 5] = ["Cluster", "Client", "View", "Reporter", "Pipeline"];
-const PURE: [&str; 4] =
-    ["release::plan::decide", "release::apply::inventory", "release::apply::recheck", "release::apply::repetition"];
+const PURE: [&str; 6] = [
+    "release::plan::decide",
+    "release::apply::inventory",
+    "release::apply::recheck",
+    "release::apply::repetition",
+    "release::repair::changes",
+    "release::repair::mend",
+];
 
 /// The first column of the page's tables of layers, from the top down.
 fn layers() -> Vec<ItemPath> {

@@ -24,6 +24,7 @@ mod plugin;
 #[cfg(all(test, feature = "controller", feature = "authoring"))]
 mod reference;
 mod render;
+mod repair;
 mod rollback;
 #[cfg(feature = "authoring")]
 mod schema;
@@ -71,6 +72,8 @@ enum Command {
     Rollback(rollback::Args),
     /// Delete a release and its objects
     Delete(delete::Args),
+    /// Mend a release's damaged or lost record
+    Repair(repair::Args),
     /// Make, build, test and inspect plugins
     #[cfg(feature = "authoring")]
     #[command(subcommand)]
@@ -173,6 +176,7 @@ async fn run(Cli { command, globals }: Cli, console: &Console) -> Result<Answer>
         Command::History(args) => history::run(args, &globals, console).await,
         Command::List(args) => list::run(args, &globals, console).await,
         Command::Rollback(args) => rollback::run(args, &globals, console).await,
+        Command::Repair(args) => repair::run(args, &globals, console).await,
         Command::Delete(args) => delete::run(args, &globals, console).await,
     };
     done.map(|()| Answer::Yes)

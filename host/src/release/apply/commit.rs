@@ -80,15 +80,10 @@ async fn new_revision(Run { client, plan, .. }: Run<'_>, control: Option<&Contro
 
 /// After a delete, that is the end of the record.
 pub async fn success(run: Run<'_>, mut stored: StoredRecord) -> Result<()> {
-    let outcome = match run.plan.changes.operation {
-        Operation::Install => Outcome::Installed,
-        Operation::Upgrade => Outcome::Upgraded,
-        Operation::Rollback(_) => Outcome::RolledBack,
-        Operation::Delete => {
-            let deleted = store::delete(run.client, &mut stored).await;
-            // A Namespace that is being deleted refuses new Secrets, and takes the record with it anyway.
-            return if run.progress.lock().own_namespace.is_some() { Ok(()) } else { deleted };
-        }
+    let Some(outcome) = run.plan.changes.operation.success() else {
+        let deleted = store::delete(run.client, &mut stored).await;
+        // A Namespace that is being deleted refuses new Secrets, and takes the record with it anyway.
+        return if run.progress.lock().own_namespace.is_some() { Ok(()) } else { deleted };
     };
     stored.record = ended(run, outcome, None);
     store::commit(run.client, &mut stored).await?;

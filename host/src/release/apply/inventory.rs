@@ -38,7 +38,7 @@ pub fn before_writes(record: &mut Record, changes: &ChangeSet, package: Option<&
         }
         if let Some(member) = record.members.get_mut(write.id()) {
             member.component.clone_from(&write.change.component);
-            (member.depth, member.handed_over) = (depth_of(write, package), false);
+            (member.depth, member.handed_over, member.retained) = (depth_of(write, package), false, false);
         }
     }
     for removal in changes.removals.iter().filter(|removal| removal.is_handed_over) {
@@ -55,6 +55,7 @@ pub fn written(write: &Write, sent: &DesiredObject, result: &Value, package: Opt
         uid: result.uid().into(),
         pending: false,
         handed_over: false,
+        retained: false,
         component: write.change.component.clone(),
         depth: depth_of(write, package),
         applied: sent.fingerprint.clone(),

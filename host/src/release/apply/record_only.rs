@@ -1,8 +1,10 @@
 //! Work under the Lease that touches the record and no member.
 
 use anyhow::Result;
+use futures::FutureExt;
 
 use super::deadline::Deadline;
+use super::options::ApplyOptions;
 use super::prepare;
 use crate::error::{Error, ErrorKind};
 use crate::release::client::Client;
@@ -10,6 +12,20 @@ use crate::release::plan::planner::Planned;
 use crate::release::plan::prefetch::Prefetch;
 use crate::release::store;
 use crate::release::wait::tracker::Tracker;
+
+/// Does `work` once it has the Lease, within the time limit, and until `stop` completes.
+pub async fn run(
+    client: &Client,
+    options: &ApplyOptions,
+    stop: impl Future<Output = ()> + Send,
+    work: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    let tracker = Tracker::new(client);
+    let deadline = Deadline::new(options.timeout.saturating_sub(options.elapsed), stop.boxed().shared(), &tracker);
+    let result = under_lease(client, &tracker, &deadline, work).await;
+    client.reporter.waiting(Vec::new());
+    result
+}
 
 /// Finishes for a writer that was killed after its last commit: deletes its unused parts, and its Lease.
 pub async fn clean_up(client: &Client, plan: &Planned, tracker: &Tracker, deadline: &Deadline<'_>) -> Result<()> {

@@ -92,6 +92,9 @@ pub struct Member {
     /// Its component has been left to someone else, so it is never deleted.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub handed_over: bool,
+    /// A repair found it by its label, and in no stored revision. It is not deleted until a revision has written it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub retained: bool,
     /// Its component's depth. Deeper ones are deleted first.
     #[serde(skip_serializing_if = "is_zero")]
     pub depth: u32,
@@ -169,6 +172,18 @@ pub enum Outcome {
     RolledBack,
     Failed,
     Interrupted,
+}
+
+impl Operation {
+    /// How it ends if all goes well. A delete leaves no record to say so.
+    pub fn success(self) -> Option<Outcome> {
+        match self {
+            Self::Install => Some(Outcome::Installed),
+            Self::Upgrade => Some(Outcome::Upgraded),
+            Self::Rollback(_) => Some(Outcome::RolledBack),
+            Self::Delete => None,
+        }
+    }
 }
 
 impl Outcome {

@@ -129,6 +129,8 @@ fn why_a_member_stays<'a>(
         Some("it holds the release's record".into())
     } else if let Some(reason) = handed_over {
         Some(format!("its component is left to someone else: {reason}"))
+    } else if plan.record.members.get(id).is_some_and(|member| member.retained) {
+        Some("a repair found it by its label alone, so it is never pruned".into())
     } else if plan.spared.contains(id) {
         Some("it existed before the failed revision adopted it".into())
     } else if let Some(marker) = marks::keep_marker(live) {

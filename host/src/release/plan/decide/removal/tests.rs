@@ -41,6 +41,7 @@ fn only_an_unwanted_member_that_holds_no_data_is_deleted() {
     #[rustfmt::skip]
     let cases: &[Case] = &[
         ("left the input", |_| {}, "delete"),
+        ("found by a repair", |s| s.member().retained = true, "retain: a repair found it by its label alone, so it is never pruned"),
         ("still in the input", |s| s.set.entries.push(entry(&s.manifest)), "wanted"),
         ("in a repair", |s| s.intent = Intent::Repair(Operation::Install), "wanted"),
         ("a hook that a delete does not run", |s| { s.set.entries.push(entry(&s.manifest)); s.intent = Intent::Delete }, "delete"),
