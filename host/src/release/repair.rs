@@ -1,6 +1,7 @@
 //! Mends a damaged or lost record. It writes the record's own Secrets, and never a member.
 
 mod changes;
+mod fingerprints;
 mod mend;
 
 use std::collections::BTreeSet;
@@ -81,6 +82,9 @@ async fn plan(release: &Release) -> Result<Option<RecordRepair>> {
     };
     let snapshot;
     (stored.record, snapshot) = mend::mend(&evidence, earlier.as_ref())?;
+    if earlier.is_none() {
+        fingerprints::recover(client, &mut stored.record, &evidence).await?;
+    }
     Ok(Some(RecordRepair {
         release: release.clone(),
         problems: problems.iter().map(|problem| reporter.redact(problem)).collect(),

@@ -7,7 +7,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::Value;
 
 use crate::manifest::fields::Fields;
 use crate::manifest::{Object, ObjectId, split_api_version};
@@ -16,7 +15,7 @@ use crate::plugin::Entry;
 use crate::release::id::ReleaseId;
 use crate::release::ownership::managed_fields;
 use crate::release::plan::decide::namespace_labels;
-use crate::release::plan::desired::{DesiredObject, WriteOptions};
+use crate::release::plan::desired::DesiredObject;
 use crate::release::salvage::blobs::{Blobs, StoredObjects};
 use crate::release::salvage::labelled::LiveObjects;
 use crate::release::store::record::{Control, Member, Record};
@@ -97,10 +96,7 @@ fn take_in_objects(record: &mut Record, evidence: &Evidence<'_>) {
             let component = components.next().flatten();
             let depth = package.zip(component.as_deref()).and_then(|(package, name)| package.component(name));
             let depth = depth.map_or(0, |component| component.depth);
-            let compared =
-                evidence.live.objects.get(&object.id).and_then(|live| compare(evidence.release, object, live));
-            let applied = compared.filter(|(_, differences)| *differences == 0).unwrap_or_default().0;
-            known.insert(&object.id, Member { component, depth, applied, ..Member::default() });
+            known.insert(&object.id, Member { component, depth, ..Member::default() });
         }
     }
     for (id, live) in evidence.live.managed(evidence.release) {
@@ -119,13 +115,11 @@ fn is_snapshot(stored: &StoredObjects) -> bool {
     stored.provenance.as_ref().is_some_and(|provenance| provenance.is_snapshot)
 }
 
-/// The fingerprint of a stored object, and the number of fields in which its live twin differs.
-fn compare(release: &ReleaseId, stored: &Object, live: &Arc<Value>) -> Option<(String, usize)> {
-    let entry = Arc::new(Entry::new(stored.clone()));
+/// A stored object beside its live twin, without the live steps. `None` if it has no twin.
+pub fn desired(Evidence { release, live, .. }: &Evidence<'_>, stored: &Object) -> Option<DesiredObject> {
+    let (live, entry) = (live.objects.get(&stored.id)?, Arc::new(Entry::new(stored.clone())));
     let desired = DesiredObject::new(release, 0, entry.clone(), None, None).ok()?;
-    let desired = desired.with_live(release, entry, Some(live.clone())).ok()?;
-    let differences = desired.differences(WriteOptions::default(), &[]).len();
-    Some((desired.fingerprint, differences))
+    desired.with_live(release, entry, Some(live.clone())).ok()
 }
 
 #[cfg(test)]

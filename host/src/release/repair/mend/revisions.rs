@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::{Evidence, compare};
+use super::{Evidence, desired};
 use crate::manifest::fields::Fields;
 use crate::manifest::{Object, ObjectId};
 use crate::release::marks;
+use crate::release::plan::desired::WriteOptions;
 use crate::release::plan::hooks;
 use crate::release::salvage::blobs::StoredObjects;
 use crate::release::store::record::{Operation, Outcome, Recipe, Revision};
@@ -39,7 +40,8 @@ pub fn recover(evidence: &Evidence<'_>) -> Vec<Revision> {
         });
     }
     if let Some(latest) = revisions.last_mut() {
-        end(latest, ordinary(closest).all(|object| is_ready(evidence, object)));
+        // A rollback to an empty revision would delete everything.
+        end(latest, !closest.objects.is_empty() && ordinary(closest).all(|object| is_ready(evidence, object)));
         // Nothing shows whether its hooks ran, so the same input has to count as new.
         if closest.objects.iter().any(Object::is_hook) {
             latest.content.clear();
@@ -82,8 +84,7 @@ fn end(revision: &mut Revision, has_succeeded: bool) {
 /// The fields that differ, and the objects that only one side has.
 fn distance(evidence: &Evidence<'_>, stored: &StoredObjects) -> usize {
     let differences = |object: &Object| {
-        let compared = evidence.live.objects.get(&object.id).and_then(|live| compare(evidence.release, object, live));
-        compared.map_or(1, |(_, differences)| differences)
+        desired(evidence, object).map_or(1, |desired| desired.differences(WriteOptions::default(), &[]).len())
     };
     let ids: HashSet<&ObjectId> = stored.objects.iter().map(Object::id).collect();
     let surplus = evidence.live.managed(evidence.release).filter(|(id, _)| !ids.contains(id));
