@@ -1,6 +1,6 @@
 //! A plan that waits for approval, kept in Secrets beside its Release resource. docs/formats.md describes it.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use super::id::ReleaseId;
 use super::plan::prefetch::Prefetch;
 use super::saved::SavedTarget;
+use super::store::head;
 use super::store::parts::{PART_BYTES, data, pack, secrets, unpack};
 use super::store::record::Operation;
 use super::{Plan, Release};
 use crate::cluster::{ApplyParams, Cluster, Query, WriteMode};
-use crate::error::Error;
 use crate::manifest::fields::Fields;
 use crate::manifest::hash;
 
@@ -68,16 +68,15 @@ pub struct PendingPlanStore<'a> {
 }
 
 impl PendingPlanStore<'_> {
-    /// `None` too for one whose writer was killed between two parts.
+    /// `None` too for one that is damaged, or whose writer was killed between two parts. It is then made again.
     pub async fn read(&self) -> Result<Option<PendingPlan>> {
         let mut parts = self.parts().await?;
         parts.retain(|part| part["metadata"]["ownerReferences"][0]["uid"] == self.resource.uid());
         parts.sort_by_key(|part| (part.name().len(), part.name().to_string()));
         let mut packed = Vec::new();
         for part in &parts {
-            let format = String::from_utf8_lossy(&data(part, "format")?).into_owned();
-            ensure!(format == FORMAT, Error::unknown_format("the pending plan", format, FORMAT));
-            packed.extend(data(part, "part")?);
+            head::checked_format(part, "the pending plan", FORMAT)?;
+            packed.extend(data(part, "part").unwrap_or_default());
         }
         Ok(unpack(&packed).ok())
     }

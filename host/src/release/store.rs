@@ -3,7 +3,7 @@
 //! One head Secret holds the record, and replacing it is the only commit. What does not fit there,
 //! and each revision's objects, go first into immutable parts that are named after their content.
 
-mod head;
+pub mod head;
 pub mod parts;
 pub mod record;
 

@@ -84,7 +84,8 @@ async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter
     };
     let ((), upkeep) = tokio::try_join!(view.prefetch(wanted.collect()), upkeep)?;
     if upkeep.has_damaged_part {
-        reporter.warn("the record has lost the objects of its latest revision, so a new revision stores them again");
+        reporter
+            .warn("the record has lost the objects of its latest revision; applying the same input stores them again");
     }
     let mut finished = target.rendered.clone();
     let run_options = client.run_options(target.recipe.version.as_deref(), view);

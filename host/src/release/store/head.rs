@@ -17,8 +17,7 @@ pub async fn open(client: &Client, head: Value) -> Result<StoredRecord> {
         head["type"] == SECRET_TYPE || is_labelled,
         unreadable("that Secret is not Weft's record of it").advise("choose another name for the release")
     );
-    let format = String::from_utf8_lossy(&data(&head, "format").unwrap_or_default()).into_owned();
-    ensure!(!is_newer(&format), Error::unknown_format("it", format.trim(), FORMAT));
+    let format = checked_format(&head, "it", FORMAT)?;
     let (record, overflow) = match contents(client, &head).await {
         Err(error) if parts::is_unreadable(&error) => return Ok(beyond_reading(head, Error::of(&error).message())),
         // Its members are then those of the release that it was copied from.
@@ -45,10 +44,17 @@ pub fn is_replaceable(head: &Value) -> bool {
     head["type"] == SECRET_TYPE && head["immutable"] != true
 }
 
+/// The `format` key of a Secret, which may be damaged. It is an error if it is later than the `known` one.
+pub fn checked_format(secret: &Value, subject: &str, known: &str) -> Result<String> {
+    let format = String::from_utf8_lossy(&data(secret, "format").unwrap_or_default()).into_owned();
+    ensure!(!is_newer(&format, known), Error::unknown_format(subject, format.trim(), known));
+    Ok(format)
+}
+
 /// Whatever looks like a later version counts as one, since taking it for damage would overwrite it.
-fn is_newer(format: &str) -> bool {
+fn is_newer(format: &str, known: &str) -> bool {
     let version = format.trim().trim_start_matches('v');
-    version != FORMAT
+    version != known
         && version.starts_with(|first| matches!(first, '1'..='9'))
         && version.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-'))
 }
@@ -76,10 +82,10 @@ mod tests {
     #[test]
     fn a_later_version_is_not_damage() {
         for format in ["2", "2\n", "10", "1.1", "v2", "2-beta"] {
-            assert!(is_newer(format), "{format:?}");
+            assert!(is_newer(format, "1"), "{format:?}");
         }
         for format in ["1", "1\n", "", "0", "garbage", "1\u{fffd}"] {
-            assert!(!is_newer(format), "{format:?}");
+            assert!(!is_newer(format, "1"), "{format:?}");
         }
     }
 }
