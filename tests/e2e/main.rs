@@ -47,6 +47,7 @@ mod plans;
 mod properties;
 mod pruning;
 mod reading;
+mod records;
 mod recreating;
 mod registries;
 mod release_names;

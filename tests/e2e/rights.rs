@@ -32,6 +32,8 @@ fn edit_in_one_namespace_is_enough_for_the_whole_life_cycle() {
     for command in ["apply --plan plan.json", "status r", "history r", "list", "rollback r --yes"] {
         lab.weft(&format!("{command} {AS}")).ok();
     }
+    lab.kubectl("delete secret/weft.r");
+    lab.weft(&format!("repair r --yes {AS}")).ok().prints(&["cannot list"]);
     assert_eq!(lab.config_maps().len(), 5);
     lab.apply(&(input("app:1") + &object("rbac.authorization.k8s.io/v1/ClusterRole", "$NS", "")), AS)
         .fails(&["ClusterRole/", "forbidden"]);
