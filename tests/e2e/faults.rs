@@ -1,10 +1,15 @@
 //! Kills, and a network that fails.
 
-use std::sync::mpsc;
-
-use crate::lab::{Lab, Ran, signal};
+use crate::campaign::{
+    self,
+    Injection::{KillAfter, KillBefore},
+};
+use crate::lab::Lab;
 use crate::objects::{config_map, config_maps, gadget, gadget_crd, job, secret, service};
 use crate::proxy::{Fault, Proxy, is_write};
+use crate::records::record_in;
+
+const APPLY: &str = "weft apply r -f - --yes --create-namespace";
 
 type Injection = fn() -> Fault;
 
@@ -12,23 +17,16 @@ fn names(numbers: std::ops::Range<usize>) -> Vec<String> {
     numbers.map(|number| format!("c{number:02}")).collect()
 }
 
-/// Kills an apply at one of its writes, which the server gets or not.
-fn kill_at(lab: &Lab, write: usize, arrives: bool, input: &str) {
-    let (proxy, (tell, process)) = (Proxy::start(lab), mpsc::channel());
-    let mut writes = 0;
-    proxy.script(move |request| {
-        writes += usize::from(is_write(request) && !request.starts_with("PUT /apis/coordination"));
-        if writes == write
-            && let Ok(process) = process.try_recv()
-        {
-            signal(process, "KILL");
-            return if arrives { Fault::None } else { Fault::Reset };
-        }
-        if writes < write { Fault::None } else { Fault::Reset }
-    });
-    let apply = lab.start("weft apply r -f - --yes --create-namespace --kubeconfig proxied", input);
-    tell.send(apply.id()).unwrap();
-    assert_eq!(Ran::of(apply).code, None, "there was no write {write} to kill it at");
+/// Kills a command at the `nth` of its writes that have `what` in them. The server gets that write or not.
+fn kill(lab: &Lab, (line, input): (&str, &str), (nth, what): (usize, &'static str), arrives: bool) {
+    let mut seen = 0;
+    let is_due = move |request: &str| {
+        seen += usize::from(request.contains(what));
+        seen == nth
+    };
+    let injection = if arrives { KillAfter } else { KillBefore };
+    let (ran, _) = campaign::inject(lab, &Proxy::start(lab), line, input, injection, is_due);
+    assert_eq!(ran.code, None, "there was no write {nth} to kill it at");
 }
 
 #[test]
@@ -44,7 +42,8 @@ fn after_a_kill_at_any_point_the_next_run_converges() {
             lab.apply(&config_maps(0..6, "old"), "--create-namespace").ok();
             lab.create(&config_map("bystander", ""));
         }
-        kill_at(&lab, write, arrives, &config_maps(2..if is_upgrade { 15 } else { 16 }, "killed"));
+        let killed = config_maps(2..if is_upgrade { 15 } else { 16 }, "killed");
+        kill(&lab, (APPLY, &killed), (write, ""), arrives);
         let next = config_maps(1..2, "next") + &config_maps(10..13, "next");
         lab.apply(&next, "--create-namespace").ok();
         let expected = [&["bystander".to_string()][..usize::from(is_upgrade)], &names(1..2), &names(10..13)].concat();
@@ -55,6 +54,41 @@ fn after_a_kill_at_any_point_the_next_run_converges() {
     for batch in points.chunks(14) {
         std::thread::scope(|scope| batch.iter().for_each(|point| _ = scope.spawn(|| converges(*point))));
     }
+}
+
+#[test]
+fn what_a_kill_leaves_outside_the_members_is_cleared_too() {
+    let first_write_of_the_record = |nth: usize| {
+        let lab = Lab::without_namespace();
+        kill(&lab, (APPLY, &config_map("c", "")), (nth, "/secrets"), false);
+        assert!(lab.exists("leases") && !lab.exists("secret/weft.r"));
+        lab.weft("delete r --yes").ok().prints(&["retain Namespace/"]).never_says(&["was lost"]);
+        assert!(!lab.exists("secrets,leases"));
+        lab.weft("delete r --yes").fails(&["there is no release"]);
+    };
+    let delete_hook = |arrives: bool, next: &str| {
+        let lab = Lab::new();
+        let input = config_map("c", "") + &job("farewell, annotations: {helm.sh/hook: pre-delete}", "tool:1", "");
+        lab.apply(&input, "").ok();
+        kill(&lab, ("weft delete r --yes", ""), (1, "/jobs/"), arrives);
+        assert_eq!(lab.exists("job/farewell"), arrives);
+        lab.run(next, &input).ok();
+        let members = record_in(&lab.get("secret/weft.r"))["members"].take();
+        assert!(!lab.exists("jobs") && members.as_array().unwrap().len() == 1, "{members}");
+    };
+    let last_write = || {
+        let lab = Lab::new();
+        kill(&lab, (APPLY, &config_map("c", "")), (1, "/leases/"), false);
+        lab.run(APPLY, &config_map("c", "")).ok().prints(&["up to date"]);
+        assert!(!lab.exists("leases"));
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| first_write_of_the_record(1));
+        scope.spawn(|| first_write_of_the_record(2));
+        scope.spawn(|| delete_hook(true, APPLY));
+        scope.spawn(|| delete_hook(false, "weft rollback r --yes"));
+        scope.spawn(last_write);
+    });
 }
 
 #[test]

@@ -22,6 +22,7 @@ mod applying;
 mod approval;
 mod authoring;
 mod autoscalers;
+mod campaign;
 mod connecting;
 mod controller;
 mod controller_approval;

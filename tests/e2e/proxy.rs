@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Child, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -31,7 +31,10 @@ type Script = Box<dyn FnMut(&str) -> Fault + Send>;
 pub struct Proxy {
     /// `kubectl proxy`, which does the TLS.
     upstream: Child,
+    address: String,
     script: Arc<Mutex<Script>>,
+    /// Each write that is under way holds it for reading.
+    writing: Arc<RwLock<()>>,
     requests: Arc<Mutex<Vec<String>>>,
 }
 
@@ -58,14 +61,20 @@ impl Proxy {
         let cluster = &mut config["clusters"][0]["cluster"];
         *cluster = json!({"server": "http://127.0.0.1:1", "proxy-url": cluster["server"]});
         lab.file("tunnelled", config.to_string());
-        let proxy =
-            Self { upstream, script: Arc::new(Mutex::new(Box::new(|_| Fault::None))), requests: Arc::default() };
-        let (script, requests) = (proxy.script.clone(), proxy.requests.clone());
+        let proxy = Self {
+            upstream,
+            address: address.clone(),
+            writing: Arc::default(),
+            script: Arc::new(Mutex::new(Box::new(|_| Fault::None))),
+            requests: Arc::default(),
+        };
+        let (script, requests, writing) = (proxy.script.clone(), proxy.requests.clone(), proxy.writing.clone());
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let (script, requests, address) = (script.clone(), requests.clone(), address.clone());
+                let writing = writing.clone();
                 // A client may hang up at any point.
-                std::thread::spawn(move || _ = serve(client, &address, &script, &requests));
+                std::thread::spawn(move || _ = serve(client, &address, &script, &requests, &writing));
             }
         });
         proxy
@@ -79,6 +88,19 @@ impl Proxy {
     /// The method and URL of each request since the last call.
     pub fn take_requests(&self) -> Vec<String> {
         std::mem::take(&mut self.requests.lock().unwrap())
+    }
+
+    /// Waits until the server has answered each write that has been passed on, even if its sender is dead.
+    pub fn wait_for_writes(&self) {
+        drop(self.writing.write());
+    }
+
+    /// Reads a path of the API, past the script. It is much cheaper than running kubectl.
+    pub fn get(&self, path: &str) -> Value {
+        let (mut server, mut answer) = (TcpStream::connect(&self.address).unwrap(), String::new());
+        write!(server, "GET {path} HTTP/1.0\r\nhost: {}\r\n\r\n", self.address).unwrap();
+        server.read_to_string(&mut answer).unwrap();
+        serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap()
     }
 
     pub fn take_writes(&self) -> Vec<String> {
@@ -98,6 +120,7 @@ fn serve(
     upstream: &str,
     script: &Mutex<Script>,
     requests: &Mutex<Vec<String>>,
+    writing: &RwLock<()>,
 ) -> std::io::Result<()> {
     let mut reader = BufReader::new(client.try_clone()?);
     let mut head: Vec<String> =
@@ -105,7 +128,7 @@ fn serve(
     let Some(line) = head.first() else { return Ok(()) };
     if line.starts_with("CONNECT") {
         client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-        return serve(client, upstream, script, requests);
+        return serve(client, upstream, script, requests, writing);
     }
     let mut body =
         vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0)];
@@ -113,6 +136,7 @@ fn serve(
     let is_dry_delete = line.starts_with("DELETE") && String::from_utf8_lossy(&body).contains(r#""dryRun":["All"]"#);
     let request = line.replace(" HTTP/1.1", if is_dry_delete { "?dryRun=All" } else { "" });
     requests.lock().unwrap().push(request.clone());
+    let _writing = is_write(&request).then(|| writing.read());
     let fault = script.lock().unwrap()(&request);
     match fault {
         Fault::Status(code) => {
