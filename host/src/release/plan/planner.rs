@@ -161,11 +161,18 @@ impl Planner<'_> {
         let hook_operation = operation::hook_operation(plan, &writes);
         let hooks = operation::hooks_of(hook_operation, roles.hooks.clone(), &writes)?;
         let running: Vec<&ObjectId> = hooks.iter().map(|(desired, _)| desired.id()).collect();
-        let (left_over, idle_hooks): (Vec<_>, Vec<_>) = operation::idle_hooks(plan, roles.hooks, &running, &writes)
-            .into_iter()
-            .partition(|hook| removal::is_left_over_hook(plan, hook.id(), hook.live.as_deref()));
-        let mut unwanted = removal::unwanted(plan, &running);
-        unwanted.extend(left_over.iter().map(|hook| (hook.id().clone(), hook.object().version().into())));
+        let (mut unwanted, mut idle_hooks) = (removal::unwanted(plan, &running), Vec::new());
+        for hook in operation::idle_hooks(plan, roles.hooks, &running, &writes) {
+            if self
+                .facts
+                .decide(|facts| removal::is_left_over_hook(plan, hook.id(), hook.live.as_deref(), facts))
+                .await?
+            {
+                unwanted.push((hook.id().clone(), hook.object().version().into()));
+            } else {
+                idle_hooks.push(hook);
+            }
+        }
         if plan.intent == Intent::Delete && plan.record.revisions.is_empty() && self.owns_namespace().await? {
             unwanted.push((plan.release.own_namespace(), "v1".into()));
         }

@@ -37,14 +37,21 @@ pub fn unwanted(plan: PlanContext<'_>, hooks: &[&ObjectId]) -> Vec<(ObjectId, St
 ///
 /// After a revision that did not succeed, that is so if the run which was cut short would have deleted the object. It is
 /// judged by the `live` object's own annotations, so that a member which only now becomes a hook stays.
-pub fn is_left_over_hook(plan: PlanContext<'_>, id: &ObjectId, live: Option<&Value>) -> bool {
-    let Some(live) = live else { return true };
+pub fn is_left_over_hook<'a>(
+    plan: PlanContext<'_>,
+    id: &'a ObjectId,
+    live: Option<&Value>,
+    facts: &Facts,
+) -> Decision<'a, bool> {
+    let Some(live) = live else { return Ok(true) };
     let hook = Object::new(live.clone()).ok().and_then(|object| Hook::of(&object).ok()?);
     let would_be_gone = hook.is_some_and(|hook| {
         hook.runs_only_in_a_delete()
             || hook.delete_on_success && readiness::completion(&id.kind, live) == Verdict::Ready
     });
-    would_be_gone && plan.record.latest().is_some_and(|latest| !latest.outcome.is_success())
+    let was_cut_short = plan.record.latest().is_some_and(|latest| !latest.outcome.is_success());
+    // No delete policy applies to a hook that holds data, so not even `delete_data` may take it.
+    Ok(would_be_gone && was_cut_short && !deletion_guard::is_protected(id, live, facts)?)
 }
 
 /// Judges the object by itself. A deletion still has to pass [`confirm`].

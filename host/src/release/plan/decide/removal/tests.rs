@@ -157,7 +157,12 @@ fn a_hook_is_left_over_only_if_a_run_that_was_cut_short_would_have_deleted_it() 
         scene.add_revision(latest);
         scene.live()["metadata"]["annotations"] = json!({"helm.sh/hook": events, "helm.sh/hook-delete-policy": policy});
         scene.live()["status"] = json!({"conditions": [{"type": condition, "status": "True"}]});
-        assert_eq!(is_left_over_hook(scene.context(), &scene.id, scene.live.as_ref()), expected, "{case:?}");
-        assert!(is_left_over_hook(scene.context(), &scene.id, None));
+        let is_left_over =
+            |scene: &Scene| decided(is_left_over_hook(scene.context(), &scene.id, scene.live.as_ref(), &scene.facts));
+        assert_eq!(is_left_over(&scene), Ok(expected), "{case:?}");
+        scene.own_a_claim();
+        assert_eq!(is_left_over(&scene), Ok(false), "{case:?}");
+        scene.live = None;
+        assert_eq!(is_left_over(&scene), Ok(true), "{case:?}");
     }
 }
