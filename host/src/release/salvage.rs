@@ -3,7 +3,7 @@
 pub mod blobs;
 pub mod labelled;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
@@ -13,6 +13,8 @@ use super::client::Client;
 use super::id::ReleaseId;
 use super::store::{self, parts};
 use crate::manifest::ObjectId;
+use crate::plugin::Set;
+use crate::report::Reporter;
 
 const SHOWN_OBJECTS: usize = 30;
 
@@ -56,6 +58,18 @@ pub async fn lost_record(client: &Client) -> Result<Option<LostRecord>> {
         parts: blobs.names,
         objects: live.managed(&client.release).map(|(id, _)| id.clone()).collect(),
     }))
+}
+
+/// Like [`lost_record`], for an apply of this `input`.
+pub async fn warn_of_lost_record(client: &Client, input: &Set, reporter: &Reporter) -> Result<Option<LostRecord>> {
+    let Some(lost) = lost_record(client).await? else { return Ok(None) };
+    let wanted: HashSet<&ObjectId> = input.objects().map(|object| &object.id).collect();
+    reporter.warn(format!(
+        "{}\n help: run {} first, to get the revisions back; an apply starts a new record, and keeps the old parts",
+        lost.describe(&client.release, |id| !wanted.contains(id)),
+        client.release.repair_command()
+    ));
+    Ok(Some(lost))
 }
 
 /// Only the release's Namespace is written before the head. So any other stored object that exists shows that there

@@ -9,8 +9,9 @@ use super::inventory;
 use super::run::Run;
 use crate::error::{Error, ErrorKind};
 use crate::release::plan::change_set::Write;
+use crate::release::plan::hooks;
 use crate::release::plan::options::Intent;
-use crate::release::plan::{hooks, planner};
+use crate::release::salvage;
 use crate::release::store::record::{Control, Operation, Outcome, Provenance, Recipe, Record, Revision};
 use crate::release::store::{self, StoredRecord, parts};
 
@@ -19,7 +20,7 @@ pub async fn begin(run: Run<'_>, control: Option<&Control>) -> Result<StoredReco
     let (plan, intent) = (run.plan, run.plan.target.intent);
     let lost_record = match &plan.lost_record {
         None if intent == Intent::Apply && !plan.stored.exists() => {
-            planner::find_lost_record(run.client, &plan.target, &run.client.reporter).await?
+            salvage::warn_of_lost_record(run.client, &plan.target.rendered.set, &run.client.reporter).await?
         }
         found => found.clone(),
     };

@@ -111,7 +111,8 @@ async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter
             && desired.live.as_ref().is_some_and(|live| ownership::bears_label(&client.release, live))
     };
     let is_suspect = !stored.exists() && objects.iter().any(is_unrecorded);
-    let lost_record = if is_suspect { find_lost_record(client, &target, reporter).await? } else { None };
+    let lost_record =
+        if is_suspect { salvage::warn_of_lost_record(client, &target.rendered.set, reporter).await? } else { None };
     if !stored.record.lost_parts.is_empty() {
         reporter.warn(format!(
             "an earlier record of this release was lost, so some of its objects may be in no record; run {}",
@@ -123,18 +124,6 @@ async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter
     tracing::debug!(release = %client.release, digest = digests.public, needs_write = changes.needs_write, "planned");
     drop(planner);
     Ok(Planned { target, stored, changes, digests, idle_hooks, lost_record, upkeep, made_at: Instant::now() })
-}
-
-/// For a release that has no head. It warns of what it finds.
-pub async fn find_lost_record(client: &Client, target: &Target, reporter: &Reporter) -> Result<Option<LostRecord>> {
-    let Some(lost) = salvage::lost_record(client).await? else { return Ok(None) };
-    let wanted: HashSet<&ObjectId> = target.rendered.set.objects().map(|object| &object.id).collect();
-    reporter.warn(format!(
-        "{}\n help: run {} first, to get the revisions back; an apply starts a new record, and keeps the old parts",
-        lost.describe(&client.release, |id| !wanted.contains(id)),
-        client.release.repair_command()
-    ));
-    Ok(Some(lost))
 }
 
 struct Planner<'a> {
