@@ -26,6 +26,8 @@ mod marks;
 mod ownership;
 mod pending;
 mod plan;
+mod repair;
+mod salvage;
 mod saved;
 mod status;
 mod store;
@@ -60,6 +62,7 @@ pub use plan::change::{Action, Change};
 pub use plan::limit::DeletionLimit;
 pub use plan::options::PlanOptions;
 pub(crate) use plan::prefetch::Prefetch;
+pub(crate) use repair::{RecordChange, RecordRepair};
 pub(crate) use saved::SavedPlan;
 pub(crate) use status::{ObjectStatus, Status, list};
 pub(crate) use store::record::{Operation, Revision};
@@ -159,10 +162,7 @@ impl Release {
     }
 
     async fn plan_end(&self, prefetch: &Prefetch, intent: Intent, options: &PlanOptions) -> Result<Plan> {
-        let target = async {
-            from_record::deletion(&self.client, &prefetch.existing_record().await?.record, intent, options).await
-        };
-        self.plan_target(prefetch, target, self.reporter()).await
+        self.plan_target(prefetch, from_record::deletion(prefetch, intent, options), self.reporter()).await
     }
 
     /// `reporter` gets the plan's warnings. The future is large, so it is boxed, or every caller's would be as large.

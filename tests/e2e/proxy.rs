@@ -3,7 +3,8 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Child, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, RwLock};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -19,6 +20,8 @@ pub enum Fault {
     PlainJson,
     Reset,
     Hang,
+    /// The server hears of the request only after this time. Other requests go on meanwhile.
+    Delay(Duration),
     /// The server does what is asked, and the connection breaks before the answer.
     LoseAnswer,
 }
@@ -28,7 +31,10 @@ type Script = Box<dyn FnMut(&str) -> Fault + Send>;
 pub struct Proxy {
     /// `kubectl proxy`, which does the TLS.
     upstream: Child,
+    address: String,
     script: Arc<Mutex<Script>>,
+    /// Each write that is under way holds it for reading.
+    writing: Arc<RwLock<()>>,
     requests: Arc<Mutex<Vec<String>>>,
 }
 
@@ -55,14 +61,20 @@ impl Proxy {
         let cluster = &mut config["clusters"][0]["cluster"];
         *cluster = json!({"server": "http://127.0.0.1:1", "proxy-url": cluster["server"]});
         lab.file("tunnelled", config.to_string());
-        let proxy =
-            Self { upstream, script: Arc::new(Mutex::new(Box::new(|_| Fault::None))), requests: Arc::default() };
-        let (script, requests) = (proxy.script.clone(), proxy.requests.clone());
+        let proxy = Self {
+            upstream,
+            address: address.clone(),
+            writing: Arc::default(),
+            script: Arc::new(Mutex::new(Box::new(|_| Fault::None))),
+            requests: Arc::default(),
+        };
+        let (script, requests, writing) = (proxy.script.clone(), proxy.requests.clone(), proxy.writing.clone());
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let (script, requests, address) = (script.clone(), requests.clone(), address.clone());
+                let writing = writing.clone();
                 // A client may hang up at any point.
-                std::thread::spawn(move || _ = serve(client, &address, &script, &requests));
+                std::thread::spawn(move || _ = serve(client, &address, &script, &requests, &writing));
             }
         });
         proxy
@@ -76,6 +88,19 @@ impl Proxy {
     /// The method and URL of each request since the last call.
     pub fn take_requests(&self) -> Vec<String> {
         std::mem::take(&mut self.requests.lock().unwrap())
+    }
+
+    /// Waits until the server has answered each write that has been passed on, even if its sender is dead.
+    pub fn wait_for_writes(&self) {
+        drop(self.writing.write());
+    }
+
+    /// Reads a path of the API, past the script. It is much cheaper than running kubectl.
+    pub fn get(&self, path: &str) -> Value {
+        let (mut server, mut answer) = (TcpStream::connect(&self.address).unwrap(), String::new());
+        write!(server, "GET {path} HTTP/1.0\r\nhost: {}\r\n\r\n", self.address).unwrap();
+        server.read_to_string(&mut answer).unwrap();
+        serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap()
     }
 
     pub fn take_writes(&self) -> Vec<String> {
@@ -95,6 +120,7 @@ fn serve(
     upstream: &str,
     script: &Mutex<Script>,
     requests: &Mutex<Vec<String>>,
+    writing: &RwLock<()>,
 ) -> std::io::Result<()> {
     let mut reader = BufReader::new(client.try_clone()?);
     let mut head: Vec<String> =
@@ -102,7 +128,7 @@ fn serve(
     let Some(line) = head.first() else { return Ok(()) };
     if line.starts_with("CONNECT") {
         client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-        return serve(client, upstream, script, requests);
+        return serve(client, upstream, script, requests, writing);
     }
     let mut body =
         vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0)];
@@ -110,6 +136,7 @@ fn serve(
     let is_dry_delete = line.starts_with("DELETE") && String::from_utf8_lossy(&body).contains(r#""dryRun":["All"]"#);
     let request = line.replace(" HTTP/1.1", if is_dry_delete { "?dryRun=All" } else { "" });
     requests.lock().unwrap().push(request.clone());
+    let _writing = is_write(&request).then(|| writing.read());
     let fault = script.lock().unwrap()(&request);
     match fault {
         Fault::Status(code) => {
@@ -118,7 +145,10 @@ fn serve(
         Fault::Answer(code, body) => client.write_all(answer(code, &body).as_bytes()),
         Fault::Reset => client.shutdown(Shutdown::Both),
         Fault::Hang => reader.read(&mut [0]).map(drop),
-        Fault::None | Fault::PlainJson | Fault::LoseAnswer => {
+        Fault::None | Fault::Delay(_) | Fault::PlainJson | Fault::LoseAnswer => {
+            if let Fault::Delay(time) = fault {
+                std::thread::sleep(time);
+            }
             if matches!(fault, Fault::PlainJson) {
                 head.retain(|line| !line.to_lowercase().starts_with("accept:"));
             }

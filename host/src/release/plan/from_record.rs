@@ -3,16 +3,19 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use serde_json::Value;
 
 use super::options::{Intent, PlanOptions};
+use super::prefetch::Prefetch;
 use super::target::{Stored, Target};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::ObjectId;
 use crate::release::client::Client;
 use crate::release::id::ReleaseId;
-use crate::release::store;
+use crate::release::salvage;
 use crate::release::store::record::{Operation, Recipe, Record, Revision};
+use crate::release::store::{self, parts};
 
 /// `plugins` holds any live steps of the revision that were not built in.
 pub async fn revision(
@@ -24,13 +27,24 @@ pub async fn revision(
 ) -> Result<Target> {
     let (objects, origin) = (store::objects_of(client, revision).await?, format!("revision {}", revision.number));
     let stored = Stored { objects, recipe: revision.recipe.clone(), origin: &origin, plugins };
-    Target::restore(stored, intent, options, &client.reporter).await
+    Target::restore(stored, intent, options, &client.reporter).await.map_err(|error| {
+        let advice = format!("run {}", client.release.repair_command());
+        if parts::is_unreadable(&error) { Error::of(&error).advise(advice).into() } else { error }
+    })
 }
 
 /// The target of a delete has only hooks, so that every member is pruned and the delete hooks run.
-pub async fn deletion(client: &Client, record: &Record, intent: Intent, options: &PlanOptions) -> Result<Target> {
+pub async fn deletion(prefetch: &Prefetch, intent: Intent, options: &PlanOptions) -> Result<Target> {
+    let (client, found) = (prefetch.client(), prefetch.record_for(intent).await?);
+    if !found.exists() {
+        check_remains(client, intent).await?;
+    }
+    if found.damage.as_ref().is_some_and(|damage| !damage.is_readable) {
+        client.reporter.warn("the record is damaged, so the plan cannot list the objects; they all stay");
+    }
+    let record = &found.record;
     let objects = match record.last_success().or(record.latest()) {
-        Some(revision) if intent == Intent::Delete => store::objects_of(client, revision).await?,
+        Some(revision) if intent == Intent::Delete => objects_for_hooks(client, revision).await?,
         _ => Vec::new(),
     };
     let stored = Stored { objects, recipe: Recipe::default(), origin: "the release's record", plugins: None };
@@ -41,6 +55,43 @@ pub async fn deletion(client: &Client, record: &Record, intent: Intent, options:
         set.objects().filter(|object| !object.is_hook()).map(|object| object.id.clone()).collect();
     set.entries.retain(|entry| !ordinary.contains(&entry.object.id));
     Ok(target)
+}
+
+/// With no head, a delete still clears up after a run that was killed before it wrote one, or after it deleted one.
+async fn check_remains(client: &Client, intent: Intent) -> Result<()> {
+    let release = &client.release;
+    match salvage::lost_record(client).await? {
+        Some(lost) if intent == Intent::Delete => {
+            let advice = format!(
+                "run {} first; `--orphan` drops the rest of the record, and keeps the objects",
+                release.repair_command()
+            );
+            bail!(parts::unreadable(lost.describe(release, |_| false)).advise(advice))
+        }
+        Some(lost) => client.reporter.warn(lost.describe(release, |_| false)),
+        None if parts::any_exists(client).await? || client.has_lease().await? => {
+            client.reporter.note(format!("release {release} has no record, only what an unfinished run left behind"))
+        }
+        None => bail!(store::no_such_release(release)),
+    }
+    Ok(())
+}
+
+/// A delete hook may be what takes the last backup, so none is passed over unless the user has been told.
+async fn objects_for_hooks(client: &Client, revision: &Revision) -> Result<Vec<Value>> {
+    match store::objects_of(client, revision).await {
+        Err(error) if parts::is_unreadable(&error) && revision.has_delete_hooks == Some(false) => {
+            client
+                .reporter
+                .warn(format!("{}; it has no delete hooks, so the delete can go on", Error::of(&error).message()));
+            Ok(Vec::new())
+        }
+        Err(error) if parts::is_unreadable(&error) => bail!(Error::of(&error).advise(format!(
+            "to run its delete hooks, first apply its input again; to go on without them, first run {}",
+            client.release.repair_command()
+        ))),
+        objects => objects,
+    }
 }
 
 /// A record has no revision only if a delete was killed at its very end.

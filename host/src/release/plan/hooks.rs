@@ -22,6 +22,11 @@ pub struct Hook {
     pub delete_on_failure: bool,
 }
 
+/// Whether any of these objects is a hook that a delete runs.
+pub fn has_delete_hooks<'a>(objects: impl IntoIterator<Item = &'a Object>) -> bool {
+    objects.into_iter().filter_map(|object| Hook::of(object).ok()?).any(|hook| hook.runs_in(Operation::Delete))
+}
+
 impl Hook {
     /// `None` for an ordinary object.
     pub fn of(object: &Object) -> Result<Option<Self>> {
@@ -60,6 +65,10 @@ impl Hook {
     /// False for a test, and for events that Helm itself does not know.
     pub fn ever_runs(&self) -> bool {
         OPERATIONS.into_iter().any(|operation| self.runs_in(operation))
+    }
+
+    pub fn runs_only_in_a_delete(&self) -> bool {
+        OPERATIONS.into_iter().all(|operation| self.runs_in(operation) == (operation == Operation::Delete))
     }
 
     pub fn unknown_events(&self) -> impl Iterator<Item = &String> {

@@ -15,7 +15,7 @@ use super::digest::Digests;
 use super::fact_finder::FactFinder;
 use super::hooks::Hook;
 use super::options::Intent;
-use super::prefetch::Prefetch;
+use super::prefetch::{Prefetch, Upkeep};
 use super::target::Target;
 use super::{locate, rights};
 use crate::cluster::{View, concurrently, webhook};
@@ -26,6 +26,7 @@ use crate::plugin::{Entry, LiveState};
 use crate::release::client::Client;
 use crate::release::id::ReleaseId;
 use crate::release::ownership;
+use crate::release::salvage::{self, LostRecord};
 use crate::release::store::StoredRecord;
 use crate::report::Reporter;
 
@@ -38,6 +39,11 @@ pub struct Planned {
     pub stored: Arc<StoredRecord>,
     pub changes: ChangeSet,
     pub digests: Digests,
+    /// The hooks that exist from an earlier run, and that this plan neither runs nor prunes.
+    pub idle_hooks: Vec<DesiredObject>,
+    /// Set if the target's own objects led to it. Any other is found only under the Lease.
+    pub lost_record: Option<LostRecord>,
+    pub upkeep: Upkeep,
     pub made_at: Instant,
 }
 
@@ -49,7 +55,7 @@ pub async fn plan(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter)
         // What another writer created after the record was read looks like nobody's, and blocks the plan for no reason.
         let is_outdated = has_lost_a_namespace(&planned, &prefetch.client().release)
             || planned.changes.check_unblocked().is_err()
-                && again.record().await?.resource_version() != planned.stored.resource_version();
+                && again.record_for(target.intent).await?.resource_version() != planned.stored.resource_version();
         if !is_outdated {
             return Ok(planned);
         }
@@ -70,9 +76,17 @@ fn has_lost_a_namespace(planned: &Planned, release: &ReleaseId) -> bool {
 }
 
 async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter) -> Result<Planned> {
-    let (client, view, stored) = (prefetch.client(), prefetch.view(), prefetch.record().await?);
+    let (client, view, stored) = (prefetch.client(), prefetch.view(), prefetch.record_for(target.intent).await?);
     let wanted = target.rendered.set.objects().map(|object| (object.id.clone(), object.version().to_string()));
-    view.prefetch(wanted.collect()).await?;
+    let upkeep = async {
+        let may_be_unchanged = matches!(target.intent, Intent::Apply | Intent::Rollback(_));
+        if may_be_unchanged { prefetch.upkeep().await } else { Ok(Upkeep::default()) }
+    };
+    let ((), upkeep) = tokio::try_join!(view.prefetch(wanted.collect()), upkeep)?;
+    if upkeep.has_damaged_part {
+        reporter
+            .warn("the record has lost the objects of its latest revision; applying the same input stores them again");
+    }
     let mut finished = target.rendered.clone();
     let run_options = client.run_options(target.recipe.version.as_deref(), view);
     target.pipeline.run_live_and_final_steps(&mut finished, &run_options, reporter).await?;
@@ -88,15 +102,29 @@ async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter
         missing: &missing,
         occupants: &OnceLock::new(),
     };
-    let planner = Planner { client, target: &target, view, context, facts: FactFinder::new(client) };
+    let planner = Planner { client, target: &target, view, context, upkeep, facts: FactFinder::new(client) };
     if !stored.exists() {
         planner.check_namespace_exists().await?;
     }
-    let changes = planner.change_set(objects, &finished, reporter).await?;
+    // Looking for parts goes through every Secret of the namespace, so a plan does it only on a suspicion.
+    let is_unrecorded = |desired: &DesiredObject| {
+        !client.release.is_own_namespace(desired.id())
+            && desired.live.as_ref().is_some_and(|live| ownership::bears_label(&client.release, live))
+    };
+    let is_suspect = !stored.exists() && objects.iter().any(is_unrecorded);
+    let lost_record =
+        if is_suspect { salvage::warn_of_lost_record(client, &target.rendered.set, reporter).await? } else { None };
+    if !stored.record.lost_parts.is_empty() {
+        reporter.warn(format!(
+            "an earlier record of this release was lost, so some of its objects may be in no record; run {}",
+            client.release.repair_command()
+        ));
+    }
+    let (changes, idle_hooks) = planner.change_set(objects, &finished, reporter).await?;
     let digests = Digests::of(&changes, &target, &stored.record, client.cluster.server(), &client.release);
     tracing::debug!(release = %client.release, digest = digests.public, needs_write = changes.needs_write, "planned");
     drop(planner);
-    Ok(Planned { target, stored, changes, digests, made_at: Instant::now() })
+    Ok(Planned { target, stored, changes, digests, idle_hooks, lost_record, upkeep, made_at: Instant::now() })
 }
 
 struct Planner<'a> {
@@ -104,26 +132,44 @@ struct Planner<'a> {
     target: &'a Target,
     view: &'a View,
     context: PlanContext<'a>,
+    upkeep: Upkeep,
     facts: FactFinder<'a>,
 }
 
 impl Planner<'_> {
+    /// Also returns the idle hooks that stay.
     async fn change_set(
         &self,
         objects: Vec<DesiredObject>,
         finished: &Rendered,
         reporter: &Reporter,
-    ) -> Result<ChangeSet> {
+    ) -> Result<(ChangeSet, Vec<DesiredObject>)> {
         let (plan, content_hash) = (self.context, self.target.content_hash());
         let roles = operation::roles(plan, objects);
         let mut writes = concurrently(roles.ordinary.into_iter().map(|desired| self.write(desired, None))).await?;
         let mut labellings = self.labellings(&roles.foreign_namespaces).await?;
         let hook_operation = operation::hook_operation(plan, &writes);
-        let hooks = operation::hooks_of(hook_operation, roles.hooks, &writes)?;
-        let unwanted = removal::unwanted(plan, &hooks.iter().map(|(desired, _)| desired.id()).collect::<Vec<_>>());
+        let hooks = operation::hooks_of(hook_operation, roles.hooks.clone(), &writes)?;
+        let running: Vec<&ObjectId> = hooks.iter().map(|(desired, _)| desired.id()).collect();
+        let (mut unwanted, mut idle_hooks) = (removal::unwanted(plan, &running), Vec::new());
+        for hook in operation::idle_hooks(plan, roles.hooks, &running, &writes) {
+            if self
+                .facts
+                .decide(|facts| removal::is_left_over_hook(plan, hook.id(), hook.live.as_deref(), facts))
+                .await?
+            {
+                unwanted.push((hook.id().clone(), hook.object().version().into()));
+            } else {
+                idle_hooks.push(hook);
+            }
+        }
+        if plan.intent == Intent::Delete && plan.record.revisions.is_empty() && self.owns_namespace().await? {
+            unwanted.push((plan.release.own_namespace(), "v1".into()));
+        }
         let (mut removals, mut stale_entries) = self.removals(unwanted).await?;
         stale_entries.extend(roles.foreign_namespaces.iter().map(|desired| desired.id().clone()));
-        if operation::needs_write(plan, &content_hash, &writes, &removals, &labellings) {
+        if self.upkeep.has_damaged_part || operation::needs_write(plan, &content_hash, &writes, &removals, &labellings)
+        {
             writes
                 .extend(concurrently(hooks.into_iter().map(|(desired, hook)| self.write(desired, Some(hook)))).await?);
         }
@@ -153,11 +199,12 @@ impl Planner<'_> {
         let last_package = plan.record.latest().and_then(|latest| latest.recipe.package.as_ref());
         let value_changes = plan.recipe.package.as_ref().map(|package| package.changes_since(last_package, reporter));
         let is_deployed = |object: &&Object| Hook::of(object).ok().flatten().is_none_or(|hook| hook.ever_runs());
-        Ok(ChangeSet {
+        let changes = ChangeSet {
             operation: operation::operation(plan),
             hook_operation,
             revision: operation::revision(plan),
-            needs_write: operation::needs_write(plan, &content_hash, &writes, &removals, &labellings),
+            needs_write: self.upkeep.has_damaged_part
+                || operation::needs_write(plan, &content_hash, &writes, &removals, &labellings),
             writes,
             labellings,
             removals,
@@ -174,7 +221,8 @@ impl Planner<'_> {
             },
             value_changes: value_changes.unwrap_or_default(),
             content_hash,
-        })
+        };
+        Ok((changes, idle_hooks))
     }
 
     async fn check_namespace_exists(&self) -> Result<()> {
@@ -189,6 +237,15 @@ impl Planner<'_> {
                 .with_remedy(Remedy::turn_on(&[Switch::CreateNamespace], ""))
         );
         Ok(())
+    }
+
+    /// A first install creates its Namespace before there is a record to list it.
+    async fn owns_namespace(&self) -> Result<bool> {
+        let id = self.client.release.own_namespace();
+        match self.view.get(&id, None).await {
+            Err(error) if error.is::<Forbidden>() => Ok(false),
+            live => Ok(live?.is_some_and(|live| self.context.owns(&id, &live))),
+        }
     }
 
     /// Decides again, from a new read, for as long as the object changes between its read and its dry run.

@@ -23,6 +23,36 @@ pub struct Record {
     pub revisions: Vec<Revision>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub control: Option<Control>,
+    /// The names of the parts of an earlier record whose head was lost. They are kept until a repair has read them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub lost_parts: BTreeSet<String>,
+}
+
+/// What is kept in a part beside a revision's objects, so that a repair can do without the head.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Provenance {
+    /// The first that had these objects, as it began.
+    pub revision: Revision,
+    /// The `sha256` of the objects of each earlier revision that had succeeded.
+    pub succeeded: BTreeSet<String>,
+    /// The namespace of the Release resource that owned the release.
+    pub controller: Option<String>,
+    /// A repair read the objects from the cluster, so they do not show what any input had.
+    pub is_snapshot: bool,
+}
+
+impl Provenance {
+    /// For a revision that follows those of `record`.
+    pub fn of(revision: &Revision, record: &Record, control: Option<&Control>) -> Self {
+        let succeeded = record.revisions.iter().filter(|earlier| earlier.outcome.is_success());
+        Self {
+            revision: revision.clone(),
+            succeeded: succeeded.map(|earlier| earlier.objects.sha256.clone()).collect(),
+            controller: control.map(|control| control.namespace.clone()),
+            is_snapshot: false,
+        }
+    }
 }
 
 /// What a controller keeps with a release that it owns.
@@ -62,6 +92,9 @@ pub struct Member {
     /// Its component has been left to someone else, so it is never deleted.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub handed_over: bool,
+    /// A repair found it by its label, and in no stored revision. It is not deleted until a revision has written it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub retained: bool,
     /// Its component's depth. Deeper ones are deleted first.
     #[serde(skip_serializing_if = "is_zero")]
     pub depth: u32,
@@ -83,6 +116,12 @@ pub struct Revision {
     pub content: String,
     /// Its objects as they were before the live steps.
     pub objects: Blob,
+    /// The digest of the plan that made it. Earlier versions of Weft did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// A delete that has no hooks to run can do without the objects. Earlier versions of Weft did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub has_delete_hooks: Option<bool>,
     #[serde(flatten)]
     pub recipe: Recipe,
 }
@@ -133,6 +172,18 @@ pub enum Outcome {
     RolledBack,
     Failed,
     Interrupted,
+}
+
+impl Operation {
+    /// How it ends if all goes well. A delete leaves no record to say so.
+    pub fn success(self) -> Option<Outcome> {
+        match self {
+            Self::Install => Some(Outcome::Installed),
+            Self::Upgrade => Some(Outcome::Upgraded),
+            Self::Rollback(_) => Some(Outcome::RolledBack),
+            Self::Delete => None,
+        }
+    }
 }
 
 impl Outcome {

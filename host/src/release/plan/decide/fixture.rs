@@ -180,6 +180,8 @@ impl Scene {
             adopts: false,
             content: "recorded".into(),
             objects: Blob { sha256: String::new(), parts: 0 },
+            digest: None,
+            has_delete_hooks: None,
             recipe: Recipe::default(),
         })
     }
