@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, eventually};
-use crate::objects::{config_map, deployment, object, pod, service, storage, workload};
+use crate::objects::{config_map, deployment, job, object, pod, service, storage, workload};
 
 /// A Deployment with no pods, whose pod spec has these fields.
 fn web(container: &str, pod: &str) -> String {
@@ -125,6 +125,23 @@ fn a_custom_resource_moves_to_a_version_that_its_other_managers_do_not_know() {
     lab.apply(&input("v1beta3", "c: 3"), "").fails(&["blocked", "spec.c"]);
     let widget = lab.get("widgets.v1beta3.$NS.test/w --cache-dir own-cache");
     assert_eq!([&widget["spec"], &widget["status"]], [&json!({"b": 3}), &json!({"phase": "Up"})]);
+}
+
+#[test]
+fn a_map_that_a_manifest_empties_or_fills_is_as_in_a_new_object() {
+    let (lab, fresh) = (Lab::new(), Lab::new());
+    let input = |context: &str, strategy: &str, selector: &str| {
+        web(&format!("name: main, image: 'app:1', securityContext: {{{context}}}"), "")
+            + &workload("DaemonSet", "agent", "app:1", &format!("updateStrategy: {{{strategy}}}"))
+            + &job("j", "tool:1", &format!("suspend: true, {selector}"))
+    };
+    let last = input("", "type: OnDelete", "selector: {}");
+    lab.apply(&input("runAsUser: 1", "", ""), "").ok();
+    lab.apply(&last, "--recreate").ok().prints(&["recreate Job/"]);
+    fresh.apply(&last, "").ok();
+    for name in ["deployment/web", "daemonset/agent"] {
+        assert_eq!(lab.get(name)["spec"], fresh.get(name)["spec"]);
+    }
 }
 
 #[test]

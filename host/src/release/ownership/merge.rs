@@ -29,8 +29,10 @@ impl Extra {
 #[derive(Default)]
 pub struct Merged {
     pub object: Value,
-    /// Those that it still has.
+    /// Those that it still has, and those that it lacks only because their map looks atomic.
     pub extras: Vec<Extra>,
+    /// The maps of the body that nobody manages yet. They are merged, although an apply may replace them whole.
+    pub unmanaged_maps: Vec<Place>,
     /// Each live string that the body replaces or drops.
     pub superseded: Vec<(Place, Value)>,
     /// Whether it lacks something that an apply would leave, because a deployment tool has applied that too.
@@ -153,7 +155,22 @@ impl Walk<'_> {
         match (live, wanted) {
             _ if live == wanted => {}
             (Value::Object(live), Value::Object(wanted)) if !is_atomic(claims) => {
+                if claims.is_empty() {
+                    self.found.unmanaged_maps.push(self.place.clone());
+                }
                 return self.maps(live, wanted, claims).into();
+            }
+            // An applied `{}` looks like an atomic map, and then an apply keeps the defaults in it.
+            (Value::Object(live), Value::Object(wanted)) => {
+                for (key, value) in live.iter().filter(|(key, _)| !wanted.contains_key(*key)) {
+                    let place = self.at(Step::Key(key.clone()), |walk| walk.place.clone());
+                    self.found.extras.push(Extra {
+                        place,
+                        value: value.clone(),
+                        managers: Vec::new(),
+                        is_deployed: false,
+                    });
+                }
             }
             (Value::Array(live), Value::Array(wanted)) => {
                 if let Some(keys) = item_keys(live, claims) {

@@ -16,7 +16,7 @@ use crate::cluster::Applied;
 use crate::error::{ApiError, Error, ErrorKind};
 use crate::manifest::fields::Fields;
 use crate::release::ownership::managed_fields;
-use crate::release::ownership::merge::{Extra, merge};
+use crate::release::ownership::merge::{Extra, Merged, merge};
 use crate::release::plan::desired::{DesiredObject, WriteOptions};
 use crate::release::plan::pre_patch::PrePatch;
 
@@ -61,8 +61,7 @@ fn from_answers<'a, 'f>(
     let base = PrePatch { migrates_managers, ..PrePatch::default() }.base(desired, live, options);
     let merged = merge(&base, &desired.body, &[]);
     let result = applied.as_ref().ok().map(|applied| &applied.object);
-    let is_gone = |extra: &&Extra| result.is_some_and(|result| extra.place.get(result).is_none());
-    let removed_anyway = merged.extras.iter().filter(is_gone).cloned().collect();
+    let removed_anyway = removed_anyway(&merged, applied);
     let search = Search { desired, options, migrates_managers, merged: &merged, removed_anyway, facts };
 
     let dropped = if has_new_manifest && !options.adopt { search.dropped_from_manifest()? } else { Vec::new() };
@@ -103,6 +102,21 @@ fn from_answers<'a, 'f>(
     warnings.extend(say_kept(kept.iter().filter(|extra| extra.place.get(&result.object).is_some())));
     let pre_patch = (needs_patch || !without.is_empty()).then(|| search.patch(&without));
     Ok(Update::Accepted(Accepted { result, pre_patch, warnings }))
+}
+
+/// The extras that an apply removes, although no field set shows that.
+fn removed_anyway(merged: &Merged, applied: &Result<Applied, ApiError>) -> Vec<Extra> {
+    let is_removed = |extra: &&Extra| match applied {
+        // It was applied under the names of another version, or is in a map that is replaced whole.
+        Ok(applied) => extra.place.get(&applied.object).is_none(),
+        // If the server objects to such a map as a whole, it has not merged it.
+        Err(refusal) => merged.unmanaged_maps.iter().any(|map| {
+            let is_named =
+                |(field, _): &(String, String)| map.overlaps(field) && map.keys().count() == field.split('.').count();
+            extra.place.0.starts_with(&map.0) && refusal.causes.iter().any(is_named)
+        }),
+    };
+    merged.extras.iter().filter(is_removed).cloned().collect()
 }
 
 /// An apply that moves an object to another version loses the empty maps that it brings.

@@ -14,7 +14,7 @@ pub struct Search<'a, 'm, 'f> {
     pub options: WriteOptions,
     pub migrates_managers: bool,
     pub merged: &'m Merged,
-    /// What an apply would remove, although no field set shows that: it was applied under another version's names.
+    /// What no patch may keep, since the apply after it would remove that.
     pub removed_anyway: Vec<Extra>,
     pub facts: &'f Facts,
 }
