@@ -207,7 +207,7 @@ fn the_server_refuses_a_release_that_makes_no_sense() {
         ("r", format!("{account}, source: {{configMap: {{name: a}}, oci: {{url: 'oci://a.test/b'}}}}"), "exactly one"),
         ("r", format!("{account}, {source}, interval: 0s"), "between 1s"),
         ("r", format!("{account}, {source}, approval: Maybe"), "Unsupported value"),
-        ("a.b", format!("{account}, {source}"), "no dot"),
+        (&"a".repeat(54), format!("{account}, {source}"), "at most 53 characters"),
     ] {
         let release = object("weft.dev/v1alpha1/Release", name, &format!("spec: {{{spec}}}"));
         fleet.lab.run("kubectl create -f -", &release).exits(1).warns(&[problem]);
