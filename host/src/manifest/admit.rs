@@ -56,6 +56,17 @@ pub fn check_metadata(object: &Object) -> Result<()> {
     Ok(())
 }
 
+/// Names an Argo CD hook that has only a `generateName`, after its content. A hook is created anew for each run anyway.
+pub fn name_generated_hook(object: &mut Value) {
+    /// The server keeps so much of a `generateName`, and adds five characters.
+    const STEM_LENGTH: usize = 58;
+    let stem: String = object["metadata"]["generateName"].text().chars().take(STEM_LENGTH).collect();
+    if !stem.is_empty() && object["metadata"]["name"].is_null() && object.is_hook() && object.annotation(HOOK).is_none()
+    {
+        object["metadata"]["name"] = format!("{stem}{:.5}", super::hash::short(object)).into();
+    }
+}
+
 /// Refuses an identity that appears twice. A Helm hook may share one with an ordinary object, or
 /// with a hook for other events.
 pub fn check_unique<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Result<()> {

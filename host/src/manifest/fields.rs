@@ -4,6 +4,8 @@ use serde_json::{Map, Value};
 
 /// Marks an object as a Helm hook, with a list of events.
 pub const HOOK: &str = "helm.sh/hook";
+/// Marks an object as an Argo CD hook, with a list of phases.
+pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 /// Marks an object as configuration for a tool, and not for the cluster.
 pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 /// Where client-side `kubectl apply` keeps a copy of the whole object.
@@ -26,6 +28,8 @@ pub trait Fields {
     fn label(&self, key: &str) -> Option<&str>;
     fn annotation(&self, key: &str) -> Option<&str>;
     fn is_terminating(&self) -> bool;
+    /// Whether it is marked as a hook of Helm or of Argo CD.
+    fn is_hook(&self) -> bool;
     /// The map under `key`. If that value or `self` is not a map, it is first replaced with an empty one.
     fn map_mut(&mut self, key: &str) -> &mut Value;
     /// Removes a key from a map, keeping the order of the rest.
@@ -67,6 +71,10 @@ impl Fields for Value {
 
     fn is_terminating(&self) -> bool {
         self["metadata"]["deletionTimestamp"].is_string()
+    }
+
+    fn is_hook(&self) -> bool {
+        self.annotation(HOOK).is_some() || self.annotation(ARGO_HOOK).is_some_and(|phases| !phases.trim().is_empty())
     }
 
     fn map_mut(&mut self, key: &str) -> &mut Value {

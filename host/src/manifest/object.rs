@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::fields::{Fields, HOOK, LOCAL_CONFIG};
+use super::fields::{Fields, LOCAL_CONFIG};
 use super::{ObjectId, Origin, split_api_version};
 use crate::report::Subject;
 
@@ -53,7 +53,7 @@ impl Object {
     }
 
     pub(crate) fn is_hook(&self) -> bool {
-        self.value.annotation(HOOK).is_some()
+        self.value.is_hook()
     }
 
     pub(crate) fn set_namespace(&mut self, namespace: Option<&str>) {

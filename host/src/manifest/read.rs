@@ -288,6 +288,7 @@ fn flatten(mut document: Value, origin: Origin, objects: &mut Vec<Object>) -> Re
         );
     } else if !is_local(&document) {
         ensure!(objects.len() < MAX_OBJECTS, limits::too_many_objects().within(&origin));
+        super::admit::name_generated_hook(&mut document);
         objects.push(Object::from_origin(document, origin)?);
     }
     Ok(())

@@ -333,7 +333,7 @@ impl Step {
         if let Some(miss) = miss {
             reporter.warn(format!("step `{}`: its `select` matches no {miss}", self.name));
         }
-        let gate = Gate::new(
+        let mut gate = Gate::new(
             std::mem::take(set),
             selected,
             self.name.clone(),
@@ -341,6 +341,7 @@ impl Step {
             facts.namespace.clone(),
             reporter.clone(),
         );
+        gate.is_unmanaged = facts.unmanaged;
         let Outcome { gate, result } = plugin.intercept(&self.config, gate, facts.clone(), self.limits).await;
         *set = gate.set;
         result.with_context(|| format!("step `{}`", self.name)).map(|()| gate.touched)

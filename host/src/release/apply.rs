@@ -8,6 +8,7 @@ mod claims;
 mod commit;
 mod deadline;
 pub mod executor;
+mod gates;
 mod hook;
 mod inventory;
 mod options;

@@ -23,6 +23,7 @@ mod namespace_contents;
 mod only;
 pub mod options;
 pub mod order;
+pub mod ordering;
 pub mod planner;
 pub mod pre_patch;
 pub mod prefetch;

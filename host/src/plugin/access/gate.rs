@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::write_pattern::ANY;
-use crate::manifest::fields::{Fields, HOOK, LOCAL_CONFIG};
+use crate::manifest::fields::{ARGO_HOOK, Fields, HOOK, LOCAL_CONFIG};
 use crate::manifest::limits::{self, MAX_DEPTH, MAX_OBJECTS};
 use crate::manifest::{
     FieldChange, FieldPath, GroupKind, Object, ObjectId, Origin, Pointer, diff, is_local, parse_value, secret,
@@ -19,7 +19,7 @@ pub const MAX_VALUE_BYTES: usize = 4 << 20;
 
 const IDENTITY_FIELDS: [&[&str]; 4] = [&["apiVersion"], &["kind"], &["metadata", "name"], &["metadata", "namespace"]];
 /// Annotations that take an object out of an ordinary apply.
-const DROPPING_ANNOTATIONS: [&str; 2] = [HOOK, LOCAL_CONFIG];
+const DROPPING_ANNOTATIONS: [&str; 3] = [HOOK, ARGO_HOOK, LOCAL_CONFIG];
 
 /// Why a read or an edit was refused. The objects are left as they were.
 #[derive(Debug)]
@@ -59,6 +59,8 @@ pub struct Gate {
     namespace: Option<String>,
     /// Entries from this index on were added by this step. It needs no grant to edit or discard them.
     first_added: usize,
+    /// Another tool applies the result. Marking an object as a hook of Argo CD then takes it out of nothing.
+    pub is_unmanaged: bool,
 }
 
 impl Gate {
@@ -71,7 +73,18 @@ impl Gate {
         reporter: Reporter,
     ) -> Self {
         let first_added = set.entries.len();
-        Self { set, touched: BTreeSet::new(), step, selected, reporter, spent: 0, grants, namespace, first_added }
+        Self {
+            set,
+            touched: BTreeSet::new(),
+            step,
+            selected,
+            reporter,
+            spent: 0,
+            grants,
+            namespace,
+            first_added,
+            is_unmanaged: false,
+        }
     }
 
     pub(in crate::plugin) fn object(&self, index: usize) -> &Object {
@@ -224,8 +237,10 @@ impl Gate {
             require(!self.hides_values_of(index) || id.kind == before.id.kind, "secrets", || {
                 "change a Secret's kind".into()
             })?;
-            let dropping =
-                DROPPING_ANNOTATIONS.iter().find(|key| value.annotation(key) != before.value.annotation(key));
+            let dropping = DROPPING_ANNOTATIONS
+                .iter()
+                .filter(|key| !self.is_unmanaged || **key != ARGO_HOOK)
+                .find(|key| value.annotation(key) != before.value.annotation(key));
             require(self.grants.discard || dropping.is_none(), "discard", || {
                 format!("change the `{}` annotation", dropping.unwrap_or(&""))
             })?;

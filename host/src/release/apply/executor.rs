@@ -8,15 +8,17 @@ use futures::FutureExt;
 use tokio::time::timeout;
 
 use super::deadline::Deadline;
+use super::hook;
 use super::options::{ApplyOptions, Report};
 use super::progress::Progress;
-use super::run::Run;
+use super::run::{Part, Run};
 use super::{commit, prepare, prune, record_only, roll_out, write};
 use crate::cluster::lease::Lease;
 use crate::error::{Error, ErrorKind};
 use crate::release::client::Client;
 use crate::release::plan::change_set::Write;
 use crate::release::plan::from_record;
+use crate::release::plan::hooks::Moment;
 use crate::release::plan::options::{Intent, PlanOptions};
 use crate::release::plan::planner::{self, Planned};
 use crate::release::plan::prefetch::Prefetch;
@@ -146,12 +148,23 @@ impl Executor<'_, '_> {
         let Err(error) = self.deadline.bound(lease.guard(execute)).await.map_err(Error::from) else { return Ok(()) };
         self.client.reporter.waiting(Vec::new());
         if lease.is_held() && run.progress.lock().has_begun {
+            if error.kind() != ErrorKind::Interrupted {
+                self.run_failure_hooks(run, lease).await;
+            }
             let recorded = timeout(TIME_TO_RECORD, lease.guard(commit::failure(run, &error))).await;
             if !matches!(recorded, Ok(Ok(()))) {
                 self.client.reporter.warn("could not record how this revision ended, so it will show as interrupted");
             }
         }
         Err(error)
+    }
+
+    /// They get as long again as the apply had, since running out of time is the most common failure.
+    async fn run_failure_hooks(&self, run: Run<'_>, lease: &Lease) {
+        let hooks = lease.guard(hook::run_all(run, Moment::Failure, Part::All));
+        if let Err(error) = self.deadline.restarted(self.options.timeout).bound(hooks).await {
+            self.client.reporter.warn(format!("{error:#}"));
+        }
     }
 
     fn should_roll_back(&self, run: Run<'_>, lease: &Lease, error: &Error) -> bool {

@@ -1,11 +1,13 @@
-//! Runs Helm's hooks as Helm does: one at a time, by weight, each to its end.
+//! Runs hooks as Helm does: one at a time, by weight, each to its end.
 
 use anyhow::Result;
 
+use super::progress::State;
 use super::prune::{self, Deletion};
 use super::run::{Part, Run};
-use super::{recheck, write};
+use super::{gates, recheck, write};
 use crate::error::Error;
+use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
 use crate::release::plan::change_set::Write;
 use crate::release::plan::decide::deletion_guard;
@@ -16,33 +18,65 @@ use crate::release::plan::order::Stage;
 use crate::release::wait::tracker::{Aim, Goal};
 
 pub async fn run_all(run: Run<'_>, moment: Moment, part: Part<'_>) -> Result<()> {
-    let changes = &run.plan.changes;
-    let own = changes.writes.iter().filter(|write| part.has(write.change.component.as_ref()));
-    let hooks = own.filter_map(|write| Some((write, write.hook.as_ref()?)));
-    let mut hooks: Vec<(&Write, &Hook)> = hooks.filter(|(_, hook)| hook.runs(moment, changes.hook_operation)).collect();
+    let own = run.plan.changes.writes.iter().filter(|write| part.has(write.change.component.as_ref()));
+    let result = run_these(run, moment, own, part).await;
+    // They are deleted only after the last has run, since an earlier hook is often a later one's ServiceAccount.
+    let deleted = delete_finished(run, part).await;
+    result.and(deleted)
+}
+
+/// Runs those of the `writes` that are hooks for this moment. It leaves them for [`delete_finished`].
+pub async fn run_these<'a>(
+    run: Run<'_>,
+    moment: Moment,
+    writes: impl Iterator<Item = &'a Write>,
+    part: Part<'_>,
+) -> Result<()> {
+    let hooks = writes.filter_map(|write| Some((write, write.hook.as_ref()?)));
+    let mut hooks: Vec<(&Write, &Hook)> =
+        hooks.filter(|(_, hook)| hook.runs(moment, run.plan.changes.hook_operation)).collect();
     hooks.sort_by_key(|(write, hook)| {
         (hook.weight, Stage::of(write.id(), &write.desired.fresh_body), write.id().name())
     });
-    let (mut to_delete, mut result) = (Vec::new(), Ok(()));
     for (write, hook) in hooks {
         write::until_others_have_written(run, &[write], part).await?;
         let id = write.id();
-        result = run_one(run, write)
+        let result = run_one(run, write)
             .await
             .map_err(|error| Error::of(&error).within(format!("the hook {id} did not succeed")).about(id));
         let is_deleted = if result.is_ok() { hook.delete_on_success } else { hook.delete_on_failure };
         if is_deleted {
-            to_delete.push(id);
+            run.progress.lock().finished_hooks.push((write.change.component.clone(), id.clone()));
         }
-        if result.is_err() {
-            break;
+        result?;
+        if moment == Moment::During {
+            gates::open(run, id, None);
         }
     }
-    // They are deleted only after the last has run, since an earlier hook is often a later one's ServiceAccount.
-    let finished = run.progress.lock().hooks.extract_if(.., |goal| to_delete.contains(&&goal.id)).collect();
-    let deleted = delete(run, finished).await;
-    result?;
-    deleted
+    Ok(())
+}
+
+/// Deletes the hooks that have ended, and whose policy says so.
+pub async fn delete_finished(run: Run<'_>, part: Part<'_>) -> Result<()> {
+    let finished = {
+        let State { finished_hooks, hooks, .. } = &mut *run.progress.lock();
+        let own = finished_hooks.extract_if(.., |(component, _)| part.has(component.as_ref()));
+        let own: Vec<ObjectId> = own.map(|(_, id)| id).collect();
+        hooks.extract_if(.., |goal| own.contains(&goal.id)).collect()
+    };
+    delete(run, finished).await
+}
+
+/// The record lists a hook before it runs. This takes that back for those that only a failure would have run.
+pub fn forget_unused(run: Run<'_>) {
+    let is_unused = |write: &&Write| write.hook.as_ref().is_some_and(Hook::runs_only_on_failure);
+    let members = &mut run.progress.lock().record.members;
+    for write in run.plan.changes.writes.iter().filter(is_unused) {
+        match run.plan.stored.record.members.get(write.id()).filter(|_| write.desired.live.is_some()) {
+            Some(earlier) => members.insert(write.id().clone(), earlier.clone()),
+            None => members.remove(write.id()),
+        };
+    }
 }
 
 /// Deletes what the delete hooks have left.

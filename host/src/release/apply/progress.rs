@@ -34,9 +34,15 @@ pub struct State {
     pub dry_run: HashSet<ObjectId>,
     /// What has been written and not yet waited for, each with its component.
     pub goals: Vec<(Option<Arc<str>>, Goal)>,
+    /// What a gate may wait for and is in place, each with what is still to be waited for.
+    pub placed: HashMap<ObjectId, Option<Goal>>,
+    /// By their index in the plan's sequence.
+    pub ready_waves: HashSet<usize>,
     pub ready_components: HashSet<Arc<str>>,
     /// The hooks that have run and have not been deleted.
     pub hooks: Vec<Goal>,
+    /// Those of them whose policy says to delete them, each with its component.
+    pub finished_hooks: Vec<(Option<Arc<str>>, ObjectId)>,
     /// The UIDs of the hooks that have been deleted.
     pub deleted_hooks: Vec<String>,
     /// The release's own Namespace, once it is being deleted.

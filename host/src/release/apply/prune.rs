@@ -1,6 +1,6 @@
 //! Deletes members, by UID, and only while they are still this release's to delete.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -14,6 +14,7 @@ use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
 use crate::release::plan::change_set::{Removal, Write, deleted_uids};
 use crate::release::plan::decide::deletion_guard;
+use crate::release::plan::decide::deletion_order::{self, Rank};
 use crate::release::plan::fact_finder::FactFinder;
 use crate::release::plan::order::Stage;
 use crate::release::wait::tracker::{Aim, Goal};
@@ -26,21 +27,25 @@ pub enum Deletion {
     Spared(String),
 }
 
-/// Prunes all but CRDs and Namespaces, which may hold any component's objects. A component goes before those that it
-/// depends on.
+/// Prunes all but CRDs and Namespaces, which may hold any component's objects. An object goes before those that it
+/// waited for, and a component before those that it depends on.
 pub async fn components(run: Run<'_>) -> Result<()> {
-    let depths: BTreeSet<u32> = run.plan.changes.deletions().map(|removal| removal.depth).collect();
-    for depth in depths.into_iter().rev() {
-        for stage in Stage::ALL[1..].iter().rev() {
-            prune(run, |removal| removal.depth == depth && stage_of(removal) == *stage && !removal.goes_first).await?;
-        }
+    let is_due = |removal: &&Removal| stage_of(removal) != Stage::Foundations && !removal.goes_first;
+    let removals: Vec<&Removal> = run.plan.changes.deletions().filter(is_due).collect();
+    let mut by_rank: BTreeMap<Rank, Vec<&Removal>> = BTreeMap::new();
+    for (rank, removal) in deletion_order::ranks(&removals).into_iter().zip(removals) {
+        by_rank.entry(rank).or_default().push(removal);
+    }
+    for due in by_rank.into_values().rev() {
+        wait_unless_told_not_to(run, start_deleting_these(run, due).await?).await?;
     }
     Ok(())
 }
 
 /// Prunes CRDs and Namespaces, apart from the release's own.
 pub async fn foundations(run: Run<'_>) -> Result<()> {
-    prune(run, |removal| stage_of(removal) == Stage::Foundations && !is_own_namespace(run, removal)).await
+    let is_due = |removal: &Removal| stage_of(removal) == Stage::Foundations && !is_own_namespace(run, removal);
+    wait_unless_told_not_to(run, start_deleting(run, is_due).await?).await
 }
 
 /// Begins to delete the release's own Namespace, if the plan says so. The Lease is in it, so it is waited for only
@@ -140,14 +145,13 @@ fn is_own_namespace(run: Run<'_>, removal: &Removal) -> bool {
     run.client.release.is_own_namespace(&removal.change.id)
 }
 
-async fn prune(run: Run<'_>, is_due: impl Fn(&Removal) -> bool) -> Result<()> {
-    wait_unless_told_not_to(run, start_deleting(run, is_due).await?).await
-}
-
 /// Returns what is not gone at once.
 async fn start_deleting(run: Run<'_>, is_due: impl Fn(&Removal) -> bool) -> Result<Vec<Goal>> {
+    start_deleting_these(run, run.plan.changes.deletions().filter(|removal| is_due(removal)).collect()).await
+}
+
+async fn start_deleting_these(run: Run<'_>, due: Vec<&Removal>) -> Result<Vec<Goal>> {
     let facts = FactFinder::new(run.client);
-    let due: Vec<&Removal> = run.plan.changes.deletions().filter(|removal| is_due(removal)).collect();
     let mut deleted = HashSet::new();
     if due.iter().any(|removal| deletion_guard::holds_objects(&removal.change.id)) {
         deleted = deleted_uids(&run.plan.changes.removals);

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use super::options::ApplyOptions;
 use super::progress::Progress;
+use crate::manifest::fields::Fields;
 use crate::release::client::Client;
+use crate::release::marks;
 use crate::release::plan::planner::Planned;
-use crate::release::wait::tracker::Tracker;
+use crate::release::wait::tracker::{Goal, Tracker};
 
 #[derive(Clone, Copy)]
 pub struct Run<'a> {
@@ -15,6 +17,13 @@ pub struct Run<'a> {
     pub options: &'a ApplyOptions,
     pub tracker: &'a Tracker,
     pub progress: &'a Progress,
+}
+
+impl Run<'_> {
+    /// Whether the apply waits for an object that it has written to be ready.
+    pub fn waits_for(self, goal: &Goal) -> bool {
+        !self.options.no_wait && goal.object.annotation(marks::WAIT) != Some("false")
+    }
 }
 
 /// Which of the release's objects.

@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use super::progress::State;
 use super::recheck::{self, Approval, Unplanned};
 use super::run::{Part, Run};
-use super::{claims, inventory, prune};
+use super::{claims, gates, inventory, prune};
 use crate::cluster::{self, Applied, ApplyParams, Cluster, Dependents, WriteMode, concurrently};
 use crate::error::{ApiError, ObjectContext};
 use crate::manifest::ObjectId;
@@ -46,7 +46,6 @@ pub async fn object(run: Run<'_>, write: &Write) -> Result<()> {
         _ => write.desired.clone(),
     };
     let goal = member(run, write, desired, Aim::Ready).await?;
-    run.progress.lock().goals.push((write.change.component.clone(), goal));
     let outcome = match write.change.action {
         Action::Create => "created",
         Action::Recreate => "recreated",
@@ -54,6 +53,7 @@ pub async fn object(run: Run<'_>, write: &Write) -> Result<()> {
         _ => "updated",
     };
     run.client.reporter.done(write.id(), outcome);
+    note_in_place(run, write, Some(goal));
     Ok(())
 }
 
@@ -82,13 +82,21 @@ pub async fn check_replacement(run: Run<'_>, write: &Write) -> Result<()> {
 
 /// An object that needs no write is still waited for, unless it is a Job that is known to have completed.
 pub fn unchanged(run: Run<'_>, write: &Write) {
-    let (id, mut state) = (write.id(), run.progress.lock());
-    let has_completed = state.record.members.get(id).is_some_and(|member| member.completed);
-    if let (Some(live), Some(resource), false) = (&write.desired.live, &write.desired.resource, has_completed) {
-        let goal = Goal { id: id.clone(), resource: resource.clone(), object: live.clone(), aim: Aim::Ready };
-        state.goals.push((write.change.component.clone(), goal));
-    }
+    let id = write.id();
+    let has_completed = run.progress.lock().record.members.get(id).is_some_and(|member| member.completed);
+    let goal = match (&write.desired.live, &write.desired.resource, has_completed) {
+        (Some(live), Some(resource), false) => {
+            Some(Goal { id: id.clone(), resource: resource.clone(), object: live.clone(), aim: Aim::Ready })
+        }
+        _ => None,
+    };
     run.client.reporter.done(id, "unchanged");
+    note_in_place(run, write, goal);
+}
+
+fn note_in_place(run: Run<'_>, write: &Write, goal: Option<Goal>) {
+    gates::open(run, write.id(), goal.as_ref());
+    run.progress.lock().goals.extend(goal.map(|goal| (write.change.component.clone(), goal)));
 }
 
 /// Sends an object, and makes the result a member. Returns what to wait for.

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::change::{Action, Change, is_version_label};
 use super::decide::claims::Growth;
+use super::decide::sequence::Sequence;
 use super::desired::{DesiredObject, WriteOptions};
 use super::hooks::Hook;
 use crate::cluster::Resource;
@@ -38,6 +39,7 @@ pub struct ChangeSet {
     pub deletion_warning: Option<String>,
     /// Why the plan as a whole is blocked, whatever becomes of each object.
     pub refusal: Option<Error>,
+    pub sequence: Sequence,
     pub steps: Vec<StepReport>,
     pub images: Vec<String>,
     /// The package's values that differ from the last revision's.

@@ -7,6 +7,7 @@
 pub mod claims;
 pub mod deferral;
 pub mod deletion_guard;
+pub mod deletion_order;
 pub mod deletions;
 #[cfg(test)]
 pub mod fixture;
@@ -15,6 +16,7 @@ pub mod namespace_labels;
 pub mod operation;
 pub mod remarks;
 pub mod removal;
+pub mod sequence;
 pub mod update;
 pub mod write;
 
@@ -49,6 +51,8 @@ pub struct PlanContext<'a> {
     pub set: &'a Set,
     /// Members that are never pruned.
     pub spared: &'a HashSet<ObjectId>,
+    /// The target's objects that are marked `Skip`.
+    pub skipped: &'a HashSet<ObjectId>,
     pub missing: &'a Missing,
     /// Worked out from the set when a Namespace or a CRD is first to be deleted.
     pub occupants: &'a OnceLock<Occupants>,

@@ -14,6 +14,7 @@ use super::target::Target;
 use super::{body, crd};
 use crate::cluster::{Cluster, Resource, View};
 use crate::error::{ApiError, Error, ObjectContext};
+use crate::manifest::fields::{Fields, HOOK};
 use crate::manifest::{GroupKind, Object};
 use crate::plugin::{LiveState, Set};
 use crate::release::client::Client;
@@ -78,12 +79,17 @@ pub async fn all(
 fn is_ever_written(object: &Object, reporter: &Reporter) -> Result<bool> {
     let Some(hook) = Hook::of(object)? else { return Ok(true) };
     let Object { id, origin, .. } = object;
+    let tool = if object.value.annotation(HOOK).is_some() { "Helm" } else { "Argo CD" };
     for event in hook.unknown_events() {
-        reporter.warn(format!("{id} ({origin}): `{event}` is not one of Helm's hooks, so nothing runs it then"));
+        reporter.warn(format!("{id} ({origin}): `{event}` is not one of {tool}'s hooks, so nothing runs it then"));
     }
     if !hook.ever_runs() {
-        let is_test = hook.unknown_events().next().is_none();
-        reporter.note(format!("skipping {id}{}", if is_test { ": it is a test hook" } else { "" }));
+        let reason = match hook.unknown_events().next() {
+            _ if hook.is_skipped() => ": it is marked `Skip`",
+            None => ": it is a test hook",
+            Some(_) => "",
+        };
+        reporter.note(format!("skipping {id}{reason}"));
     }
     Ok(hook.ever_runs())
 }

@@ -9,7 +9,9 @@ use anyhow::{Result, bail, ensure};
 use super::change::{Action, Change};
 use super::change_set::{ChangeSet, DryRun, Labelling, Removal, Write, deleted_uids};
 use super::decide::removal::Confirmation;
-use super::decide::{self, PlanContext, deferral, deletions, handover, namespace_labels, operation, remarks, removal};
+use super::decide::{
+    self, PlanContext, deferral, deletions, handover, namespace_labels, operation, remarks, removal, sequence,
+};
 use super::desired::DesiredObject;
 use super::digest::Digests;
 use super::fact_finder::FactFinder;
@@ -99,6 +101,7 @@ async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter
         recipe: &target.recipe,
         set: &target.rendered.set,
         spared: &target.spared,
+        skipped: &removal::skipped(&target.rendered.set).collect(),
         missing: &missing,
         occupants: &OnceLock::new(),
     };
@@ -178,11 +181,12 @@ impl Planner<'_> {
         deletions::block_collected_objects(&mut writes, &removals);
         let webhook_advice = self.webhook_advice(&writes).await;
         deferral::decide(plan, &mut writes, &webhook_advice);
+        let order = sequence::decide(plan, &mut writes);
         if !plan.options.no_dry_run {
             rights::block_forbidden_writes(&self.client.cluster, &mut writes).await?;
         }
         let volume = deletions::volume(plan, removals.iter().filter(|removal| removal.deletes()).count());
-        for warning in remarks::stray_subjects(plan.set).iter().chain(&volume.warning) {
+        for warning in remarks::stray_subjects(plan.set).iter().chain(&order.warnings).chain(&volume.warning) {
             reporter.warn(warning);
         }
         for note in remarks::helm_adoptions(&writes) {
@@ -211,7 +215,8 @@ impl Planner<'_> {
             stale_entries,
             beyond_repair,
             deletion_warning: volume.warning,
-            refusal: volume.refusal,
+            refusal: order.refusal.or(volume.refusal),
+            sequence: order.sequence,
             // Objects that come from the record keep the steps that first made them.
             steps: if plan.recipe.steps.is_empty() { finished.steps.clone() } else { plan.recipe.steps.clone() },
             images: if plan.intent.ends_the_release() {

@@ -23,7 +23,8 @@ pub fn decide(plan: PlanContext<'_>, writes: &mut [Write], webhook_advice: &Hash
         writes.iter_mut().filter(|write| write.change.action != Action::Blocked)
     {
         if let Some(hook) = hook {
-            change.notes.push(format!("a hook: {}, weight {}", hook.events.join(", "), hook.weight));
+            let condition = if hook.runs_only_on_failure() { "; it runs only if the apply fails" } else { "" };
+            change.notes.push(format!("a hook: {}, weight {}{condition}", hook.events.join(", "), hook.weight));
         }
         let object = desired.object();
         let mut needed = match dry_run {

@@ -32,6 +32,7 @@ pub struct Scene {
     pub recipe: Recipe,
     pub set: Set,
     pub spared: HashSet<ObjectId>,
+    pub skipped: HashSet<ObjectId>,
     pub missing: Missing,
     pub occupants: OnceLock<Occupants>,
     pub id: ObjectId,
@@ -82,6 +83,7 @@ impl Scene {
             recipe: Recipe::default(),
             set: Set::default(),
             spared: HashSet::new(),
+            skipped: HashSet::new(),
             missing: Missing::default(),
             occupants: OnceLock::new(),
             id,
@@ -94,8 +96,8 @@ impl Scene {
     }
 
     pub fn context(&self) -> PlanContext<'_> {
-        let Self { release, record, intent, options, recipe, set, spared, missing, occupants, .. } = self;
-        PlanContext { release, record, intent: *intent, options, recipe, set, spared, missing, occupants }
+        let Self { release, record, intent, options, recipe, set, spared, skipped, missing, occupants, .. } = self;
+        PlanContext { release, record, intent: *intent, options, recipe, set, spared, skipped, missing, occupants }
     }
 
     pub fn resource(&self) -> Resource {

@@ -28,10 +28,19 @@ pub fn unwanted(plan: PlanContext<'_>, hooks: &[&ObjectId]) -> Vec<(ObjectId, St
     let mut wanted: HashSet<&ObjectId> = hooks.iter().copied().collect();
     // A delete's target has only hooks. One that does not run now is pruned like any other member.
     if plan.intent != Intent::Delete {
-        wanted.extend(plan.set.objects().map(|object| &object.id));
+        wanted.extend(plan.set.objects().filter(|object| !is_skipped(object)).map(|object| &object.id));
     }
     let unwanted = plan.record.members.iter().filter(|(id, _)| !wanted.contains(id));
     unwanted.map(|(id, member)| (id.clone(), member.version.clone())).collect()
+}
+
+fn is_skipped(object: &Object) -> bool {
+    object.is_hook() && Hook::of(object).is_ok_and(|hook| hook.is_some_and(|hook| hook.is_skipped()))
+}
+
+/// The target's objects that are marked to be skipped. One that is a member is retained.
+pub fn skipped(set: &Set) -> impl Iterator<Item = ObjectId> {
+    set.objects().filter(|object| is_skipped(object)).map(|object| object.id.clone())
 }
 
 /// Whether a member is unwanted although the target has it, as a hook that does not run in this plan.
@@ -139,6 +148,8 @@ fn why_a_member_stays<'a>(
         Some(format!("its component is left to someone else: {reason}"))
     } else if plan.record.members.get(id).is_some_and(|member| member.retained) {
         Some("a repair found it by its label alone, so it is never pruned".into())
+    } else if plan.skipped.contains(id) {
+        Some("it is marked `Skip`, so it is neither written nor deleted".into())
     } else if plan.spared.contains(id) {
         Some("it existed before the failed revision adopted it".into())
     } else if let Some(marker) = marks::keep_marker(live) {

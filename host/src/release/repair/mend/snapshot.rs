@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::Evidence;
-use crate::manifest::fields::{Fields, HOOK};
+use crate::manifest::fields::Fields;
 use crate::manifest::{Object, ObjectId};
 use crate::plugin::FIELD_MANAGER;
 use crate::release::ownership;
@@ -64,7 +64,7 @@ fn objects(evidence: &Evidence<'_>, record: &Record, with_retained: bool) -> Res
         if is_wanted
             && let Some(live) = evidence.live.objects.get(id)
             && ownership::owns(release, record, id, live)
-            && live.annotation(HOOK).is_none()
+            && !live.is_hook()
             && let Some(value) = as_applied(id, live, FIELD_MANAGER)
         {
             objects.push(Object { component: member.component.clone(), ..Object::new(value)? });
