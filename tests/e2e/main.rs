@@ -43,6 +43,7 @@ mod library;
 mod limits;
 mod live_steps;
 mod locking;
+mod ordering;
 mod package_files;
 mod package_releases;
 mod pipelines;

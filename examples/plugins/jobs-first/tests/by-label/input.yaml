@@ -1,0 +1,5 @@
+{apiVersion: batch/v1, kind: Job, metadata: {name: migrate, namespace: shop, labels: {app: web}}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop, labels: {app: web}}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: search, namespace: shop, labels: {app: search}}}
