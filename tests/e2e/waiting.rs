@@ -1,6 +1,8 @@
 //! Readiness, as real controllers report it.
 
-use crate::lab::{Lab, Ran, eventually};
+use std::io::{BufRead, BufReader};
+
+use crate::lab::{Lab, Ran, eventually, signal};
 use crate::objects::*;
 
 #[test]
@@ -109,4 +111,17 @@ fn a_crd_whose_names_are_taken_fails() {
     lab.apply(&gadget_crd(""), "").ok();
     lab.apply(&(gadget_crd("") + &gadget_crd("").replace("gadgets", "gizmos")), "--no-wait")
         .fails(&["gizmos", "already in use"]);
+}
+
+#[test]
+fn a_pods_reason_is_told_as_soon_as_it_is_known_and_at_an_interruption() {
+    let lab = Lab::new();
+    let mut apply = lab.start("weft apply r -f - --yes --timeout 90s", &deployment("web", "unpullable", ""));
+    let mut progress = BufReader::new(apply.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let told = progress.find(|line| line.contains("ImagePullBackOff")).unwrap();
+    assert!(told.starts_with("waiting for Deployment/"), "{told}");
+    signal(apply.id(), "INT");
+    let rest: Vec<String> = progress.skip_while(|line| *line != "error: interrupted while waiting for").collect();
+    assert!(rest.get(1).is_some_and(|line| line.contains("ImagePullBackOff")), "{rest:?}");
+    assert_eq!(apply.wait().unwrap().code(), Some(2));
 }

@@ -12,6 +12,8 @@ use crate::release::wait::tracker::Tracker;
 /// Any longer, and adding it to the current time could overflow.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 
+const SHOWN_WAITS: usize = 8;
+
 pub struct Deadline<'a> {
     at: Instant,
     stop: Shared<BoxFuture<'a, ()>>,
@@ -35,11 +37,18 @@ impl<'a> Deadline<'a> {
         self.race(Box::pin(work))
     }
 
+    /// It reads nothing more, so that Ctrl-C takes effect at once.
+    fn interruption(&self) -> String {
+        let awaited = self.tracker.awaited();
+        let lines: String = awaited.iter().take(SHOWN_WAITS).map(|(id, reason)| format!("\n{id}: {reason}")).collect();
+        if lines.is_empty() { "interrupted".into() } else { format!("interrupted while waiting for{lines}") }
+    }
+
     async fn race<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let finished = tokio::select! {
             finished = timeout_at(self.at, work) => finished,
             () = self.stop.clone() => {
-                bail!(Error::new(ErrorKind::Interrupted, "interrupted").with_remedy(Remedy::RunAgain("to finish")))
+                bail!(Error::new(ErrorKind::Interrupted, self.interruption()).with_remedy(Remedy::RunAgain("to finish")))
             }
         };
         let Ok(result) = finished else {

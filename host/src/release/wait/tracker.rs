@@ -29,6 +29,8 @@ const DEBOUNCE: Duration = Duration::from_millis(20);
 const TIME_TO_CATCH_UP: Duration = Duration::from_secs(3);
 const TIME_TO_DIAGNOSE: Duration = Duration::from_secs(2);
 const DIAGNOSED: usize = 8;
+/// How often the pods and events of an object that is waited for are read.
+const DIAGNOSE_EVERY: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Aim {
@@ -69,6 +71,8 @@ pub struct Tracker {
     watches: Mutex<HashMap<KindInNamespace, watch::Receiver<bool>>>,
     tasks: Mutex<JoinSet<()>>,
     outstanding: Mutex<BTreeMap<ObjectId, Holdup>>,
+    /// What the pods and events of the first few outstanding objects last said.
+    clues: Mutex<HashMap<ObjectId, Vec<String>>>,
 }
 
 impl Tracker {
@@ -79,6 +83,7 @@ impl Tracker {
             watches: Mutex::default(),
             tasks: Mutex::default(),
             outstanding: Mutex::default(),
+            clues: Mutex::default(),
         }
     }
 
@@ -102,6 +107,7 @@ impl Tracker {
         tokio::select! {
             result = self.judge_all(&goals) => result,
             never = self.poll(&goals) => match never {},
+            never = self.diagnose(&goals) => match never {},
         }
     }
 
@@ -199,13 +205,39 @@ impl Tracker {
             has_changed |= outstanding.get(&id).map(|(reason, _)| reason) != state.as_ref().map(|(reason, _)| reason);
             match state {
                 Some(state) => outstanding.insert(id, state),
-                None => outstanding.remove(&id),
+                None => {
+                    self.clues.lock().remove(&id);
+                    outstanding.remove(&id)
+                }
             };
         }
         if has_changed {
-            self.client
-                .reporter
-                .waiting(outstanding.iter().map(|(id, (reason, _))| (id.clone(), reason.clone())).collect());
+            drop(outstanding);
+            self.client.reporter.waiting(self.awaited());
+        }
+    }
+
+    /// What is being waited for and why, as far as that is known already.
+    pub fn awaited(&self) -> Vec<(ObjectId, String)> {
+        let (outstanding, clues) = (self.outstanding.lock(), self.clues.lock());
+        let why = |(id, (reason, _)): (&ObjectId, &Holdup)| {
+            let all = std::iter::once(reason).chain(clues.get(id).into_iter().flatten());
+            (id.clone(), all.map(String::as_str).collect::<Vec<_>>().join("; "))
+        };
+        outstanding.iter().map(why).collect()
+    }
+
+    async fn diagnose(&self, goals: &Mutex<Vec<Goal>>) -> Infallible {
+        loop {
+            sleep(DIAGNOSE_EVERY).await;
+            let first: Vec<Goal> =
+                goals.lock().iter().filter(|goal| goal.aim != Aim::Gone).take(DIAGNOSED).cloned().collect();
+            for Goal { id, object, .. } in first {
+                let clues = diagnose::clues(&self.client.cluster, &id, &object).await;
+                if self.clues.lock().insert(id, clues.clone()).unwrap_or_default() != clues {
+                    self.client.reporter.waiting(self.awaited());
+                }
+            }
         }
     }
 
