@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use parking_lot::{Mutex, RwLock};
 use serde_json::{Value, json};
 
@@ -45,11 +46,16 @@ pub enum Event {
 pub struct Reporter {
     listener: Arc<dyn Fn(Event) + Send + Sync>,
     redactor: Arc<RwLock<Redactor>>,
-    findings: Option<Arc<Mutex<Vec<Finding>>>>,
+    findings: Option<Arc<Mutex<IndexSet<Reported>>>>,
     wording: &'static dyn Wording,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+/// A finding with its step, or with `None` one of Weft's own warnings.
+pub type Reported = (Option<String>, Finding);
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Info,
@@ -58,18 +64,20 @@ pub enum Severity {
 }
 
 /// What a plugin reports, about one object or about the set.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Finding {
     pub severity: Severity,
     pub message: String,
     pub about: Option<Subject>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Subject {
     pub id: ObjectId,
     pub version: String,
     pub origin: String,
+    /// The file and the line, if the origin is one.
+    pub position: Option<(String, usize)>,
     /// Empty for the whole object.
     pub field: String,
 }
@@ -111,26 +119,31 @@ impl Reporter {
         self.wording
     }
 
-    /// A reporter that also keeps the plugins' findings, for `take_findings`.
+    /// A reporter that also keeps the plugins' findings and Weft's own warnings. Work that is repeated adds none twice.
     pub(crate) fn keeping_findings(self) -> Self {
         Self { findings: Some(Arc::default()), ..self }
     }
 
-    pub(crate) fn take_findings(&self) -> Vec<Finding> {
-        self.findings.as_ref().map(|findings| std::mem::take(&mut *findings.lock())).unwrap_or_default()
+    pub(crate) fn findings(&self) -> Vec<Reported> {
+        self.findings.iter().flat_map(|findings| findings.lock().clone()).collect()
+    }
+
+    fn keep(&self, step: Option<&str>, finding: &Finding) {
+        if let Some(findings) = &self.findings {
+            let about = finding.about.clone().map(|about| Subject { field: self.redact(&about.field), ..about });
+            let finding = Finding { severity: finding.severity, message: self.redact(&finding.message), about };
+            findings.lock().insert((step.map(Into::into), finding));
+        }
     }
 
     /// An error is not announced here, since it ends the run as the step's own.
     pub(crate) fn found(&self, step: &str, finding: &Finding) {
         match finding.severity {
             Severity::Info => self.note(format!("step `{step}`: {finding}")),
-            Severity::Warning => self.warn(format!("step `{step}`: {finding}")),
+            Severity::Warning => (self.listener)(Event::Warning(self.redact(&format!("step `{step}`: {finding}")))),
             Severity::Error => {}
         }
-        if let Some(findings) = &self.findings {
-            let about = finding.about.clone().map(|about| Subject { field: self.redact(&about.field), ..about });
-            findings.lock().push(Finding { severity: finding.severity, message: self.redact(&finding.message), about });
-        }
+        self.keep(Some(step), finding);
     }
 
     pub(crate) fn note(&self, text: impl AsRef<str>) {
@@ -139,6 +152,7 @@ impl Reporter {
 
     pub(crate) fn warn(&self, text: impl AsRef<str>) {
         (self.listener)(Event::Warning(self.redact(text.as_ref())));
+        self.keep(None, &Finding { severity: Severity::Warning, message: text.as_ref().into(), about: None });
     }
 
     pub(crate) fn log(&self, step: &str, text: &str) {

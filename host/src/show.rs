@@ -4,6 +4,7 @@
 pub mod checks;
 pub mod diff;
 pub mod explain;
+pub mod findings;
 pub mod json;
 pub mod markdown;
 pub mod repair;

@@ -34,6 +34,7 @@ mod corpus;
 mod crowds;
 mod deletions;
 mod faults;
+mod findings;
 mod formats;
 mod fuzz;
 mod hooks;

@@ -31,7 +31,7 @@ pub async fn run(
     globals: &Globals,
     console: &Console,
 ) -> Result<()> {
-    let (reporter, deadline) = (console.reporter(), Deadline::start(act.timeout.limit, console));
+    let (reporter, deadline) = (console.reporter().keeping_findings(), Deadline::start(act.timeout.limit, console));
     let Some(path) = plan else {
         let release = deadline.planning(globals.release(&name.unwrap_or_default(), deadline.limit, &reporter)).await?;
         let (first, options) = (release.prefetch(), shape.options());

@@ -25,7 +25,9 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
     let deadline = Deadline::start(args.act.timeout.limit, console);
-    let release = deadline.planning(globals.release(&args.release, deadline.limit, &console.reporter())).await?;
+    let release = deadline
+        .planning(globals.release(&args.release, deadline.limit, &console.reporter().keeping_findings()))
+        .await?;
     let options = args.permissions.options();
     let plan = async || {
         let prefetch = release.prefetch();

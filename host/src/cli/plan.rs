@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use super::deadline::Deadline;
 use super::flags::{Globals, ShapeFlags, Timeout};
 use super::{Answer, Console};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::release::{PlanOptions, SavedPlan};
 use crate::show::{json, markdown, text};
 
@@ -45,7 +45,7 @@ enum Output {
 }
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Answer> {
-    let (reporter, deadline) = (console.reporter(), Deadline::start(args.timeout.limit, console));
+    let (reporter, deadline) = (console.reporter().keeping_findings(), Deadline::start(args.timeout.limit, console));
     if let Some(out) = args.out.as_ref().and_then(|out| out.canonicalize().ok()) {
         let is_input = args.shape.input.files.iter().any(|input| input.canonicalize().is_ok_and(|input| input == out));
         ensure!(
@@ -57,7 +57,16 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Ans
     let prefetch = release.prefetch();
     let loaded = deadline.loading(release.load(&prefetch, &args.shape.input.input(globals))).await?;
     let options = PlanOptions { no_dry_run: args.no_dry_run, ..args.shape.options() };
-    let plan = deadline.planning(release.plan_loaded(&prefetch, loaded, &options)).await?;
+    let plan = deadline.planning(release.plan_loaded(&prefetch, loaded, &options)).await;
+    if let Some(refusal) = plan.as_ref().err().map(Error::of).filter(|error| error.kind() == ErrorKind::Rejected) {
+        match args.output {
+            // The error says it all.
+            Output::Text => {}
+            Output::Json => console.emit(&json::document(&json::refused_plan(&release, &refusal, args.no_dry_run)))?,
+            Output::Markdown => console.emit(&markdown::refused_plan(&release, &refusal))?,
+        }
+    }
+    let plan = plan?;
     deadline.uncounted(|| match args.output {
         Output::Text => console.print(&text::plan(&plan, args.summary)),
         Output::Json => console.emit(&json::document(&json::plan(&plan))),

@@ -29,7 +29,9 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
     let deadline = Deadline::start(args.act.timeout.limit, console);
-    let release = deadline.planning(globals.release(&args.release, deadline.limit, &console.reporter())).await?;
+    let release = deadline
+        .planning(globals.release(&args.release, deadline.limit, &console.reporter().keeping_findings()))
+        .await?;
     let options = args.pruning.added_to(args.permissions.options());
     let plan =
         async || release.plan_rollback(&release.prefetch(), args.revision, args.plugins.as_deref(), &options).await;

@@ -8,9 +8,12 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
 use crate::release::{Action, Plan};
+use crate::show::findings::Finding;
 use crate::show::text;
 
 const MAX_DIFF_BYTES: usize = 32 << 10;
+const MAX_FINDINGS: usize = 50;
+const MAX_FINDING_BYTES: usize = 1024;
 const MAX_IMAGES: usize = 200;
 const MAX_IMAGE_BYTES: usize = 512;
 const MAX_MESSAGE_BYTES: usize = 4 << 10;
@@ -38,6 +41,9 @@ pub struct Status {
     /// The plan that waits for approval, or that is blocked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Summary>,
+    /// What the steps and Weft reported when the input was last planned, gravest first, and at most 50.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
     /// Planned, Approved, Applied and Ready.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -121,6 +127,15 @@ impl Summary {
 }
 
 impl Status {
+    pub fn set_findings(&mut self, findings: Vec<Finding>) {
+        let short = |finding: Finding| Finding {
+            message: clipped(&finding.message, MAX_FINDING_BYTES),
+            path: finding.path.map(|path| clipped(&path, MAX_FINDING_BYTES)),
+            ..finding
+        };
+        self.findings = findings.into_iter().take(MAX_FINDINGS).map(short).collect();
+    }
+
     pub fn condition(&self, stage: Stage) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.r#type == stage)
     }

@@ -69,7 +69,7 @@ impl<'a> StatusWriter<'a> {
         })
         .with_wording(&ReleaseSpec);
         let status = Status { observed_generation: generation, failures, ..published.clone() };
-        Self { controller, key, resource, status, published, reporter, remarks }
+        Self { controller, key, resource, status, published, reporter: reporter.keeping_findings(), remarks }
     }
 
     pub fn had_plan(&self) -> bool {

@@ -49,7 +49,13 @@ impl Object {
 
     /// The subject of a finding about this object. `field` is empty if the finding is about the whole object.
     pub(crate) fn subject(&self, field: String) -> Subject {
-        Subject { id: self.id.clone(), version: self.version().into(), origin: self.origin.to_string(), field }
+        Subject {
+            id: self.id.clone(),
+            version: self.version().into(),
+            origin: self.origin.to_string(),
+            position: self.origin.position(),
+            field,
+        }
     }
 
     pub(crate) fn is_hook(&self) -> bool {

@@ -52,8 +52,12 @@ impl Chunk {
 
     /// `file:line`, for a line counted from 1 within the chunk.
     pub fn place(&self, line: usize) -> String {
+        format!("{}:{}", self.source.name, self.line_in_file(line))
+    }
+
+    fn line_in_file(&self, line: usize) -> usize {
         let line = self.lines_before + line;
-        format!("{}:{}", self.source.name, self.source.filling.as_ref().map_or(line, |filling| filling.line_of(line)))
+        self.source.filling.as_ref().map_or(line, |filling| filling.line_of(line))
     }
 
     /// An error with its place and the lines that lead up to it.
@@ -120,6 +124,12 @@ pub enum Origin {
 impl Origin {
     pub fn described(text: &str) -> Self {
         Self::Described(text.into())
+    }
+
+    /// The file, and the document's first line in it.
+    pub fn position(&self) -> Option<(String, usize)> {
+        let Self::File { chunk, line, .. } = self else { return None };
+        Some((chunk.source.name.clone(), chunk.line_in_file(*line)))
     }
 
     pub fn item(&self, index: usize) -> Self {

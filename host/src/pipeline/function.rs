@@ -27,7 +27,8 @@ pub async fn run(
 ) -> Result<()> {
     let reporter = reporter.keeping_findings();
     let outcome = transform(list, plugins, loading, options, &reporter).await;
-    let mut findings = reporter.take_findings();
+    let mut findings: Vec<Finding> =
+        reporter.findings().into_iter().filter_map(|(step, finding)| step.map(|_| finding)).collect();
     let outcome = outcome.map(|items| list["items"] = items.into()).map_err(|error| {
         let error = reporter.redact_error(error);
         // A rejection is among the findings already.

@@ -80,6 +80,11 @@ impl Plan {
         changes.refusal.as_ref().map(Error::message).or_else(|| changes.deletion_warning.clone())
     }
 
+    /// Why the plan as a whole is blocked.
+    pub(crate) fn refusal(&self) -> Option<&Error> {
+        self.planned.changes.refusal.as_ref()
+    }
+
     pub(crate) fn is_approximate(&self) -> bool {
         self.planned.target.options.no_dry_run
     }

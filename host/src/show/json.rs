@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::diff;
+use super::{diff, findings};
+use crate::error::Error;
 use crate::input::package::Installed;
 use crate::release::{Change, Field, Plan, Release, Revision};
 
@@ -24,6 +25,25 @@ pub fn plan(plan: &Plan) -> Value {
         "steps": plan.steps(),
         "changes": plan.changes().map(change).collect::<Value>(),
         "images": plan.images(),
+        "findings": findings::all(plan),
+    })
+}
+
+/// What stands for a plan that a step has refused. It has the same keys.
+pub fn refused_plan(release: &Release, refusal: &Error, is_approximate: bool) -> Value {
+    json!({
+        "digest": null,
+        "context": release.cluster().context(),
+        "server": release.cluster().server(),
+        "release": release.name(),
+        "namespace": release.namespace(),
+        "approximate": is_approximate,
+        "package": null,
+        "values": [],
+        "steps": [],
+        "changes": [],
+        "images": [],
+        "findings": findings::of_a_failure(release.reporter(), refusal),
     })
 }
 

@@ -1,8 +1,10 @@
 //! A plan as a pull-request comment.
 
+use super::findings::{self, Finding};
 use super::text::{APPROXIMATE, facts, remarks, sorted, totals, value_lines, version_line};
 use super::{count, diff, printable};
-use crate::release::{Action, Change, Plan};
+use crate::error::Error;
+use crate::release::{Action, Change, Plan, Release};
 
 /// A GitHub comment can have 65,536 characters. This leaves room for a heading that the CI job adds.
 const MAX_BYTES: usize = 64_000;
@@ -10,6 +12,7 @@ const MAX_BYTES: usize = 64_000;
 const RESERVE: usize = 400;
 const MAX_FACT_CHARS: usize = 1000;
 const MAX_IMAGE_BYTES: usize = 6000;
+const MAX_FINDING_BYTES: usize = 16_000;
 /// The limit for one object's diff, so that a large object does not crowd out the rest.
 const MAX_DIFF_BYTES: usize = 8000;
 
@@ -20,6 +23,7 @@ pub fn plan(plan: &Plan) -> String {
     if let Some(alert) = plan.alert() {
         head.push_str(&format!("> [!CAUTION]\n> {}\n\n", code(&alert)));
     }
+    head.push_str(&listed(&findings::of_the_run(plan)));
     head.extend(facts(plan).iter().map(|(name, value)| format!("- {name}: {}\n", code(value))));
     let values = value_lines(plan).join(", ");
     if !values.is_empty() {
@@ -63,6 +67,18 @@ pub fn plan(plan: &Plan) -> String {
         ));
     }
     head + &entries.concat() + &tail
+}
+
+/// What stands for a plan that a step has refused.
+pub fn refused_plan(release: &Release, refusal: &Error) -> String {
+    let (findings, server) =
+        (listed(&findings::of_a_failure(release.reporter(), refusal)), code(release.cluster().server()));
+    format!("### Weft plan: refused\n\n{findings}- Server: {server}\n- Release: {}\n", code(&release.to_string()))
+}
+
+fn listed(findings: &[Finding]) -> String {
+    let line = |finding: &Finding| printable(&finding.to_string()).chars().take(MAX_FACT_CHARS).collect();
+    if findings.is_empty() { String::new() } else { fenced("text", findings.iter().map(line), MAX_FINDING_BYTES) }
 }
 
 fn entry(change: &Change) -> String {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anstyle::Style;
 
-use super::{BOLD, DIM, GREEN, RED, YELLOW, count, diff, paint, printable};
+use super::{BOLD, DIM, GREEN, RED, YELLOW, count, diff, findings, paint, printable};
 use crate::input::package::{Installed, ValueChange};
 use crate::release::{Action, Change, Plan};
 
@@ -66,6 +66,12 @@ pub fn plan(plan: &Plan, summary: bool) -> String {
         for image in plan.images() {
             _ = writeln!(out, "  {}", printable(image));
         }
+    }
+    for (number, finding) in findings::of_the_run(plan).iter().enumerate() {
+        if number == 0 {
+            _ = writeln!(out, "\n{}", paint(BOLD, "Findings:"));
+        }
+        _ = writeln!(out, "  {}", paint(YELLOW, &finding.to_string()));
     }
     if let Some(alert) = plan.alert() {
         _ = writeln!(out, "\n{}", paint(RED.bold(), &format!("WARNING: {alert}")));

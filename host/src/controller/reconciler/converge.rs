@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, Remedy, Switch};
 use crate::release::{
     ApplyOptions, Change, Operation, PendingPlan, PendingPlanStore, Plan, PlanOptions, Prefetch, Release, Standing,
 };
-use crate::show::text;
+use crate::show::{findings, text};
 
 /// How soon a release whose objects are not ready is looked at again.
 const RECHECK_AFTER: Duration = Duration::from_secs(5);
@@ -142,6 +142,12 @@ impl Reconciler<'_> {
         let plan = self.bounded_step(Box::pin(planning), failed()).await;
         if reusable.is_none() && self.writer.status.failures == 0 {
             self.writer.pass_on_remarks().await;
+        }
+        // A plan that is made from stored objects has not run the steps again.
+        if reusable.is_none() {
+            self.writer
+                .status
+                .set_findings(plan.as_ref().map_or_else(|_| findings::reported(release.reporter()), findings::all));
         }
         let plan = plan?;
         if let Err(error) = plan.check_unblocked() {
