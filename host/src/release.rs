@@ -146,6 +146,9 @@ impl Release {
             if !outcome.is_success() {
                 self.reporter().warn(format!("revision {number} did not succeed: it is marked {outcome}"));
             }
+            if let Err(doubt) = from_record::check_is_whole(revision) {
+                self.reporter().warn(format!("{}, and this removes any that it lacks", doubt.message()));
+            }
             from_record::revision(&self.client, revision, Intent::Rollback(*number), plugins, options).await
         };
         self.plan_target(prefetch, target, self.reporter()).await

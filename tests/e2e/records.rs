@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::fleet::Fleet;
 use crate::lab::{Lab, eventually};
-use crate::objects::{config_map, deployment, package, secret, service};
+use crate::objects::{config_map, deployment, job, package, secret, service};
 use crate::proxy::{Fault, Proxy, is_write};
 
 const FAREWELL: &str = "farewell, annotations: {helm.sh/hook: pre-delete}";
@@ -284,4 +284,17 @@ fn a_controller_goes_on_with_its_release_after_a_repair() {
     fleet.change("approval: Manual").manifests(&input("two")).reaches("AwaitingApproval", &[]);
     fleet.lab.patch("secret/weft.r.plan.0", "data: {format: null, part: null}");
     eventually("the plan is stored again", || fleet.lab.get("secret/weft.r.plan.0")["data"]["part"].is_string());
+}
+
+#[test]
+fn no_rollback_goes_by_itself_to_a_revision_that_was_read_from_the_cluster() {
+    let (lab, input) = (Lab::new(), config_map("c", "a: x, b: x"));
+    lab.apply(&input, "").ok();
+    lab.patch("configmap/c", "data: {b: edited}");
+    lab.kubectl("delete secrets -l weft.dev/record=part");
+    lab.weft("repair r --yes").ok().prints(&["no rollback returns to it by itself"]);
+    lab.apply(&(input + &job("j", "crashing", "")), "--rollback-on-failure").fails(&["so it may lack fields"]);
+    lab.weft("rollback r --yes").fails(&["so it may lack fields", "its number"]);
+    assert_eq!(lab.get("configmap/c")["data"]["b"], "x");
+    lab.weft("rollback r 2 --yes").ok().warns(&["removes any that it lacks"]).prints(&["-   b: x"]);
 }

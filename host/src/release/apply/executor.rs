@@ -213,6 +213,7 @@ async fn plan_rollback(client: &Client, failed: &Planned, number: u32) -> Result
     let Some(revision) = stored.record.revisions.iter().find(|revision| revision.number == number) else {
         bail!(Error::new(ErrorKind::NotFound, "it is no longer kept"));
     };
+    from_record::check_is_whole(revision)?;
     let PlanOptions { recreate, no_prune, selected, .. } = failed.target.options.clone();
     let options = PlanOptions { recreate, no_prune, selected, ..PlanOptions::default() };
     let plugins = failed.target.pipeline.directory();

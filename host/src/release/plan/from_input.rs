@@ -65,6 +65,7 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
         live_steps: pipeline.live_steps(),
         uses_plugin_directory: pipeline.directory().is_some(),
         adds_namespace,
+        is_partial: false,
     };
     prefetch.members().await;
     let target =

@@ -102,6 +102,16 @@ pub fn latest<'a>(release: &ReleaseId, record: &'a Record) -> Result<&'a Revisio
     })
 }
 
+/// Refuses a revision that a repair read from the cluster, for a rollback that has not named it.
+pub fn check_is_whole(revision: &Revision) -> Result<(), Error> {
+    if !revision.recipe.is_partial {
+        return Ok(());
+    }
+    let problem = format!("a repair read revision {} from the cluster, so it may lack fields", revision.number);
+    Err(Error::new(ErrorKind::Blocked, problem)
+        .advise("apply its input again, or give `weft rollback` its number and read the plan"))
+}
+
 /// The revision with this number; by default, the last success before the latest revision.
 pub fn to_roll_back_to<'a>(
     release: &ReleaseId,
@@ -119,6 +129,9 @@ pub fn to_roll_back_to<'a>(
             "no earlier revision that succeeded".into(),
         ),
     };
+    if let (None, Some(chosen)) = (number, found) {
+        check_is_whole(chosen)?;
+    }
     let ReleaseId { name, namespace, .. } = release;
     found.ok_or_else(|| {
         Error::new(ErrorKind::NotFound, format!("release {release} has {missing}"))

@@ -60,6 +60,7 @@ pub fn narrow(mut target: Target, selected: BTreeSet<ObjectId>, last: Option<Tar
     if let Some(last) = last {
         let new_package = std::mem::replace(&mut target.recipe.package, last.recipe.package);
         target.recipe.version = last.recipe.version;
+        target.recipe.is_partial = last.recipe.is_partial;
         target.recipe.adds_namespace = last.recipe.adds_namespace;
         target.recipe.uses_plugin_directory |= last.recipe.uses_plugin_directory;
         if let (Some(package), Some(new)) = (&mut target.recipe.package, &new_package) {

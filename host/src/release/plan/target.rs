@@ -80,7 +80,8 @@ impl Target {
     pub fn content_hash(&self) -> String {
         let mut objects: Vec<String> = self.values().into_iter().map(hash::short).collect();
         objects.sort_unstable();
-        let Recipe { version, live_steps, uses_plugin_directory, adds_namespace, package, steps: _ } = &self.recipe;
+        let Recipe { version, live_steps, uses_plugin_directory, adds_namespace, package, steps: _, is_partial: _ } =
+            &self.recipe;
         hash::short(&json!([objects, version, live_steps, uses_plugin_directory, adds_namespace, package]))
     }
 }

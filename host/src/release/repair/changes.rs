@@ -85,6 +85,9 @@ pub fn warnings(evidence: &Evidence<'_>, earlier: Option<&Record>, snapshot: Opt
         let number = snapshot.provenance.revision.number;
         warnings
             .push(format!("revision {number} has no hooks, so a delete runs none until the input is applied again"));
+        warnings.push(format!(
+            "revision {number} lacks any field that someone else has changed, so no rollback returns to it by itself"
+        ));
     }
     if mend::is_searched(earlier) && !unsearched.is_empty() {
         let (shown, rest) = unsearched.split_at(unsearched.len().min(SHOWN_KINDS));

@@ -136,6 +136,9 @@ pub struct Recipe {
     pub uses_plugin_directory: bool,
     /// Whether Weft put the release's Namespace in the set.
     pub adds_namespace: bool,
+    /// A repair read the objects from the cluster, so they lack every field that someone else had changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub package: Option<Installed>,
 }

@@ -24,6 +24,7 @@ pub fn take(evidence: &Evidence<'_>, record: &Record, lost: Option<&Revision>) -
         adds_namespace: record.members.contains_key(&evidence.release.own_namespace()),
         ..Recipe::default()
     });
+    recipe.is_partial = true;
     let mut objects = objects(evidence, record, lost.is_none())?;
     if let Some(package) = &mut recipe.package {
         for object in &mut objects {
