@@ -18,6 +18,8 @@ const ROUNDS: usize = 6;
 const COPIES_OF_EACH_KIND: usize = 2;
 /// How often a change is drawn again, when the server finds it invalid.
 const DRAWS: usize = 20;
+/// Another manager has added a container that the manifest rules out, or a list item with no key, which no apply can merge.
+const OBSTRUCTIONS: [&str; 2] = ["the server refuses it beside", "omits all key fields"];
 const FLAGS: &str = "--recreate --delete-data";
 
 #[test]
@@ -265,7 +267,7 @@ impl<'a> Batch<'a> {
             let (manifest, reason) = (self.sequences[index].manifest().clone(), change["reason"].to_string());
             let at = path(&lab.ns, &manifest);
             if change["action"] == "blocked" {
-                if self.sequences[index].is_edited && reason.contains("the server refuses it beside") {
+                if self.sequences[index].is_edited && OBSTRUCTIONS.iter().any(|words| reason.contains(words)) {
                     self.totals.obstructions += 1;
                 } else {
                     self.fault(index, &format!("it is blocked: {reason}"));
@@ -279,6 +281,7 @@ impl<'a> Batch<'a> {
                     self.fault(index, &format!("it is recreated, and `kubectl replace` would do: {reason}"));
                 }
             } else {
+                self.sequences[index].is_edited |= change["warnings"].to_string().contains("under another API version");
                 continue;
             }
             *change = Value::Null;

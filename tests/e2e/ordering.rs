@@ -134,6 +134,20 @@ fn a_member_that_is_skipped_is_retained_and_a_plugin_needs_a_grant_to_skip_one()
 }
 
 #[test]
+fn a_member_that_becomes_a_hook_is_never_deleted_by_its_policy() {
+    let lab = Lab::new();
+    lab.apply(&(config_map("c", "") + &config_map("other", "")), "").ok();
+    let (uid, metadata) =
+        (lab.uid("configmap/c"), hook("c", "PreSync", "argocd.argoproj.io/hook-delete-policy: HookSucceeded"));
+    // The second time, the live object has the annotations, as one has that an earlier Weft applied.
+    for value in ["a", "b"] {
+        let input = config_map(&metadata, "") + &config_map("other", &format!("k: {value}"));
+        lab.apply(&input, "").ok().prints(&["it was a member before it became a hook"]).never_says(&["created"]);
+        assert_eq!(lab.uid("configmap/c"), uid);
+    }
+}
+
+#[test]
 fn the_example_plugin_puts_a_job_before_its_deployment() {
     let lab = Lab::new();
     lab.copy("examples/plugins/jobs-first/jobs-first.wasm", "p/jobs-first.wasm");

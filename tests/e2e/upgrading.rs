@@ -145,6 +145,28 @@ fn a_map_that_a_manifest_empties_or_fills_is_as_in_a_new_object() {
 }
 
 #[test]
+fn a_recreate_names_what_others_lose_and_a_size_that_kubectl_applied_stays() {
+    let lab = Lab::new();
+    let input =
+        |kind: &str, size: &str| object("Secret", "s", &format!("type: {kind}")) + &deployment("web", "app:1", size);
+    lab.apply(&input("Opaque", "replicas: 1"), "").ok();
+    lab.patch("secret/s --field-manager operator", "stringData: {generated: precious}");
+    lab.run(
+        "kubectl apply --server-side --force-conflicts -f -",
+        &object("apps/v1/Deployment", "web", "spec: {replicas: 2}"),
+    )
+    .ok();
+    lab.apply(&input("example.test/x", ""), "--recreate")
+        .ok()
+        .prints(&[
+            "what others have set: data.generated (`operator`)",
+            "`kubectl` keeps what the manifest drops: spec.replicas",
+        ])
+        .never_says(&["precious"]);
+    assert_eq!(lab.get("deployment/web")["spec"]["replicas"], 2);
+}
+
+#[test]
 fn a_null_in_a_selector_is_warned_of() {
     let lab = Lab::new();
     let input = service("s", "selector: {app: web, tier: null}") + &deployment("web", "app:1", "strategy: null");
@@ -200,7 +222,15 @@ fn a_stateful_set_keeps_its_pods_and_its_claims_grow_where_their_class_allows() 
     let claims = ["pvc/data-db-0", "pvc/logs-db-0"];
     lab.apply(&input("1Gi"), "").ok();
     eventually("the claims are bound", || claims.iter().all(|claim| lab.get(claim)["status"]["phase"] == "Bound"));
-    let uids = || [lab.uid("pod/db-0"), lab.uid(claims[0]), lab.uid(claims[1])];
+    lab.kubectl("set env statefulset/db THEIRS=1");
+    lab.kubectl("scale statefulset/db --replicas 2");
+    eventually("the pods have that variable", || {
+        let status = lab.get("statefulset/db")["status"].take();
+        status["updatedReplicas"] == 2
+            && status["readyReplicas"] == 2
+            && status["currentRevision"] == status["updateRevision"]
+    });
+    let uids = || [lab.uid("pod/db-0"), lab.uid("pod/db-1"), lab.uid(claims[0]), lab.uid(claims[1])];
     let before = uids();
     lab.apply(&input("2Gi"), "").fails(&["pass `--recreate` to"]);
     lab.apply(&input("2Gi"), "--recreate").ok().prints(&[
@@ -209,7 +239,10 @@ fn a_stateful_set_keeps_its_pods_and_its_claims_grow_where_their_class_allows() 
         "the claim logs-db-0 will not grow from 1Gi to 2Gi: ",
     ]);
     assert_eq!(claims.map(|claim| lab.get(claim)["spec"]["resources"]["requests"]["storage"].take()), ["2Gi", "1Gi"]);
+    lab.apply(&input("2Gi"), "--release-version 2").ok();
     assert_eq!(uids(), before);
+    let managers = lab.get("statefulset/db")["metadata"]["managedFields"].to_string();
+    assert!(managers.contains("kubectl-set") && !managers.contains("weft-recreate"), "{managers}");
     assert_eq!(lab.get("pod/db-0")["metadata"]["ownerReferences"][0]["uid"], lab.uid("statefulset/db"));
     assert!(claims.iter().all(|claim| lab.get(claim)["metadata"]["deletionTimestamp"].is_null()));
 }

@@ -129,6 +129,13 @@ impl Cluster {
         self.write(request.param("fieldValidation", validation).body(JSON, body)).await
     }
 
+    /// Like `create`, under another field manager than Weft's own.
+    pub(crate) async fn create_as(&self, manager: &str, resource: &Resource, body: &Value) -> Result<Value, ApiError> {
+        let request =
+            Request::new(Method::POST, resource.path(namespace_of(body), None)).param("fieldManager", manager);
+        Ok(self.send(request.body(JSON, body)).await?.body)
+    }
+
     /// Replaces an object, unless it has moved on from the body's `resourceVersion`.
     pub(crate) async fn replace(&self, resource: &Resource, body: &Value, mode: WriteMode) -> Result<Value, ApiError> {
         self.write(Request::new(Method::PUT, path_of(resource, body)).mode(mode).body(JSON, body)).await

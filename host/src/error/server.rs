@@ -123,7 +123,9 @@ impl ApiError {
     /// The server also answers 500 to an object that it cannot merge, and passes on a webhook's own code.
     fn is_about_the_object(&self) -> bool {
         let message = self.message.strip_prefix(INTERNAL_ERROR).unwrap_or(&self.message);
-        ["failed to create typed", "admission webhook"].iter().any(|start| message.starts_with(start))
+        ["failed to create typed", "failed to create manager for existing fields", "admission webhook"]
+            .iter()
+            .any(|start| message.starts_with(start))
             || self.repeats_a_node_port()
     }
 

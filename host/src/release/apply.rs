@@ -4,7 +4,6 @@
 //! - **Execute:** record the revision as begun, then write, wait and prune.
 //! - **Commit:** record how the revision ended, whether it succeeded, failed or was cut short.
 
-mod claims;
 mod commit;
 mod deadline;
 pub mod executor;
@@ -20,6 +19,7 @@ pub mod record_only;
 pub mod repetition;
 mod roll_out;
 mod run;
+mod stateful_set;
 mod write;
 
 pub use options::{ApplyOptions, Report};

@@ -77,7 +77,8 @@ impl Plan {
     /// What has to be seen about the plan as a whole: that it deletes most of the release, or more than its limit.
     pub(crate) fn alert(&self) -> Option<String> {
         let changes = &self.planned.changes;
-        changes.refusal.as_ref().map(Error::message).or_else(|| changes.deletion_warning.clone())
+        let in_one_line = |refusal: &Error| refusal.message().lines().map(str::trim).collect::<Vec<_>>().join(" ");
+        changes.refusal.as_ref().map(in_one_line).or_else(|| changes.deletion_warning.clone())
     }
 
     /// Why the plan as a whole is blocked.

@@ -27,7 +27,7 @@ pub mod ordering;
 pub mod planner;
 pub mod pre_patch;
 pub mod prefetch;
-mod recreation;
+pub mod recreation;
 mod rights;
 pub mod target;
 pub mod webhook;

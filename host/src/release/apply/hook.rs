@@ -9,6 +9,7 @@ use super::{gates, recheck, write};
 use crate::error::Error;
 use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
+use crate::release::plan::change::Action;
 use crate::release::plan::change_set::Write;
 use crate::release::plan::decide::deletion_guard;
 use crate::release::plan::fact_finder::FactFinder;
@@ -104,13 +105,18 @@ async fn run_one(run: Run<'_>, write: &Write) -> Result<()> {
         let member = state.record.members.entry(id.clone()).or_default();
         (member.pending, member.version) = (true, desired.object().version().into());
     }
+    let outcome = match write.change.action {
+        _ if desired.live.is_none() => "created",
+        Action::Unchanged => "unchanged",
+        _ => "updated",
+    };
     let goal = write::member(run, write, desired, if id.kind.is_crd() { Aim::Ready } else { Aim::Complete }).await?;
     {
         let hooks = &mut run.progress.lock().hooks;
         hooks.retain(|earlier| earlier.id != *id);
         hooks.push(goal.clone());
     }
-    run.client.reporter.done(id, "created");
+    run.client.reporter.done(id, outcome);
     run.tracker.until(vec![goal]).await
 }
 

@@ -6,6 +6,7 @@ use crate::cluster::Applied;
 use crate::error::{ApiError, Error};
 use crate::manifest::fields::Fields;
 use crate::release::id::ReleaseId;
+use crate::release::ownership::managed_fields;
 use crate::release::plan::change_set::Write;
 use crate::release::plan::decide::update::{Accepted, Update};
 use crate::release::plan::desired::DesiredObject;
@@ -49,6 +50,13 @@ pub fn check_write(planned: &Write, now: &DesiredObject, approval: Approval<'_>)
         }
     };
     Err(Error::stale(format!("{} {problem} since it was planned", planned.id())).about(planned.id()))
+}
+
+/// Whether the patch before an apply has reached the object since it was `planned`.
+pub fn has_been_patched(planned: &Write, now: &DesiredObject) -> bool {
+    let is_patched =
+        |desired: &DesiredObject| desired.live.as_deref().and_then(managed_fields::without_wefts_patches).is_some();
+    is_patched(now) && !is_patched(&planned.desired)
 }
 
 /// What the server says during the apply of an update that the plan left unchecked.

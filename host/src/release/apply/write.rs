@@ -12,8 +12,8 @@ use tokio::time::sleep;
 use super::progress::State;
 use super::recheck::{self, Approval, Unplanned};
 use super::run::{Part, Run};
-use super::{claims, gates, inventory, prune};
-use crate::cluster::{self, Applied, ApplyParams, Cluster, Dependents, WriteMode, concurrently};
+use super::{gates, inventory, prune, stateful_set};
+use crate::cluster::{self, Applied, ApplyParams, Cluster, WriteMode, concurrently};
 use crate::error::{ApiError, ObjectContext};
 use crate::manifest::ObjectId;
 use crate::release::ownership::managed_fields;
@@ -38,10 +38,13 @@ pub async fn object(run: Run<'_>, write: &Write) -> Result<()> {
     let desired = match (&write.desired.live, &write.desired.resource) {
         (Some(live), Some(resource)) if write.recreates() => {
             check_replacement(run, write).await?;
-            claims::grow(run, write).await?;
-            let dependents = if write.keeps_pods { Dependents::Orphaned } else { Dependents::Deleted };
-            prune::make_way(run, write.id(), resource, live, dependents).await?;
-            write.desired.without_live()
+            stateful_set::grow_claims(run, write).await?;
+            if write.keeps_pods {
+                Box::pin(stateful_set::replace(run, write, resource, live)).await?
+            } else {
+                prune::before_recreating(run, write.id(), resource, live).await?;
+                write.desired.without_live()
+            }
         }
         _ => write.desired.clone(),
     };
@@ -178,7 +181,8 @@ async fn send_with_retries(
 ) -> Result<Option<Applied>> {
     let (cluster, target, id) = (&run.client.cluster, &run.plan.target, write.id());
     let (options, started) = (write.options.unwrap_or_default(), Instant::now());
-    let is_checked = desired.live.is_none() || write.dry_run == DryRun::Passed && !target.options.no_dry_run;
+    let mut is_checked =
+        desired.live.is_none() || write.recreates() || write.dry_run == DryRun::Passed && !target.options.no_dry_run;
     loop {
         let answer = match mode {
             WriteMode::Persist if is_checked => send(cluster, desired, options).await,
@@ -206,6 +210,10 @@ async fn send_with_retries(
             sleep(started.elapsed().min(RETRY_EVERY).mul_f64(fastrand::f64())).await;
             *desired = locate::refresh(run.client, target, desired.clone()).await?;
             recheck::check_write(write, desired, approval(run, id))?;
+            // A second patch would take the defaults that the first brought for fields of Weft's, and drop them.
+            if recheck::has_been_patched(write, desired) {
+                (desired.pre_patch, is_checked) = (None, true);
+            }
             if started.elapsed() > PROPAGATION {
                 run.tracker.hold(id, Some(error.to_string()));
             }

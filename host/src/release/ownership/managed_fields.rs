@@ -52,6 +52,11 @@ pub fn is_applied_by_weft(live: &Value) -> bool {
     entries(live).any(is_wefts)
 }
 
+/// Whether Weft applied the object at another API version than it was read at.
+pub fn changes_version(live: &Value) -> bool {
+    entries(live).any(|entry| is_wefts(entry) && entry["apiVersion"] != live["apiVersion"])
+}
+
 /// Whether some manager wrote the object at another API version than it was read at.
 pub fn spans_versions(live: &Value) -> bool {
     live["metadata"]["managedFields"].items().iter().any(|entry| entry["apiVersion"] != live["apiVersion"])

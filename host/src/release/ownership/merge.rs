@@ -33,6 +33,8 @@ pub struct Merged {
     pub extras: Vec<Extra>,
     /// The maps of the body that nobody manages yet. They are merged, although an apply may replace them whole.
     pub unmanaged_maps: Vec<Place>,
+    /// A manager whose field set has the names of another API version.
+    pub unreadable_manager: Option<String>,
     /// Each live string that the body replaces or drops.
     pub superseded: Vec<(Place, Value)>,
     /// Whether it lacks something that an apply would leave, because a deployment tool has applied that too.
@@ -60,7 +62,7 @@ pub fn merge(live: &Value, body: &Value, without: &[Extra]) -> Merged {
     for place in &walk.released {
         release(&mut object, place);
     }
-    Merged { object, ..walk.found }
+    Merged { object, unreadable_manager: walk.presumed_managers.pop(), ..walk.found }
 }
 
 /// Whether the object has every field that a field set names.

@@ -34,6 +34,10 @@ impl Place {
         matches!(self.0.last(), Some(Step::Item(_)))
     }
 
+    pub fn is_replicas(&self) -> bool {
+        self.keys().eq(["spec", "replicas"])
+    }
+
     pub fn is_beside(&self, other: &Self) -> bool {
         self.0.split_last().map(|(_, parent)| parent) == other.0.split_last().map(|(_, parent)| parent)
     }

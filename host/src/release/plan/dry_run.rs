@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
+use super::decide::claims;
 use super::desired::{DesiredObject, WriteOptions};
 use super::pre_patch::PrePatch;
 use super::{locate, recreation};
@@ -62,7 +63,9 @@ pub async fn create_anew(cluster: &Cluster, desired: &DesiredObject) -> Result<(
         cluster.create(&resource, &body, WriteMode::DryRun).await.err()
     };
     // The server finds that the name is taken only after every other check has passed.
-    let refusal = create(Value::clone(&desired.fresh_body)).await.filter(|refusal| !refusal.is_conflict());
+    let keeps_pods = claims::can_keep_pods(desired, live);
+    let body = if keeps_pods { recreation::carried_over(desired, live).0 } else { Value::clone(&desired.fresh_body) };
+    let refusal = create(body).await.filter(|refusal| !refusal.is_conflict());
     let Some(refusal) = refusal else { return check_address_is_free(cluster, desired, live).await };
     if let Some(quota) = refusal.exceeded_quota() {
         let mut copy = live.clone();

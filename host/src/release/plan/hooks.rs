@@ -1,11 +1,12 @@
 //! The hooks of Helm, as `helm template` prints them, and those of Argo CD.
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 
 use super::ordering;
 use crate::manifest::Object;
 use crate::manifest::fields::{ARGO_HOOK, Fields, HOOK};
-use crate::release::store::record::Operation;
+use crate::release::store::record::{Operation, Record};
 
 const OPERATIONS: [Operation; 4] = [Operation::Install, Operation::Upgrade, Operation::Rollback(0), Operation::Delete];
 
@@ -99,6 +100,19 @@ impl Hook {
 
     pub fn runs_only_on_failure(&self) -> bool {
         MOMENTS.into_iter().all(|moment| self.runs(moment, Operation::Upgrade) == (moment == Moment::Failure))
+    }
+
+    /// Whether the `live` object of an Argo CD hook was applied as an ordinary one, and may be in use. That is so if it
+    /// lacks the annotation, or has outlived a success although its policy says otherwise.
+    pub fn was_an_ordinary_member(&self, live: &Value, record: &Record) -> bool {
+        let is_argo_cds = self.events.iter().any(|event| PHASES.iter().any(|(phase, ..)| phase == event));
+        let success = record.last_success().map(|success| success.number);
+        let next_attempt = record.revisions.iter().find(|later| Some(later.number) > success);
+        // Both times are in RFC 3339, in UTC.
+        let is_older =
+            next_attempt.is_none_or(|attempt| live["metadata"]["creationTimestamp"].text() < attempt.time.as_str());
+        let has_outlived = self.delete_on_success && success.is_some() && is_older;
+        is_argo_cds && !matches!(live["kind"].text(), "Job" | "Pod") && (!live.is_hook() || has_outlived)
     }
 
     pub fn is_skipped(&self) -> bool {

@@ -1,11 +1,14 @@
-//! What the check of a replacement has to allow for, since the object that it replaces still exists.
+//! What a replacement keeps and loses, and what its check has to allow for while the object that it replaces still exists.
 
 use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
+use super::desired::DesiredObject;
 use crate::error::ExceededQuota;
+use crate::manifest::drop_server_fields;
 use crate::manifest::fields::Fields;
+use crate::release::ownership::merge::{Extra, merge};
 
 /// The kinds that a quota can count without the `count/` prefix.
 const COUNTED: [&str; 6] =
@@ -38,8 +41,64 @@ pub fn drop_held_allocations(service: &mut Value, live: &Value) {
     }
 }
 
+/// What a StatefulSet that keeps its pods is created as: the body, with its live size and what other managers have set.
+/// With anything else, its controller would replace the pods, or delete some. The second value is its `managedFields`.
+pub fn carried_over(desired: &DesiredObject, live: &Value) -> (Value, Value) {
+    let mut defaults = merge(live, &desired.body, &[]).extras;
+    defaults.retain(|extra| {
+        !extra.is_managed() && !extra.place.is_replicas() && extra.place.keys().next() != Some("metadata")
+    });
+    let mut object = merge(live, &desired.body, &defaults).object;
+    let managers = object["metadata"]["managedFields"].take();
+    drop_server_fields(&mut object);
+    (object, managers)
+}
+
+/// A warning for each live step that kept something of the old object, which the new one will not have.
+fn what_starts_afresh(desired: &DesiredObject) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let (kept, fresh) = (&desired.body["spec"]["replicas"], &desired.fresh_body["spec"]["replicas"]);
+    if kept.is_null() && !fresh.is_null() {
+        warnings.push("it starts again from its manifest's replicas, although someone has scaled it".into());
+    } else if kept != fresh {
+        warnings.push(format!("it starts again from its manifest's replicas, and not from its autoscaler's {kept}"));
+    }
+    for edits in desired.live_edits().chunk_by(|one, other| one.step == other.step) {
+        let paths = edits.iter().map(|edit| &edit.change.path).filter(|path| !path.is_within(&["spec", "replicas"]));
+        let paths: Vec<String> = paths.map(|path| path.pointer().to_string()).collect();
+        if !paths.is_empty() {
+            let (step, paths) = (&edits[0].step, paths.join(", "));
+            warnings.push(format!("it starts again without the live values that step `{step}` keeps: {paths}"));
+        }
+    }
+    warnings
+}
+
+/// All that a plan has to say about an object that is created again from its manifest alone.
+pub fn warnings(desired: &DesiredObject, live: &Value) -> Vec<String> {
+    let mut warnings = what_starts_afresh(desired);
+    warnings.extend(lost_values(desired, live));
+    if desired.id().kind.is("Service") {
+        warnings.extend(doubtful_node_ports(&desired.fresh_body, live));
+    }
+    warnings
+}
+
+/// A warning that names what other managers have set in an object, and the new one will not have.
+fn lost_values(desired: &DesiredObject, live: &Value) -> Option<String> {
+    let is_lost = |extra: &&Extra| {
+        extra.is_managed()
+            && extra.managers != ["kube-controller-manager"]
+            && extra.place.keys().next() != Some("status")
+    };
+    let extras = merge(live, &desired.fresh_body, &[]).extras;
+    let named = |extra: &Extra| format!("{} (`{}`)", extra.place, extra.managers.join("`, `"));
+    let lost: Vec<String> = extras.iter().filter(is_lost).map(named).collect();
+    (!lost.is_empty()).then(|| format!("the new object will not have what others have set: {}", lost.join(", ")))
+}
+
 /// A warning for each node port that a new Service may be refused, although its dry run passes: that checks no range.
-pub fn doubtful_node_ports(service: &Value, live: &Value) -> Vec<String> {
+fn doubtful_node_ports(service: &Value, live: &Value) -> Vec<String> {
     let node_ports = |service: &Value| -> Vec<i64> {
         let spec = &service["spec"];
         spec["ports"]

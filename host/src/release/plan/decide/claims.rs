@@ -36,6 +36,17 @@ pub fn can_keep_pods(desired: &DesiredObject, live: &Value) -> bool {
         && names(old) == names(new)
 }
 
+/// Why it is not safe to leave its pods without it, even for a moment. After a kill, the next apply creates it from the
+/// manifest alone.
+pub fn risk_to_claims(desired: &DesiredObject, live: &Value) -> Option<String> {
+    let (spec, held) = (&desired.fresh_body["spec"], live["spec"]["replicas"].count());
+    let is_scaled_up = spec["replicas"].as_i64().unwrap_or(1) < held
+        && desired.body["spec"]["replicas"].as_i64().is_none_or(|kept| kept == held);
+    (is_scaled_up && spec["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete").then(|| {
+        format!("it would have to be recreated; first give it `replicas: {held}`, or an apply that is cut short could scale it down and delete claims")
+    })
+}
+
 /// Grows the claims that the server lets grow, and warns of each that will differ from its template.
 pub fn decide<'a>(write: &mut Write, desired: &'a DesiredObject, asks: bool, facts: &Facts) -> Decision<'a, ()> {
     let (id, templates) = (desired.id(), templates(&desired.fresh_body["spec"]));
@@ -144,6 +155,10 @@ mod tests {
             ("another selector", |s| s.manifest["spec"]["selector"] = json!({}), grows),
             ("another Service", |s| s.manifest["spec"]["serviceName"] = "other".into(), grows),
             ("another template", |s| s.manifest["spec"]["volumeClaimTemplates"][0]["metadata"]["name"] = "logs".into(), ""),
+            ("scaled up by others", |s| {
+                s.live()["spec"]["replicas"] = 3.into();
+                s.manifest["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] = "Delete".into();
+            }, ""),
             ("not yet tried", |s| s.facts.dry_run_growths = None, "asks for a dry run of each claim's growth"),
             ("refused", |s| s.facts.dry_run_growths = Some(vec![Err(refusal(403, "no"))]),
                 &format!("{stay}; the claim data-db-0 will not grow from 1Gi to 1.5Gi: no")),

@@ -120,6 +120,9 @@ fn dependencies(
                 Err(text) => warn(format!(
                     "has `{text}`, which is ignored; write GROUP/namespaces/NAMESPACE/KIND/NAME or GROUP/KIND/NAME"
                 )),
+                Ok((id, _)) if !plan.options.writes(id) => {
+                    warn(format!("names {id}, which this partial apply neither writes nor waits for"))
+                }
                 Ok((id, _)) if !in_set.contains(id) => {
                     warn(format!("names {id}, which is not in the release, so it is not waited for"))
                 }

@@ -65,7 +65,9 @@ fn from_answers<'a, 'f>(
     let search = Search { desired, options, migrates_managers, merged: &merged, removed_anyway, facts };
 
     let dropped = if has_new_manifest && !options.adopt { search.dropped_from_manifest()? } else { Vec::new() };
-    let (mut without, kept): (Vec<Extra>, Vec<Extra>) = dropped.into_iter().partition(|extra| extra.is_deployed);
+    // Whoever has set a size of their own means it, whatever tool they used.
+    let (mut without, kept): (Vec<Extra>, Vec<Extra>) =
+        dropped.into_iter().partition(|extra| extra.is_deployed && !extra.place.is_replicas());
     let apply_falls_short = merged.drops_shared
         || merged.empties
         || !without.is_empty()
@@ -100,6 +102,11 @@ fn from_answers<'a, 'f>(
         warnings.extend(search.remove_stale_defaults(&mut without, &mut result)?);
     }
     warnings.extend(say_kept(kept.iter().filter(|extra| extra.place.get(&result.object).is_some())));
+    if let Some(manager) = merged.unreadable_manager.as_ref().filter(|_| managed_fields::changes_version(live)) {
+        warnings.push(format!(
+            "`{manager}` has fields in it under another API version, and keeps any that the manifest drops"
+        ));
+    }
     let pre_patch = (needs_patch || !without.is_empty()).then(|| search.patch(&without));
     Ok(Update::Accepted(Accepted { result, pre_patch, warnings }))
 }

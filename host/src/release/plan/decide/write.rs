@@ -90,7 +90,15 @@ impl<'a, 'p> Decider<'a, 'p> {
             write.change.notes.push("a rollback leaves CRDs as they are".into());
             return Ok(());
         }
-        if write.hook.is_some() && !deletion_guard::is_protected(id, live, facts)? {
+        if let Some(hook) =
+            write.hook.as_mut().filter(|hook| !options.adopt && hook.was_an_ordinary_member(live, plan.record))
+        {
+            (hook.delete_on_success, hook.delete_on_failure) = (false, false);
+            write
+                .change
+                .warnings
+                .push("it was a member before it became a hook, so it is updated and never deleted".into());
+        } else if write.hook.is_some() && !deletion_guard::is_protected(id, live, facts)? {
             return self.rerun_hook(write, live);
         }
         if live.is_terminating() {
@@ -195,19 +203,17 @@ impl<'a, 'p> Decider<'a, 'p> {
             Some(remedy) => write.change.block(blocked(reason).with_remedy(remedy)),
             None => {
                 self.delete_and_create(write, live, reason)?;
-                write.change.warnings.extend(what_starts_afresh(self.desired));
-                if write.id().kind.is("Service") {
-                    write.change.warnings.extend(recreation::doubtful_node_ports(&self.desired.fresh_body, live));
-                }
                 write.keeps_pods = keeps_pods;
                 if keeps_pods {
                     write.change.notes.push("its pods keep running, and the new StatefulSet takes them over".into());
+                } else {
+                    write.change.warnings.extend(recreation::warnings(self.desired, live));
                 }
                 claims::decide(write, self.desired, !self.plan.options.no_dry_run, self.facts)?;
             }
         }
-        // The new object has nothing of the old one, so it is shown without what the live steps copied.
-        let mut fresh = self.desired.without_live();
+        // Any other new object has nothing of the old one, so it is shown without what the live steps copied.
+        let mut fresh = if keeps_pods { self.desired.clone() } else { self.desired.without_live() };
         fresh.live.clone_from(&self.desired.live);
         write.change.show(fresh.differences(RECREATE, &write.normalised), &fresh.entry, Some(live));
         Ok(())
@@ -219,6 +225,12 @@ impl<'a, 'p> Decider<'a, 'p> {
         let cannot = |why: String| Some(Remedy::Advice(format!("it would have to be recreated, but {why}")));
         if let Some(marker) = marks::keep_marker(live) {
             return Ok(cannot(format!("`{marker}` says to keep it")));
+        }
+        if keeps_pods
+            && !options.delete_data
+            && let Some(risk) = claims::risk_to_claims(self.desired, live)
+        {
+            return Ok(Some(Remedy::Advice(risk)));
         }
         let purpose = "to delete it and create it again";
         if !options.delete_data
@@ -297,26 +309,6 @@ fn stored_versions_in_use(write: &Write) -> Option<Error> {
 
 fn blocked(reason: impl Into<String>) -> Error {
     Error::new(ErrorKind::Blocked, reason)
-}
-
-/// A warning for each live step that kept something of the old object, which the new one will not have.
-fn what_starts_afresh(desired: &DesiredObject) -> Vec<String> {
-    let mut warnings = Vec::new();
-    let (kept, fresh) = (&desired.body["spec"]["replicas"], &desired.fresh_body["spec"]["replicas"]);
-    if kept.is_null() && !fresh.is_null() {
-        warnings.push("it starts again from its manifest's replicas, although someone has scaled it".into());
-    } else if kept != fresh {
-        warnings.push(format!("it starts again from its manifest's replicas, and not from its autoscaler's {kept}"));
-    }
-    for edits in desired.live_edits().chunk_by(|one, other| one.step == other.step) {
-        let paths = edits.iter().map(|edit| &edit.change.path).filter(|path| !path.is_within(&["spec", "replicas"]));
-        let paths: Vec<String> = paths.map(|path| path.pointer().to_string()).collect();
-        if !paths.is_empty() {
-            let (step, paths) = (&edits[0].step, paths.join(", "));
-            warnings.push(format!("it starts again without the live values that step `{step}` keeps: {paths}"));
-        }
-    }
-    warnings
 }
 
 #[cfg(test)]

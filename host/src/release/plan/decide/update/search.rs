@@ -112,9 +112,7 @@ impl<'a, 'f> Search<'a, '_, 'f> {
         result: &mut &'f Applied,
     ) -> Decision<'a, Option<String>> {
         // A size that nobody manages is more likely an autoscaler's than a default.
-        let is_default = |extra: &&Extra| {
-            !extra.is_managed() && !without.contains(extra) && !extra.place.keys().eq(["spec", "replicas"])
-        };
+        let is_default = |extra: &&Extra| !extra.is_managed() && !without.contains(extra) && !extra.place.is_replicas();
         let defaults: Vec<Extra> = self.candidates().filter(is_default).cloned().collect();
         if defaults.is_empty() {
             return Ok(None);
