@@ -343,7 +343,12 @@ fn check_result(world: &World, sequence: &Sequence, upgraded: &Value) -> Result<
         .api
         .dry_run_create(&world.empty.ns, &managed(upgraded))
         .map_err(|error| format!("no new object can have its managed fields: {error}"))?;
-    if held == content(&expected) || cannot_change(world, upgraded, &content(&expected)) {
+    // No field set has an empty list, not even the manifest's own.
+    let is_as_applied =
+        |(at, _, value): &(String, &Value, &Value)| **value == json!([]) && manifest.pointer(at) == Some(value);
+    if differences(&content(&expected), &held, "").iter().all(is_as_applied)
+        || cannot_change(world, upgraded, &content(&expected))
+    {
         return Ok(());
     }
     Err(format!("from a new object with its managed fields to it: {}", describe(&content(&expected), &held)))

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, eventually};
-use crate::objects::{config_map, deployment, job, object, pod, service, storage, workload};
+use crate::objects::{config_map, deployment, gadget, gadget_crd, job, object, pod, service, storage, workload};
 
 /// A Deployment with no pods, whose pod spec has these fields.
 fn web(container: &str, pod: &str) -> String {
@@ -164,6 +164,32 @@ fn a_recreate_names_what_others_lose_and_a_size_that_kubectl_applied_stays() {
         ])
         .never_says(&["precious"]);
     assert_eq!(lab.get("deployment/web")["spec"]["replicas"], 2);
+}
+
+#[test]
+fn a_dropped_field_that_the_server_keeps_is_warned_of() {
+    let lab = Lab::new();
+    lab.apply(&service("s", "ipFamilyPolicy: PreferDualStack, sessionAffinity: None"), "").ok();
+    lab.apply(&service("s", ""), "")
+        .ok()
+        .prints(&["the server keeps spec.ipFamilyPolicy"])
+        .never_says(&["sessionAffinity"]);
+}
+
+#[test]
+fn drift_is_seen_in_a_list_whose_key_has_a_default() {
+    let lab = Lab::new();
+    let item = "{type: object, required: [name], properties: {name: {type: string}, zone: {type: string, default: a}}}";
+    let list = format!(
+        "parts: {{type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name, zone], items: {item}}}"
+    );
+    let input = gadget_crd(&list) + &gadget("g", "parts: [{name: p}]");
+    lab.apply(&input, "").ok();
+    lab.plan(&input, "--exit-code").ok();
+    lab.patch("gadgets.$NS.test/g", "spec: {parts: [{name: p, zone: b}]}");
+    lab.apply(&input, "").ok();
+    let parts = lab.get("gadgets.$NS.test/g")["spec"]["parts"].take();
+    assert_eq!(parts, json!([{"name": "p", "zone": "b"}, {"name": "p", "zone": "a"}]));
 }
 
 #[test]

@@ -9,7 +9,8 @@ pub fn content(object: &Value) -> Value {
     remove(&mut content, "", &["status"]);
     remove(&mut content, "/metadata/labels", &["applyset.kubernetes.io/part-of"]);
     if object["kind"] == "Service" {
-        remove(&mut content, "/spec", &["healthCheckNodePort", "clusterIPs"]);
+        // The server keeps the policy with the addresses that followed from it, and the plan warns of that.
+        remove(&mut content, "/spec", &["healthCheckNodePort", "clusterIPs", "ipFamilies", "ipFamilyPolicy"]);
         if object["spec"]["clusterIP"] != "None" {
             remove(&mut content, "/spec", &["clusterIP"]);
         }

@@ -289,14 +289,21 @@ fn pair_items(live: &[Value], wanted: &[Value], owners: &Owners<'_>) -> Option<V
         marks.iter().filter_map(|mark| serde_json::from_str(mark.strip_prefix("k:")?).ok()).collect();
     let is_same = |held: &Value, item: &Value| match key_fields.is_empty() {
         true => held == item,
-        false => key_fields
-            .iter()
-            .flat_map(Fields::entries)
-            .all(|(field, _)| key_value(held, field) == key_value(item, field)),
+        false => key_fields.iter().flat_map(Fields::entries).all(|(field, _)| match key_value(item, field) {
+            Some(wanted) => key_value(held, field) == Some(wanted),
+            None => {
+                held[field].is_null() || owners.item(held).mine.iter().any(|fields| leaves_to_default(fields, field))
+            }
+        }),
     };
     let pairs: Vec<Option<usize>> =
         wanted.iter().map(|item| live.iter().position(|held| is_same(held, item))).collect();
     pairs.iter().flatten().is_sorted().then_some(pairs)
+}
+
+/// Whether whoever has this field set of a list item left a key field to its default.
+pub(super) fn leaves_to_default(fields: &Value, key_field: &str) -> bool {
+    fields.get(format!("f:{key_field}")).is_none()
 }
 
 /// A field that identifies a list item. Ports are the one common case in which it has a default.

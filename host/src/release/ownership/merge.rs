@@ -4,7 +4,7 @@
 
 use serde_json::{Map, Value};
 
-use super::managed_fields::{entries, is_former_tools, is_leaf, is_wefts, item_fields, release};
+use super::managed_fields::{entries, is_former_tools, is_leaf, is_wefts, item_fields, leaves_to_default, release};
 use super::place::{Place, Step, has_key};
 use crate::manifest::fields::Fields;
 use crate::plugin::FIELD_MANAGER;
@@ -35,7 +35,7 @@ pub struct Merged {
     pub unmanaged_maps: Vec<Place>,
     /// A manager whose field set has the names of another API version.
     pub unreadable_manager: Option<String>,
-    /// Each live string that the body replaces or drops.
+    /// Each live scalar that the body replaces or drops.
     pub superseded: Vec<(Place, Value)>,
     /// Whether it lacks something that an apply would leave, because a deployment tool has applied that too.
     pub drops_shared: bool,
@@ -209,7 +209,14 @@ impl Walk<'_> {
         let (mut leading, mut last_wanted) = (Vec::new(), None);
         for (held, key) in live.iter().zip(keys) {
             let claims = descend(claims, |fields| item_fields(fields, held));
-            self.at(Step::Item(key.clone()), |walk| match wanted.iter().position(|item| has_key(item, key)) {
+            let is_default = |field: &str| {
+                field == "protocol"
+                    || claims.iter().any(|claim| claim.is_wefts() && leaves_to_default(claim.fields, field))
+            };
+            let is_same = |item: &Value| {
+                has_key(item, key) && key.entries().all(|(field, held)| item[field] == *held || is_default(field))
+            };
+            self.at(Step::Item(key.clone()), |walk| match wanted.iter().position(is_same) {
                 Some(index) => {
                     groups[index][0] = walk.values(held, &wanted[index], &claims);
                     last_wanted = Some(index);
@@ -280,7 +287,7 @@ impl Walk<'_> {
     }
 
     fn supersede(&mut self, live: &Value) {
-        if live.is_string() {
+        if !live.is_object() && !live.is_array() {
             self.found.superseded.push((self.place.clone(), live.clone()));
         }
     }

@@ -71,6 +71,7 @@ fn from_answers<'a, 'f>(
     let apply_falls_short = merged.drops_shared
         || merged.empties
         || !without.is_empty()
+        || result.is_some_and(|result| !search.lingering(result).is_empty())
         || managed_fields::spans_versions(live)
             && result.is_some_and(|result| lacks_an_empty_map(result, &desired.body));
     let (needs_patch, asks_about_patch) = match applied {
@@ -101,6 +102,7 @@ fn from_answers<'a, 'f>(
     if has_new_manifest && managed_fields::is_applied_by_weft(&base) {
         warnings.extend(search.remove_stale_defaults(&mut without, &mut result)?);
     }
+    warnings.extend(search.kept_by_the_server(&result.object)?);
     warnings.extend(say_kept(kept.iter().filter(|extra| extra.place.get(&result.object).is_some())));
     if let Some(manager) = merged.unreadable_manager.as_ref().filter(|_| managed_fields::changes_version(live)) {
         warnings.push(format!(

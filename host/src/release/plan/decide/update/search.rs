@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::cluster::Applied;
 use crate::error::ApiError;
 use crate::release::ownership::merge::{Extra, Merged};
+use crate::release::ownership::place::Place;
 use crate::release::plan::decide::{Decision, Facts, Question};
 use crate::release::plan::desired::{DesiredObject, WriteOptions};
 use crate::release::plan::pre_patch::PrePatch;
@@ -88,7 +89,7 @@ impl<'a, 'f> Search<'a, '_, 'f> {
     /// Where the server puts an old value back, it has copied it from a field beside, as from `serviceAccount` to
     /// `serviceAccountName`.
     pub fn remove_aliases(&self, without: &mut Vec<Extra>, result: &mut &'f Applied) -> Decision<'a, ()> {
-        for (place, old) in &self.merged.superseded {
+        for (place, old) in self.merged.superseded.iter().filter(|(_, old)| old.is_string()) {
             for alias in self.candidates().filter(|extra| extra.value == *old && extra.place.is_beside(place)) {
                 if place.get(&result.object) != Some(old) {
                     break;
@@ -102,6 +103,29 @@ impl<'a, 'f> Search<'a, '_, 'f> {
             }
         }
         Ok(())
+    }
+
+    /// The fields that the body drops, and that a `result` still has as they were. Most are only set to their default.
+    pub fn lingering(&self, result: &Value) -> Vec<&Place> {
+        let lingers =
+            |(place, old): &&(Place, Value)| place.get(result) == Some(old) && place.get(&self.desired.body).is_none();
+        self.merged.superseded.iter().filter(lingers).map(|(place, _)| place).collect()
+    }
+
+    /// A warning for each dropped field that the server holds on to, as it does to a Service's `ipFamilyPolicy`.
+    pub fn kept_by_the_server(&self, result: &Value) -> Decision<'a, Vec<String>> {
+        let mut lingering = self.lingering(result);
+        if lingering.is_empty() {
+            return Ok(Vec::new());
+        }
+        let defaults: Vec<Extra> = self.candidates().filter(|extra| !extra.is_managed()).cloned().collect();
+        let question = Question::DryRunCopy(self.desired, self.options, self.patch(&defaults));
+        let Ok(fresh) = self.facts.dry_run_copy.as_ref().ok_or(question)? else { return Ok(Vec::new()) };
+        lingering.retain(|place| place.get(fresh) != place.get(result));
+        let warning = |place: &&Place| {
+            format!("the server keeps {place}, although the manifest drops it; to change it, give it a value")
+        };
+        Ok(lingering.iter().map(warning).collect())
     }
 
     /// Has the server fill in again what nobody manages. A value goes only if it then comes out as in a new object, so
