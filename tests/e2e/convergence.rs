@@ -4,13 +4,17 @@
 //! share one release. tests/convergence.sh runs many batches.
 
 mod changes;
+mod check;
 mod compare;
+
+use std::io::{Write, stderr};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use self::changes::Schemas;
-use self::compare::{additions, as_held, content, describe, differences, holds, managed};
+use self::check::{check_plan, check_result};
+use self::compare::{additions, content, describe};
 use crate::api::{Api, path};
 use crate::lab::Lab;
 
@@ -294,72 +298,7 @@ impl<'a> Batch<'a> {
     fn fault(&mut self, index: usize, fault: &str) {
         let sequence = &self.sequences[index];
         let (kind, story) = (&sequence.manifest()["kind"], sequence.story.join("\n  "));
-        eprintln!("seed {}, {kind} {index}: {fault}\n  {story}", self.seed);
+        _ = writeln!(stderr(), "seed {}, {kind} {index}: {fault}\n  {story}", self.seed);
         self.totals.faults += 1;
     }
-}
-
-/// What the plan showed has happened, and nothing else has.
-fn check_plan(change: &Value, before: Option<&Value>, after: &Value) -> Result<(), String> {
-    let (Some(fields), Some(before)) = (change["fields"].as_array(), before) else { return Ok(()) };
-    let at = |field: &Value| field["path"].as_str().unwrap().to_string();
-    for field in fields.iter().filter(|field| !field["new"].is_null() && after["kind"] != "Secret") {
-        let is_open = ["(to be allocated)", "***"].iter().any(|words| field["new"].to_string().contains(words))
-            || at(field).starts_with("/metadata/annotations");
-        if !is_open && after.pointer(&at(field)) != Some(&field["new"]) {
-            return Err(format!("the plan showed {field}, and it is {:?}", after.pointer(&at(field))));
-        }
-    }
-    // A plan numbers a list's items in its own way, so the paths are compared up to the first list.
-    let stem =
-        |path: &str| path.split('/').take_while(|key| key.parse::<usize>().is_err()).collect::<Vec<_>>().join("/");
-    let (before, after) = (content(before), content(after));
-    let is_shown = |path: &str| {
-        fields.iter().any(|field| stem(&at(field)).starts_with(&stem(path)) || path.starts_with(&at(field)))
-    };
-    match differences(&before, &after, "").into_iter().find(|(path, ..)| !is_shown(path)) {
-        Some((path, old, new)) => Err(format!("the plan did not show {path}: {old} -> {new}")),
-        None => Ok(()),
-    }
-}
-
-fn check_result(world: &World, sequence: &Sequence, upgraded: &Value) -> Result<(), String> {
-    let (manifest, held) = (sequence.manifest(), content(upgraded));
-    let fresh = content(&world.live(&world.fresh, manifest));
-    if held == fresh || cannot_change(world, upgraded, &fresh) {
-        return Ok(());
-    }
-    if !sequence.is_edited || !holds(&held, &as_held(manifest, &fresh)) {
-        return Err(format!("from the fresh install to it: {}", describe(&fresh, &held)));
-    }
-    // What others have set stays. Beside that, a changed manifest leaves nothing that a new object would not have.
-    let entries = upgraded["metadata"]["managedFields"].as_array().unwrap();
-    let is_readable =
-        entries.iter().all(|entry| entry["apiVersion"] == manifest["apiVersion"] || entry["subresource"] == "status");
-    if !is_readable || sequence.manifests.iter().nth_back(1) == Some(manifest) {
-        return Ok(());
-    }
-    let expected = world
-        .api
-        .dry_run_create(&world.empty.ns, &managed(upgraded))
-        .map_err(|error| format!("no new object can have its managed fields: {error}"))?;
-    // No field set has an empty list, not even the manifest's own.
-    let is_as_applied =
-        |(at, _, value): &(String, &Value, &Value)| **value == json!([]) && manifest.pointer(at) == Some(value);
-    if differences(&content(&expected), &held, "").iter().all(is_as_applied)
-        || cannot_change(world, upgraded, &content(&expected))
-    {
-        return Ok(());
-    }
-    Err(format!("from a new object with its managed fields to it: {}", describe(&content(&expected), &held)))
-}
-
-/// Whether the server calls every field immutable in which a live object differs from the expected content.
-fn cannot_change(world: &World, live: &Value, expected: &Value) -> bool {
-    let held = content(live);
-    differences(&held, expected, "").into_iter().all(|(at, _, wanted)| {
-        let patch = json!([{"op": if wanted.is_null() { "remove" } else { "add" }, "path": at, "value": wanted}]);
-        let answer = world.api.send("PATCH", &(path(&world.lab.ns, live) + "?dryRun=All"), "json-patch+json", &patch);
-        answer.is_err_and(|refusal| refusal.contains("immutable"))
-    })
 }
