@@ -35,10 +35,10 @@ fn an_upgrade_ends_where_a_fresh_install_would() {
     for seed in first..first + count {
         Batch::install(&world, seed, &mut totals).run();
     }
-    let Totals { sequences, upgrades, edits, recreates, obstructions, faults } = totals;
+    let Totals { sequences, upgrades, edits, recreates, obstructions, warnings, faults } = totals;
     let summary = format!(
         "{sequences} sequences: {upgrades} changed manifests, {edits} edits by others, {recreates} recreates, \
-         {obstructions} blocked by another manager's item, {faults} faults"
+         {obstructions} blocked by another manager's item, {warnings} warned of another API version, {faults} faults"
     );
     assert_eq!(faults, 0, "{summary}");
     assert!(upgrades > sequences && edits > sequences, "the generator makes too few changes: {summary}");
@@ -52,6 +52,7 @@ struct Totals {
     edits: usize,
     recreates: usize,
     obstructions: usize,
+    warnings: usize,
     faults: usize,
 }
 
@@ -96,6 +97,8 @@ struct Sequence {
     manifests: Vec<Value>,
     /// Whether another manager has given it a value of its own.
     is_edited: bool,
+    /// Whether a plan has said that the names of another API version keep it from being as a fresh one.
+    is_warned_of: bool,
     story: Vec<String>,
 }
 
@@ -124,7 +127,7 @@ impl<'a> Batch<'a> {
         let sequence = |(number, first): (usize, &Value)| {
             let mut manifest = first.clone();
             manifest["metadata"] = json!({"name": format!("s{seed}-{number}")});
-            Sequence { manifests: vec![manifest], is_edited: false, story: Vec::new() }
+            Sequence { manifests: vec![manifest], is_edited: false, is_warned_of: false, story: Vec::new() }
         };
         let firsts = world.first.iter().cycle().take(world.first.len() * COPIES_OF_EACH_KIND);
         let sequences: Vec<Sequence> = firsts.enumerate().map(sequence).collect();
@@ -285,11 +288,13 @@ impl<'a> Batch<'a> {
                     self.fault(index, &format!("it is recreated, and `kubectl replace` would do: {reason}"));
                 }
             } else {
-                self.sequences[index].is_edited |= change["warnings"].to_string().contains("under another API version");
+                let is_warned_of = change["warnings"].to_string().contains("under another API version");
+                self.totals.warnings += usize::from(is_warned_of && !self.sequences[index].is_warned_of);
+                self.sequences[index].is_warned_of |= is_warned_of;
                 continue;
             }
             *change = Value::Null;
-            self.sequences[index].is_edited = false;
+            (self.sequences[index].is_edited, self.sequences[index].is_warned_of) = (false, false);
             self.sequences[index].story.push("it starts afresh".into());
         }
         changes

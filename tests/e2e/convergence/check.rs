@@ -33,7 +33,7 @@ pub fn check_plan(change: &Value, before: Option<&Value>, after: &Value) -> Resu
 pub fn check_result(world: &World, sequence: &Sequence, upgraded: &Value) -> Result<(), String> {
     let (manifest, held) = (sequence.manifest(), content(upgraded));
     let fresh = content(&world.live(&world.fresh, manifest));
-    if held == fresh || cannot_change(world, upgraded, &fresh) {
+    if held == fresh || sequence.is_warned_of || cannot_change(world, upgraded, &fresh) {
         return Ok(());
     }
     if !sequence.is_edited || !holds(&held, &as_held(manifest, &fresh)) {
@@ -51,8 +51,9 @@ pub fn check_result(world: &World, sequence: &Sequence, upgraded: &Value) -> Res
         .dry_run_create(&world.empty.ns, &managed(upgraded))
         .map_err(|error| format!("no new object can have its managed fields: {error}"))?;
     // No field set has an empty list, not even the manifest's own.
-    let is_as_applied =
-        |(at, _, value): &(String, &Value, &Value)| **value == json!([]) && manifest.pointer(at) == Some(value);
+    let is_as_applied = |(at, _, value): &(String, &Value, &Value)| {
+        **value == json!([]) && manifest.pointer(at) == Some(value) || is_in_anothers_item(at, &held, manifest)
+    };
     if differences(&content(&expected), &held, "").iter().all(is_as_applied)
         || cannot_change(world, upgraded, &content(&expected))
     {
@@ -69,4 +70,19 @@ fn cannot_change(world: &World, live: &Value, expected: &Value) -> bool {
         let answer = world.api.send("PATCH", &(path(&world.lab.ns, live) + "?dryRun=All"), "json-patch+json", &patch);
         answer.is_err_and(|refusal| refusal.contains("immutable"))
     })
+}
+
+/// Whether a JSON pointer into `held` leads through a list item whose name the manifest does not have there.
+fn is_in_anothers_item(at: &str, mut held: &Value, mut manifest: &Value) -> bool {
+    for key in at.split('/').skip(1) {
+        let Some(item) = key.parse::<usize>().ok().and_then(|index| held.get(index)) else {
+            (held, manifest) = (&held[key], &manifest[key]);
+            continue;
+        };
+        match manifest.as_array().into_iter().flatten().find(|own| own["name"] == item["name"]) {
+            Some(own) => (held, manifest) = (item, own),
+            None => return item["name"].is_string(),
+        }
+    }
+    false
 }

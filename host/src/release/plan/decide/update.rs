@@ -71,9 +71,7 @@ fn from_answers<'a, 'f>(
     let apply_falls_short = merged.drops_shared
         || merged.empties
         || !without.is_empty()
-        || result.is_some_and(|result| !search.lingering(result).is_empty())
-        || managed_fields::spans_versions(live)
-            && result.is_some_and(|result| lacks_an_empty_map(result, &desired.body));
+        || result.is_some_and(|result| !search.lingering(result).is_empty());
     let (needs_patch, asks_about_patch) = match applied {
         // A dry run of the apply knows nothing of the fields that an adoption takes over first.
         Ok(_) => (apply_falls_short, apply_falls_short || desired.adopted_fields(options).is_some()),
@@ -109,6 +107,12 @@ fn from_answers<'a, 'f>(
             "`{manager}` has fields in it under another API version, and keeps any that the manifest drops"
         ));
     }
+    if managed_fields::spans_versions(live) && lacks_an_empty_map(&result.object["spec"], &desired.body["spec"]) {
+        warnings.push(
+            "the server drops an empty map of the manifest, since the object is managed under another API version too"
+                .into(),
+        );
+    }
     let pre_patch = (needs_patch || !without.is_empty()).then(|| search.patch(&without));
     Ok(Update::Accepted(Accepted { result, pre_patch, warnings }))
 }
@@ -128,7 +132,7 @@ fn removed_anyway(merged: &Merged, applied: &Result<Applied, ApiError>) -> Vec<E
     merged.extras.iter().filter(is_removed).cloned().collect()
 }
 
-/// An apply that moves an object to another version loses the empty maps that it brings.
+/// An apply loses an empty map that the version of some field set has under another name, or not at all.
 fn lacks_an_empty_map(result: &Value, body: &Value) -> bool {
     let is_lost = |(key, wanted): (&String, &Value)| {
         wanted.is_object() && (result[key].is_null() || lacks_an_empty_map(&result[key], wanted))
