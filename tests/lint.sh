@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the formatter, linter and type checker of every language in the project.
-# With --each-feature, it also checks that `registry` and `cli` build without the other features.
+# With --each-feature, it also checks that the library builds with no feature, and with `registry` or `cli` alone.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tests/tools.sh
@@ -15,14 +15,12 @@ if grep -q '^aws-lc' <<<"$dependencies"; then
   echo "error: a dependency has brought in aws-lc; turn that feature off" >&2
   exit 1
 fi
-# Each set of features costs a minute, because it changes the features of the dependencies.
-feature_sets=("")
+# Each set of features costs a minute or two, because it changes the features of the dependencies.
 if [ "${1:-}" = --each-feature ]; then
-  feature_sets+=(registry cli)
+  for features in "" registry cli; do
+    cargo clippy --locked --no-default-features --features "$features" -- -D warnings
+  done
 fi
-for features in "${feature_sets[@]}"; do
-  cargo clippy --locked --no-default-features --features "$features" -- -D warnings
-done
 dependencies=$(cargo tree --locked --no-default-features --edges normal --prefix none)
 if grep -E '^(clap|axum|oci-client|quick-junit) ' <<<"$dependencies"; then
   echo "error: a build with no features has a front end's library; make that dependency optional" >&2
