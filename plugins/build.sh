@@ -42,7 +42,7 @@ fi
 for crate in plugins/*/; do
   [ "$crate" = plugins/sdk/ ] || publish "$(basename "$crate")" host/builtin
 done
-for crate in examples/plugins/*/; do
+for crate in examples/{order,plugins}/*/; do
   publish "$(basename "$crate")" "${crate%/}"
 done
 # A package cannot link to a file outside it.

@@ -150,7 +150,7 @@ fn a_member_that_becomes_a_hook_is_never_deleted_by_its_policy() {
 #[test]
 fn the_example_plugin_puts_a_job_before_its_deployment() {
     let lab = Lab::new();
-    lab.copy("examples/plugins/jobs-first/jobs-first.wasm", "p/jobs-first.wasm");
+    lab.copy("examples/order/jobs-first/jobs-first.wasm", "p/jobs-first.wasm");
     let input =
         deployment("web, labels: {app: web}", "app:1", "") + &job("migrate, labels: {app: web}", "crashing", "");
     lab.apply(&input, "--plugins p").fails(&["/migrate: failed"]).prints(&["it waits for Job/"]);

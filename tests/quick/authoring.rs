@@ -10,9 +10,10 @@ use crate::objects::{config_map, deployment};
 #[test]
 fn the_built_in_plugins_and_the_example_pass_their_own_cases_and_validate() {
     let lab = Lab::offline();
-    for folder in ["plugins", "examples/plugins"] {
+    for folder in ["plugins", "examples/order", "examples/plugins"] {
         lab.weft(&format!("plugin test {}", repository(folder).display())).ok();
     }
+    lab.weft(&format!("plugin validate {}", repository("examples/order").display())).ok();
     lab.weft(&format!(
         "plugin validate {} namespace labels annotations services pvc finalizers hpa",
         repository("examples/plugins").display()
