@@ -2,7 +2,9 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from inputs import Json
@@ -103,9 +105,11 @@ def image_rules(count: int) -> Timing:
 def linear(work: str, full_count: int, measure: Callable[[int], Timing]) -> None:
     count = max(full_count * PERCENT // 100, 10)
     small, large = measure(count // 10), measure(count)
-    time, memory = large.median / small.median, large.peak / small.peak
-    result = f"{time:.1f} times the time, {memory:.1f} the memory"
-    row(work.format(count), large, f"itself at {count // 10:,}: {small}", result, 12, is_met=max(time, memory) <= 12)
+    duration, memory = large.median / small.median, large.peak / small.peak
+    result = f"{duration:.1f} times the time, {memory:.1f} the memory"
+    row(
+        work.format(count), large, f"itself at {count // 10:,}: {small}", result, 12, is_met=max(duration, memory) <= 12
+    )
 
 
 def config_maps_and_secrets(stem: str, count: int) -> list[Json]:
@@ -143,6 +147,45 @@ def crowds() -> None:
         row(f"{work} of {OWN_OBJECTS} among {count:,} others", large, beside, result, 2, is_met=ratio <= 2)
 
 
+def conflicts(count: int) -> Timing:
+    """Someone annotates every object while a hook holds the apply back. The time is that of Weft's own processor."""
+    scope = f"-n conflicts-{count}"
+    apply = f"weft apply bench -f objects.yaml {scope} --create-namespace --yes"
+    hook = core("Pod", "hook", spec={"restartPolicy": "Never", "containers": [{"name": "a", "image": "unpullable"}]})
+    hook["metadata"]["annotations"] = {"helm.sh/hook": "pre-upgrade"}
+
+    def interfere() -> None:
+        while "ImagePullBackOff" not in output_of(f"kubectl get pods {scope}"):
+            time.sleep(0.5)
+        output_of(f"kubectl annotate configmaps --all {scope} touched=yes")
+        output_of(f'kubectl patch pod hook {scope} --subresource status -p {{"status":{{"phase":"Succeeded"}}}}')
+
+    write("objects.yaml", (core("ConfigMap", f"own-{n}", data={"k": "old"}) for n in range(count)))
+    output_of(apply)
+    write("objects.yaml", [hook, *(core("ConfigMap", f"own-{n}", data={"k": "new"}) for n in range(count))])
+    with ThreadPoolExecutor() as pool:
+        interference = pool.submit(interfere)
+        (timing,) = in_turn(1, [apply])
+        interference.result()
+    stored = json.loads(output_of(f"kubectl get configmaps {scope} -l applyset.kubernetes.io/part-of -o json"))["items"]
+    states = [(item["data"]["k"], item["metadata"]["annotations"]["touched"]) for item in stored]
+    require(states == [("new", "yes")] * count, "a write or an annotation was lost")
+    timing.seconds = timing.processor_seconds
+    return timing
+
+
+def dropped_namespaces(count: int) -> Timing:
+    flags = f"bench -f objects.yaml -n drop-{count} --create-namespace"
+    own = core("ConfigMap", "own")
+    write("objects.yaml", [own, *(core("Namespace", f"drop-{count}-{n}") for n in range(count))])
+    output_of(f"weft apply {flags} --yes")
+    write("objects.yaml", [own])
+    wait_for_quiet()
+    (timing,) = in_turn(3, [f"weft plan {flags} --delete-data"])
+    require(f"{count} to delete" in Path("output-0").read_text(), "the plan does not delete every Namespace")
+    return timing
+
+
 def run() -> None:
     Path("plugins").mkdir()
     linear("Keep the replicas of {:,} autoscaled Deployments", 10_000, autoscaled)
@@ -150,3 +193,6 @@ def run() -> None:
     linear("Explain with one Secret of {:,} keys", 20_000, many_keys)
     linear("Rewrite {0:,} images by {0:,} rules and mirrors", 2000, image_rules)
     crowds()
+    with control_plane():
+        linear("Plan the deletion of {:,} Namespaces", 1000, dropped_namespaces)
+        linear("Write {:,} objects that each meet a conflict", 2000, conflicts)
