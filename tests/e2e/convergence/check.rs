@@ -43,7 +43,9 @@ pub fn check_result(world: &World, sequence: &Sequence, upgraded: &Value) -> Res
     let entries = upgraded["metadata"]["managedFields"].as_array().unwrap();
     let is_readable =
         entries.iter().all(|entry| entry["apiVersion"] == manifest["apiVersion"] || entry["subresource"] == "status");
-    if !is_readable || sequence.manifests.iter().nth_back(1) == Some(manifest) {
+    // No new Job can have the selector that was generated for this one.
+    let keeps_its_selector = upgraded["spec"]["manualSelector"] == true && manifest["spec"]["selector"].is_null();
+    if !is_readable || keeps_its_selector || sequence.manifests.iter().nth_back(1) == Some(manifest) {
         return Ok(());
     }
     let expected = world
