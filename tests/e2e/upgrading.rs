@@ -193,6 +193,15 @@ fn drift_is_seen_in_a_list_whose_key_has_a_default() {
 }
 
 #[test]
+fn a_secret_can_be_emptied_and_made_immutable_at_once() {
+    let lab = Lab::new();
+    lab.apply(&object("Secret", "s", "data: {a: YWFh}"), "").ok();
+    lab.apply(&object("Secret", "s", "data: {}, immutable: true"), "").ok();
+    let secret = lab.get("secret/s");
+    assert_eq!([&secret["data"], &secret["immutable"]], [&Value::Null, &json!(true)]);
+}
+
+#[test]
 fn a_null_in_a_selector_is_warned_of() {
     let lab = Lab::new();
     let input = service("s", "selector: {app: web, tier: null}") + &deployment("web", "app:1", "strategy: null");

@@ -16,6 +16,7 @@ use super::{gates, inventory, prune, stateful_set};
 use crate::cluster::{self, Applied, ApplyParams, Cluster, WriteMode, concurrently};
 use crate::error::{ApiError, ObjectContext};
 use crate::manifest::ObjectId;
+use crate::manifest::fields::Fields;
 use crate::release::ownership::managed_fields;
 use crate::release::plan::change::Action;
 use crate::release::plan::change_set::{DryRun, Write};
@@ -268,7 +269,11 @@ async fn send(cluster: &Cluster, desired: &DesiredObject, options: WriteOptions)
     let mut live = desired.live.as_deref().map(Cow::Borrowed);
     if let Some(live) = &mut live {
         let patch = desired.pre_patch.as_ref().map(|patch| patch.body(desired, live, options));
-        if let Some(patch) = patch.or_else(|| desired.adopted_fields(options).map(set_managers)) {
+        if let Some(mut patch) = patch.or_else(|| desired.adopted_fields(options).map(set_managers)) {
+            // Only the apply may freeze a Secret or a ConfigMap. Once frozen, it is refused even an empty `data`.
+            if patch["immutable"] == true {
+                patch.take_key("immutable");
+            }
             *live = Cow::Owned(cluster.patch(&resource, live, patch).await?);
         }
     }
