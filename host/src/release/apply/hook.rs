@@ -6,6 +6,7 @@ use super::progress::State;
 use super::prune::{self, Deletion};
 use super::run::{Part, Run};
 use super::{gates, recheck, write};
+use crate::cluster::Dependents;
 use crate::error::Error;
 use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
@@ -97,7 +98,7 @@ async fn run_one(run: Run<'_>, write: &Write) -> Result<()> {
         && !FactFinder::new(run.client).decide(|facts| deletion_guard::is_protected(id, &live, facts)).await?
     {
         write::check_replacement(run, write).await?;
-        prune::before_recreating(run, id, resource, &live).await?;
+        prune::before_recreating(run, id, resource, &live, Dependents::Deleted).await?;
         desired = desired.without_live();
     }
     if desired.live.is_none() {
@@ -126,7 +127,7 @@ async fn delete(run: Run<'_>, hooks: Vec<Goal>) -> Result<()> {
         if facts.decide(|facts| deletion_guard::is_protected(&id, &object, facts)).await? {
             continue;
         }
-        match prune::delete(run, &id, &resource, &object).await? {
+        match prune::delete(run, &id, &resource, &object, Dependents::Deleted).await? {
             Deletion::Spared(_) => continue,
             Deletion::Going(goal) => run.tracker.until(vec![goal]).await?,
             Deletion::Gone => {}

@@ -68,18 +68,14 @@ pub async fn in_the_way_of(run: Run<'_>, writes: &[&Write]) -> Result<()> {
 }
 
 /// Deletes an object that is about to be created again, and waits for it to go.
-pub async fn before_recreating(run: Run<'_>, id: &ObjectId, resource: &Resource, live: &Value) -> Result<()> {
-    make_way(run, id, resource, live, Dependents::Deleted).await
-}
-
-pub async fn make_way(
+pub async fn before_recreating(
     run: Run<'_>,
     id: &ObjectId,
     resource: &Resource,
     live: &Value,
     dependents: Dependents,
 ) -> Result<()> {
-    match delete_with(run, id, resource, live, dependents).await? {
+    match delete(run, id, resource, live, dependents).await? {
         Deletion::Gone => Ok(()),
         Deletion::Going(goal) => run.tracker.until(vec![goal]).await,
         Deletion::Spared(reason) => Err(Error::new(ErrorKind::Conflict, reason)).cannot("recreate", id),
@@ -87,11 +83,7 @@ pub async fn make_way(
 }
 
 /// Deletes the object that was `planned`, and never another that has taken its name.
-pub async fn delete(run: Run<'_>, id: &ObjectId, resource: &Resource, planned: &Value) -> Result<Deletion> {
-    delete_with(run, id, resource, planned, Dependents::Deleted).await
-}
-
-async fn delete_with(
+pub async fn delete(
     run: Run<'_>,
     id: &ObjectId,
     resource: &Resource,
@@ -170,7 +162,7 @@ async fn remove(
     let id = &removal.change.id;
     let deletion = match late_objection(run, removal, deleted, facts).await? {
         Some(reason) => Deletion::Spared(reason),
-        None => delete(run, id, &removal.resource, &removal.live).await?,
+        None => delete(run, id, &removal.resource, &removal.live, Dependents::Deleted).await?,
     };
     match deletion {
         Deletion::Going(goal) => return Ok(Some(goal)),

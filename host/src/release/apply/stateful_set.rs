@@ -30,7 +30,7 @@ pub async fn replace(run: Run<'_>, write: &Write, resource: &Resource, planned: 
     // An autoscaler may have moved it since the plan.
     let mut desired = locate::refresh(run.client, &run.plan.target, write.desired.clone()).await?;
     let live = desired.live.clone().filter(|live| live.uid() == planned.uid());
-    prune::make_way(run, id, resource, planned, Dependents::Orphaned).await?;
+    prune::before_recreating(run, id, resource, planned, Dependents::Orphaned).await?;
     let (body, managers) = recreation::carried_over(&desired, live.as_deref().unwrap_or(planned));
     let mut created = match cluster.create_as(CARRIER, resource, &body).await {
         // The answer to a first try may have been lost. The apply finds out whose the object is.

@@ -13,7 +13,7 @@ use super::progress::State;
 use super::recheck::{self, Approval, Unplanned};
 use super::run::{Part, Run};
 use super::{gates, inventory, prune, stateful_set};
-use crate::cluster::{self, Applied, ApplyParams, Cluster, WriteMode, concurrently};
+use crate::cluster::{self, Applied, ApplyParams, Cluster, Dependents, WriteMode, concurrently};
 use crate::error::{ApiError, ObjectContext};
 use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
@@ -43,7 +43,7 @@ pub async fn object(run: Run<'_>, write: &Write) -> Result<()> {
             if write.keeps_pods {
                 Box::pin(stateful_set::replace(run, write, resource, live)).await?
             } else {
-                prune::before_recreating(run, write.id(), resource, live).await?;
+                prune::before_recreating(run, write.id(), resource, live, Dependents::Deleted).await?;
                 write.desired.without_live()
             }
         }
