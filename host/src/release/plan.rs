@@ -12,7 +12,7 @@ pub mod decide;
 pub mod desired;
 mod digest;
 pub mod dry_run;
-mod earlier;
+pub mod earlier;
 pub mod fact_finder;
 pub mod from_input;
 pub mod from_record;

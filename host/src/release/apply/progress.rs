@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use crate::manifest::ObjectId;
 use crate::manifest::fields::Fields;
+use crate::release::plan::earlier::EarlierManifests;
 use crate::release::plan::planner::Planned;
 use crate::release::store::record::Record;
 use crate::release::wait::tracker::Goal;
@@ -18,6 +19,7 @@ pub struct Progress {
     changed: watch::Sender<()>,
     /// The Namespaces that the plan creates.
     pub new_namespaces: HashSet<ObjectId>,
+    pub earlier_manifests: EarlierManifests,
 }
 
 #[derive(Default)]
@@ -64,6 +66,7 @@ impl Progress {
             state: Mutex::new(state),
             changed: watch::Sender::new(()),
             new_namespaces: created.map(|write| write.id().clone()).collect(),
+            earlier_manifests: EarlierManifests::default(),
         }
     }
 

@@ -33,8 +33,14 @@ pub async fn replace(run: Run<'_>, write: &Write, resource: &Resource, planned: 
     prune::before_recreating(run, id, resource, planned, Dependents::Orphaned).await?;
     let (body, managers) = recreation::carried_over(&desired, live.as_deref().unwrap_or(planned));
     let mut created = match cluster.create_as(CARRIER, resource, &body).await {
-        // The answer to a first try may have been lost. The apply finds out whose the object is.
-        Err(error) if error.is_conflict() => return Ok(desired.without_live()),
+        // The answer to a first try may have been lost. If the object is someone else's, the apply finds that out.
+        Err(error) if error.is_conflict() => {
+            let is_carriers = |entry: &Value| entry["manager"] == CARRIER;
+            match cluster.get(resource, id.namespace(), id.name()).await.cannot("read", id)? {
+                Some(found) if found["metadata"]["managedFields"].items().iter().any(is_carriers) => found,
+                _ => return Ok(desired.without_live()),
+            }
+        }
         created => created.cannot("create", id)?,
     };
     // Its controller is writing its status by now, which must not make this a conflict.

@@ -237,7 +237,7 @@ async fn check_update(run: Run<'_>, write: &Write, desired: &mut DesiredObject) 
     let Some(live) = desired.live.clone() else { return Ok(dry_run::apply(&run.client.cluster, desired).await) };
     let (id, options) = (write.id(), write.options.unwrap_or_default());
     let (asked, has_new_manifest) = (desired.clone(), write.has_new_manifest(&run.plan.stored.record));
-    let facts = FactFinder::new(run.client);
+    let facts = FactFinder::knowing(run.client, run.progress.earlier_manifests.clone());
     let decided = facts.decide(|facts| {
         let update = update::decide(&asked, &live, options, has_new_manifest, facts)?;
         Ok(recheck::check_unplanned(update, run.options.unattended))

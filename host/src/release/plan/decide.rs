@@ -109,7 +109,7 @@ pub struct Facts {
     pub dry_run_write: Option<Result<Applied, ApiError>>,
     /// One for each patch that has been asked about.
     pub dry_run_patches: Vec<(PrePatch, Result<Applied, ApiError>)>,
-    pub dry_run_copy: Option<Result<Value, ApiError>>,
+    pub dry_run_copies: Vec<(PrePatch, Result<Value, ApiError>)>,
     pub dry_run_create: Option<Result<(), ApiError>>,
     pub dry_run_delete: Option<Result<(), ApiError>>,
     pub dry_run_labels: Option<Result<(), ApiError>>,

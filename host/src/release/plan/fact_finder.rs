@@ -7,13 +7,14 @@ use anyhow::{Context, Result};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::Mutex;
 
 use super::decide::claims::Growth;
 use super::decide::deletion_guard::{ClaimOwners, Contents, kind_of, owner_references};
 use super::decide::{Decision, Facts, Question, namespace_labels};
+use super::earlier::EarlierManifests;
 use super::namespace_contents::NamespaceContents;
-use super::{crd, dry_run, earlier};
+use super::{crd, dry_run};
 use crate::cluster::{Applied, ApplyParams, Query, Resource, WriteMode, concurrently};
 use crate::error::{ApiError, Error};
 use crate::manifest::ObjectId;
@@ -27,17 +28,17 @@ pub struct FactFinder<'a> {
     claim_owners: Mutex<HashMap<Option<String>, Arc<ClaimOwners>>>,
     /// The lock is held while listing, so that only one namespace's lists are under way at a time.
     namespace_contents: Mutex<NamespaceContents>,
-    earlier_manifests: OnceCell<HashMap<ObjectId, Arc<Value>>>,
+    earlier_manifests: EarlierManifests,
 }
 
 impl<'a> FactFinder<'a> {
     pub fn new(client: &'a Client) -> Self {
-        Self {
-            client,
-            claim_owners: Mutex::default(),
-            namespace_contents: Mutex::default(),
-            earlier_manifests: OnceCell::new(),
-        }
+        Self::knowing(client, EarlierManifests::default())
+    }
+
+    /// No write changes the earlier manifests, so all the finders of one apply can share them.
+    pub fn knowing(client: &'a Client, earlier_manifests: EarlierManifests) -> Self {
+        Self { client, claim_owners: Mutex::default(), namespace_contents: Mutex::default(), earlier_manifests }
     }
 
     /// Asks for a decision until it has all the facts that it needs.
@@ -65,7 +66,8 @@ impl<'a> FactFinder<'a> {
                     facts.dry_run_patches.push((patch, self.masking(answer)));
                 }
                 Question::DryRunCopy(desired, options, patch) => {
-                    facts.dry_run_copy = Some(verdict(dry_run::copy(cluster, desired, options, &patch).await)?);
+                    let answer = verdict(dry_run::copy(cluster, desired, options, &patch).await)?;
+                    facts.dry_run_copies.push((patch, answer));
                 }
                 Question::DryRunCreate(desired) => {
                     facts.dry_run_create = Some(verdict(dry_run::create_anew(cluster, desired).await)?)
@@ -85,8 +87,7 @@ impl<'a> FactFinder<'a> {
                     facts.dry_run_growths = Some(concurrently(growths.iter().map(ask)).await?);
                 }
                 Question::EarlierManifest(id) => {
-                    let all = self.earlier_manifests.get_or_try_init(|| earlier::manifests(self.client)).await?;
-                    facts.earlier_manifest = Some(all.get(id).cloned().unwrap_or_default());
+                    facts.earlier_manifest = Some(self.earlier_manifests.of(self.client, id).await?)
                 }
                 Question::Claims(namespace) => {
                     let query = Query { namespace, ..Query::default() };

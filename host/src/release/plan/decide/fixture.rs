@@ -64,7 +64,7 @@ impl Scene {
         let facts = Facts {
             dry_run_write: None,
             dry_run_patches: Vec::new(),
-            dry_run_copy: None,
+            dry_run_copies: Vec::new(),
             dry_run_growths: None,
             earlier_manifest: Some(Arc::default()),
             claims: Some(Ok(Vec::new())),

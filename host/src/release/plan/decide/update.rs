@@ -95,7 +95,9 @@ fn from_answers<'a, 'f>(
         },
         Err(refusal) => return Ok(Update::Refused(refusal)),
     };
-    search.remove_aliases(&mut without, &mut result)?;
+    if let Some(refusal) = search.remove_aliases(&mut without, &mut result)? {
+        return Ok(Update::Refused(refusal));
+    }
     // With no field set of Weft's to go by, every value would look like a default.
     if has_new_manifest && managed_fields::is_applied_by_weft(&base) {
         warnings.extend(search.remove_stale_defaults(&mut without, &mut result)?);

@@ -34,6 +34,12 @@ impl<'a, 'f> Search<'a, '_, 'f> {
         answer.map(|(_, answer)| answer).ok_or(Question::DryRunPatch(self.desired, self.options, patch))
     }
 
+    fn dry_run_copy(&self, without: &[Extra]) -> Decision<'a, &'f Result<Value, ApiError>> {
+        let patch = self.patch(without);
+        let answer = self.facts.dry_run_copies.iter().find(|(asked, _)| *asked == patch);
+        answer.map(|(_, answer)| answer).ok_or(Question::DryRunCopy(self.desired, self.options, patch))
+    }
+
     /// What other managers have of the fields that the earlier manifest set, and this one does not.
     pub fn dropped_from_manifest(&self) -> Decision<'a, Vec<Extra>> {
         // A live step may leave a field of the manifest to its manager, as the replicas are left to an autoscaler.
@@ -87,22 +93,40 @@ impl<'a, 'f> Search<'a, '_, 'f> {
     }
 
     /// Where the server puts an old value back, it has copied it from a field beside, as from `serviceAccount` to
-    /// `serviceAccountName`.
-    pub fn remove_aliases(&self, without: &mut Vec<Extra>, result: &mut &'f Applied) -> Decision<'a, ()> {
+    /// `serviceAccountName`. Returns the server's refusal if it lets only a new object do without that alias.
+    pub fn remove_aliases(
+        &self,
+        without: &mut Vec<Extra>,
+        result: &mut &'f Applied,
+    ) -> Decision<'a, Option<&'f ApiError>> {
         for (place, old) in self.merged.superseded.iter().filter(|(_, old)| old.is_string()) {
+            let (is_gone, mut refused) = (|object: &Value| place.get(object) != Some(old), None);
             for alias in self.candidates().filter(|extra| extra.value == *old && extra.place.is_beside(place)) {
-                if place.get(&result.object) != Some(old) {
+                if is_gone(&result.object) {
                     break;
                 }
                 let more = [without.as_slice(), std::slice::from_ref(alias)].concat();
-                if let Ok(changed) = self.dry_run(&more)?
-                    && place.get(&changed.object) != Some(old)
-                {
-                    (*without, *result) = (more, changed);
+                match self.dry_run(&more)? {
+                    Ok(changed) if is_gone(&changed.object) => (*without, *result, refused) = (more, changed, None),
+                    Err(refusal) if refusal.fails_validation() && self.is_alias(place, old, &more)? => {
+                        refused = Some(refusal)
+                    }
+                    _ => {}
                 }
             }
+            if refused.is_some() {
+                return Ok(refused);
+            }
         }
-        Ok(())
+        Ok(None)
+    }
+
+    /// Whether a new object loses the `old` value at a place once it lacks `more`. What the server fills in is left out
+    /// of it, since a new object may not have that.
+    fn is_alias(&self, place: &Place, old: &Value, more: &[Extra]) -> Decision<'a, bool> {
+        let is_default = |extra: &&Extra| !extra.is_managed() && !more.contains(extra);
+        let left_out: Vec<Extra> = more.iter().chain(self.candidates().filter(is_default)).cloned().collect();
+        Ok(self.dry_run_copy(&left_out)?.as_ref().is_ok_and(|fresh| place.get(fresh) != Some(old)))
     }
 
     /// The fields that the body drops, and that a `result` still has as they were. Most are only set to their default.
@@ -119,8 +143,7 @@ impl<'a, 'f> Search<'a, '_, 'f> {
             return Ok(Vec::new());
         }
         let defaults: Vec<Extra> = self.candidates().filter(|extra| !extra.is_managed()).cloned().collect();
-        let question = Question::DryRunCopy(self.desired, self.options, self.patch(&defaults));
-        let Ok(fresh) = self.facts.dry_run_copy.as_ref().ok_or(question)? else { return Ok(Vec::new()) };
+        let Ok(fresh) = self.dry_run_copy(&defaults)? else { return Ok(Vec::new()) };
         lingering.retain(|place| place.get(fresh) != place.get(result));
         let warning = |place: &&Place| {
             format!("the server keeps {place}, although the manifest drops it; to change it, give it a value")
@@ -148,8 +171,7 @@ impl<'a, 'f> Search<'a, '_, 'f> {
         if stale.is_empty() {
             return Ok(None);
         }
-        let all = self.patch(&[without.as_slice(), &tried].concat());
-        match self.facts.dry_run_copy.as_ref().ok_or(Question::DryRunCopy(self.desired, self.options, all))? {
+        match self.dry_run_copy(&[without.as_slice(), &tried].concat())? {
             Ok(fresh) => stale.retain(|extra| agree(extra, &renewed.object, fresh)),
             Err(refusal) => {
                 let suspect = stale.iter().find(|extra| extra.place.get(&renewed.object).is_some());

@@ -44,7 +44,7 @@ fn outcome(case: &Case, has_new_manifest: bool, server: Server) -> String {
                 facts.dry_run_patches.push((patch.clone(), answer(&patch.without, false)))
             }
             Err(Question::DryRunCopy(_, _, patch)) => {
-                facts.dry_run_copy = Some(answer(&patch.without, true).map(|new| new.object))
+                facts.dry_run_copies.push((patch.clone(), answer(&patch.without, true).map(|new| new.object)))
             }
             Err(Question::EarlierManifest(_)) => facts.earlier_manifest = Some(Arc::default()),
             Err(_) => panic!("it asks what an update need not know"),
@@ -123,6 +123,26 @@ fn an_alias_never_brings_back_a_dropped_value_whoever_manages_it() {
         };
         assert_eq!(outcome(&case, false, server), r#"{"alike":"a"}"#);
     }
+}
+
+#[test]
+fn an_alias_that_cannot_be_removed_is_a_refusal_and_a_mere_lookalike_is_not() {
+    let case = Case {
+        live: json!({"name": "a", "alias": "a"}),
+        applied: &["name"],
+        theirs: json!({"f:alias": {}}),
+        manifest: json!({}),
+    };
+    let aliased: Server = |spec, is_new| {
+        default(spec, "name", spec["alias"].clone());
+        refuse_if(!is_new && spec["name"] != "a", "spec", "field is immutable")
+    };
+    assert_eq!(outcome(&case, true, aliased), "refused: spec: field is immutable");
+    let defaulted: Server = |spec, is_new| {
+        default(spec, "name", "a".into());
+        refuse_if(!is_new && spec["alias"] != "a", "spec.alias", "field is immutable")
+    };
+    assert_eq!(outcome(&case, true, defaulted), r#"{"alias":"a","name":"a"}"#);
 }
 
 #[test]
