@@ -9,6 +9,7 @@ mod identity;
 mod images;
 mod json;
 pub(crate) mod limits;
+pub(crate) mod managers;
 mod object;
 pub(crate) mod pod_spec;
 pub(crate) mod pointer;

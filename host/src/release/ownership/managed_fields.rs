@@ -2,31 +2,15 @@
 
 mod differences;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::place::{Place, Step};
 use crate::manifest::fields::Fields;
+use crate::manifest::managers::{entries, is_former_tools, is_leaf, is_wefts, item_fields};
 use crate::manifest::{FieldPath, Segment};
 use crate::plugin::FIELD_MANAGER;
 
 pub use differences::differences;
-
-/// The managers that stand for an earlier deployment tool. An adoption takes over their fields, and
-/// leaves those of controllers and of one-off commands such as `kubectl label`.
-const FORMER_TOOLS: [&str; 5] =
-    ["kubectl-client-side-apply", "kubectl-last-applied", "kubectl-create", "kubectl", "helm"];
-
-pub(super) fn entries(live: &Value) -> impl Iterator<Item = &Value> {
-    live["metadata"]["managedFields"].items().iter().filter(|entry| entry["subresource"] != "status")
-}
-
-pub(super) fn is_wefts(entry: &Value) -> bool {
-    entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply"
-}
-
-pub(super) fn is_former_tools(entry: &Value) -> bool {
-    FORMER_TOOLS.contains(&entry["manager"].text()) && entry["subresource"].is_null()
-}
 
 /// Takes a field out of every manager's set. The server would leave it there, if it comes back as a default.
 pub(super) fn release(object: &mut Value, Place(steps): &Place) {
@@ -162,24 +146,6 @@ fn unite(into: &mut Value, more: &Value) {
 /// Whether whoever has this field set of a list item left a key field to its default.
 pub(super) fn leaves_to_default(fields: &Value, key_field: &str) -> bool {
     fields.get(format!("f:{key_field}")).is_none()
-}
-
-/// The part of a list's field set that is about one item.
-pub(super) fn item_fields<'a>(fields: &'a Value, item: &Value) -> Option<&'a Value> {
-    let is_about_it = |mark: &str| {
-        let (kind, json) = mark.split_once(':')?;
-        let identity: Value = serde_json::from_str(json).ok()?;
-        Some(if kind == "v" {
-            identity == *item
-        } else {
-            identity.entries().all(|(field, value)| item[field] == *value)
-        })
-    };
-    fields.entries().find(|(mark, _)| is_about_it(mark) == Some(true)).map(|(_, fields)| fields)
-}
-
-pub(super) fn is_leaf(fields: &Value) -> bool {
-    fields.as_object().is_some_and(Map::is_empty)
 }
 
 #[cfg(test)]

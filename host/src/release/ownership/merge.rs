@@ -4,9 +4,10 @@
 
 use serde_json::{Map, Value};
 
-use super::managed_fields::{entries, is_former_tools, is_leaf, is_wefts, item_fields, leaves_to_default, release};
-use super::place::{Place, Step, has_key};
+use super::managed_fields::{leaves_to_default, release};
+use super::place::{Place, Step};
 use crate::manifest::fields::Fields;
+use crate::manifest::managers::{entries, has_key, is_former_tools, is_leaf, is_wefts, item_fields};
 use crate::plugin::FIELD_MANAGER;
 
 /// A live value that the body does not have, and that an apply leaves.

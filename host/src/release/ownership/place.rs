@@ -5,6 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::manifest::fields::Fields;
+use crate::manifest::managers::has_key;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step {
@@ -49,17 +50,6 @@ impl Place {
         let named = field.split('.').map(|key| key.split('[').next().unwrap_or_default());
         self.keys().zip(named).all(|(own, named)| own == named)
     }
-}
-
-/// A manifest may leave a key field to its default. That of a port's `protocol` is known, and any other is taken to fit.
-pub fn has_key(item: &Value, key: &Value) -> bool {
-    if !key.is_object() {
-        return item == key;
-    }
-    key.entries().all(|(field, value)| match item.get(field) {
-        Some(own) => own == value,
-        None => field != "protocol" || value == "TCP",
-    })
 }
 
 impl fmt::Display for Place {

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
-use super::{entries, is_leaf, is_wefts, item_fields, leaves_to_default};
+use super::leaves_to_default;
 use crate::manifest::fields::Fields;
+use crate::manifest::managers::{entries, is_leaf, is_wefts, item_fields};
 use crate::manifest::{FieldChange, FieldPath, Segment, diff};
 
 /// What applying `body` would change in `live`, worked out without the server.
