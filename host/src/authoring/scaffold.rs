@@ -19,7 +19,7 @@ macro_rules! files {
 
 const WIT: Files = files!(".": "wit/plugin.wit");
 const COMMON: Files = files!("templates/common": "README.md", "tests/adds-the-label/input.yaml", "tests/adds-the-label/step.yaml", "tests/adds-the-label/expected.yaml");
-const SDK: Files = files!("templates": "sdk/src/cluster.rs", "sdk/src/context.rs", "sdk/src/error.rs", "sdk/src/glue.rs", "sdk/src/lib.rs", "sdk/src/metadata.rs", "sdk/src/needs.rs", "sdk/src/object.rs", "sdk/src/pointer.rs", "sdk/src/quantity.rs", "sdk/src/snapshot.rs", "sdk/src/system.rs");
+const SDK: Files = files!("templates": "sdk/src/cluster.rs", "sdk/src/context.rs", "sdk/src/error.rs", "sdk/src/glue.rs", "sdk/src/lib.rs", "sdk/src/metadata.rs", "sdk/src/needs.rs", "sdk/src/object.rs", "sdk/src/pointer.rs", "sdk/src/quantity.rs", "sdk/src/readiness.rs", "sdk/src/review.rs", "sdk/src/snapshot.rs", "sdk/src/system.rs");
 const IGNORED: &str = "*.wasm\n__pycache__/\nnode_modules/\ntarget/\n";
 
 impl Language {
@@ -53,8 +53,7 @@ impl Language {
     pub(super) fn supply(self, folder: &Path) -> Result<()> {
         let missing = self.helpers().iter().chain(WIT).filter(|(path, _)| !folder.join(path).exists());
         // Point the Rust SDK at the `wit` folder of the plugin, so that it needs no copy of its own.
-        let relocated =
-            |text: &str| text.replace("world: \"plugin\",", "path: \"../wit\",\n        world: \"plugin\",");
+        let relocated = |text: &str| text.replace("        world: ", "        path: \"../wit\",\n        world: ");
         missing.into_iter().try_for_each(|(path, text)| write(&folder.join(path), &relocated(text)))
     }
 }

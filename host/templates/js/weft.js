@@ -1,9 +1,9 @@
 // Weft's plugin interface with JavaScript values in place of JSON text. wit/plugin.wit has the rules.
 // A number past 2^53 loses digits when it is read, so set the fields that change, and not their parents.
 
-import * as cluster from "weft:plugin/cluster@1.0.0";
-import * as context from "weft:plugin/context@1.0.0";
-import * as manifests from "weft:plugin/manifests@1.0.0";
+import * as cluster from "weft:plugin/cluster@1.1.0";
+import * as context from "weft:plugin/context@1.1.0";
+import * as manifests from "weft:plugin/manifests@1.1.0";
 
 export const { release, namespace, version, online, managed, log } = context;
 

@@ -1,11 +1,13 @@
 //! What [`export!`](crate::export) expands to. Not for direct use.
 
-use crate::{Object, Plugin, Result};
+use std::marker::PhantomData;
+
+use crate::{Object, Plan, Plugin, Readiness, Result, Review, Snapshot};
 
 #[allow(missing_docs)]
 pub mod bindings {
     wit_bindgen::generate!({
-        world: "plugin",
+        world: "plugin-with-hooks",
         pub_export_macro: true,
         export_macro_name: "export_component",
     });
@@ -13,7 +15,41 @@ pub mod bindings {
 
 pub use bindings::export_component;
 pub use bindings::exports::weft::plugin::interceptor::{Description, Guest};
+pub use bindings::exports::weft::plugin::readiness::{Guest as ReadinessGuest, Verdict as RawVerdict};
+pub use bindings::exports::weft::plugin::review::Guest as ReviewGuest;
 pub(crate) use bindings::weft::plugin as host;
+pub use bindings::weft::plugin::cluster::Snapshot as RawSnapshot;
+
+pub type Verdicts = Result<Vec<RawVerdict>, String>;
+type AssessHook = fn(&str, Vec<RawSnapshot>) -> Verdicts;
+type ReviewHook = fn(&str) -> Result<(), String>;
+
+pub struct Hooks {
+    pub assess: Option<AssessHook>,
+    pub review: Option<ReviewHook>,
+}
+
+/// Finds the hooks of a type, so that its author cannot forget to export one. An inherent constant wins over that of
+/// [`NoHooks`], and exists only if the type has the trait.
+pub struct HooksOf<P>(PhantomData<P>);
+
+pub trait NoHooks {
+    const ASSESS: Option<AssessHook> = None;
+    const REVIEW: Option<ReviewHook> = None;
+}
+
+impl<P> NoHooks for HooksOf<P> {}
+
+impl<P: Readiness> HooksOf<P> {
+    pub const ASSESS: Option<AssessHook> = Some(|config, objects| {
+        let objects: Vec<Snapshot> = objects.into_iter().map(Snapshot).collect();
+        with_plugin(config, |plugin: P| Ok(plugin.assess_all(&objects)?.into_iter().map(Into::into).collect()))
+    });
+}
+
+impl<P: Review> HooksOf<P> {
+    pub const REVIEW: Option<ReviewHook> = Some(|config| with_plugin(config, |plugin: P| plugin.review(&Plan::read())));
+}
 
 pub fn describe<P: Plugin>(name: &str, version: &str, summary: &str) -> Description {
     report_panics();
@@ -25,8 +61,8 @@ pub fn describe<P: Plugin>(name: &str, version: &str, summary: &str) -> Descript
     }
 }
 
-pub fn configure<P: Plugin>(config: &str) -> Result<String, String> {
-    with_plugin(config, |plugin: P| Ok(plugin.needs()?.to_json()))
+pub fn configure<P: Plugin>(config: &str, readiness: bool, review: bool) -> Result<String, String> {
+    with_plugin(config, |plugin: P| Ok(plugin.needs()?.with_hooks(readiness, review).to_json()))
 }
 
 pub fn intercept<P: Plugin>(config: &str) -> Result<(), String> {

@@ -24,6 +24,9 @@
 //!
 //! weft_sdk::export!(RequireLabel);
 //! ```
+//!
+//! The same struct can also implement [`Readiness`], to say when an object is ready, and [`Review`],
+//! to refuse a plan.
 
 pub mod cluster;
 pub mod context;
@@ -35,14 +38,18 @@ mod needs;
 mod object;
 mod pointer;
 mod quantity;
+mod readiness;
+mod review;
 mod snapshot;
 pub mod system;
 
 pub use error::{Error, Result};
 pub use needs::Needs;
-pub use object::{Container, Identity, Object, add, inputs};
+pub use object::{Container, Identity, Keep, Object, add, inputs};
 pub use pointer::{escape, pointer, strings};
 pub use quantity::Quantity;
+pub use readiness::{Readiness, Verdict};
+pub use review::{Action, Change, FieldChange, Operation, Plan, Review, matches_labels};
 pub use serde_json::{self, Value, json};
 pub use snapshot::Snapshot;
 
@@ -74,13 +81,37 @@ pub fn visit_each(objects: &[Object], mut visit: impl FnMut(&Object) -> Result<(
     })
 }
 
-/// Makes a [`Plugin`] the export of this crate. Its name, version and summary are the package's.
+/// Makes a [`Plugin`] the export of this crate, with [`Readiness`] and [`Review`] if it implements them.
+/// Its name, version and summary are the package's.
 #[macro_export]
 macro_rules! export {
     ($plugin:ty) => {
         /// What the component exports.
         #[doc(hidden)]
         pub struct WeftExport;
+
+        impl WeftExport {
+            const HOOKS: $crate::glue::Hooks = {
+                #[allow(unused_imports)]
+                use $crate::glue::NoHooks;
+                $crate::glue::Hooks {
+                    assess: $crate::glue::HooksOf::<$plugin>::ASSESS,
+                    review: $crate::glue::HooksOf::<$plugin>::REVIEW,
+                }
+            };
+        }
+
+        impl $crate::glue::ReadinessGuest for WeftExport {
+            fn assess(config: String, objects: Vec<$crate::glue::RawSnapshot>) -> $crate::glue::Verdicts {
+                Self::HOOKS.assess.map_or(Ok(Vec::new()), |assess| assess(&config, objects))
+            }
+        }
+
+        impl $crate::glue::ReviewGuest for WeftExport {
+            fn review(config: String) -> ::core::result::Result<(), String> {
+                Self::HOOKS.review.map_or(Ok(()), |review| review(&config))
+            }
+        }
 
         impl $crate::glue::Guest for WeftExport {
             fn describe() -> $crate::glue::Description {
@@ -92,7 +123,7 @@ macro_rules! export {
             }
 
             fn configure(config: String) -> ::core::result::Result<String, String> {
-                $crate::glue::configure::<$plugin>(&config)
+                $crate::glue::configure::<$plugin>(&config, Self::HOOKS.assess.is_some(), Self::HOOKS.review.is_some())
             }
 
             fn intercept(config: String) -> ::core::result::Result<(), String> {

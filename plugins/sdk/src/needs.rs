@@ -17,6 +17,8 @@ pub struct Needs {
     recreate: bool,
     secrets: bool,
     generates: bool,
+    readiness: bool,
+    review: bool,
 }
 
 impl Needs {
@@ -67,6 +69,10 @@ impl Needs {
     /// Makes random values, so that two runs may differ.
     pub fn generates(self) -> Self {
         Self { generates: true, ..self }
+    }
+
+    pub(crate) fn with_hooks(self, readiness: bool, review: bool) -> Self {
+        Self { readiness, review, ..self }
     }
 
     pub(crate) fn to_json(&self) -> String {

@@ -46,6 +46,18 @@ impl fmt::Display for Identity {
     }
 }
 
+/// Which fields [`Object::keep`] leaves as they are live.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Keep<'a> {
+    /// All of them. A field that the live object lacks is removed, unless only a `*` names it.
+    Always,
+    /// Those for which the object has a placeholder (`""` or `Cg==`) that another manager has filled.
+    Placeholder,
+    /// Those that the field manager of this name holds.
+    ManagedBy(&'a str),
+}
+
 /// An object on its way to the cluster. It stays in the host, and is read and edited by JSON pointer.
 #[derive(Debug)]
 pub struct Object(pub(crate) manifests::Object);
@@ -157,6 +169,18 @@ impl Object {
             Err(Error::Offline) => Ok(None),
             other => Ok(other?.map(Snapshot)),
         }
+    }
+
+    /// Leaves the fields at or under a pointer as they are live. `*` matches one segment.
+    ///
+    /// The step needs `live: true`. The host copies the values, so a Secret's need no `secrets` grant.
+    pub fn keep(&self, at: &str, which: Keep<'_>) -> Result<()> {
+        let rule = match which {
+            Keep::Always => manifests::KeepRule::Always,
+            Keep::Placeholder => manifests::KeepRule::Placeholder,
+            Keep::ManagedBy(manager) => manifests::KeepRule::ManagedBy(manager.into()),
+        };
+        Ok(self.0.keep(at, &rule)?)
     }
 
     /// Reports something worth knowing about the field at a pointer.

@@ -1,6 +1,8 @@
 //! Runs the operations in its config on each selected object, and logs what the host answers.
 
-use weft_sdk::{Error, Needs, Object, Plugin, Result, Snapshot, Value, add, cluster, context, inputs, json, system};
+use weft_sdk::{
+    Error, Keep, Needs, Object, Plugin, Result, Snapshot, Value, add, cluster, context, inputs, json, system,
+};
 
 mod wasi;
 
@@ -28,6 +30,7 @@ enum Operation {
     Remove(String),
     Copy(String, String),
     Live(String),
+    Keep(String),
     Inputs(String, String),
     Lookup(String, Option<String>, String),
     Search(String, Option<String>, String),
@@ -110,6 +113,7 @@ impl Probe {
             Operation::Remove(at) => object.remove(at)?,
             Operation::Copy(from, to) => object.set(to, object.get::<Value>(from)?)?,
             Operation::Live(at) => show_each(object.live()?, at)?,
+            Operation::Keep(at) => object.keep(at, Keep::Always)?,
             Operation::Inputs(kind, at) => show_each(inputs(kind), at)?,
             Operation::Lookup(kind, namespace, name) => {
                 show_each(cluster::lookup(kind, namespace.as_deref(), name)?, "")?
