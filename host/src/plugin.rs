@@ -3,6 +3,7 @@
 mod access;
 mod bindings;
 pub mod builtin;
+mod hooks;
 mod krm;
 mod language;
 mod live;
@@ -12,6 +13,8 @@ mod set;
 
 pub use access::gate::Gate;
 pub use access::grants::{Allow, Grants, Needs, Trust};
+pub use access::keep::{Kept, may_have_others_fields};
+pub use hooks::{Hooks, Opinion, PlannedChange, ReviewedPlan};
 pub use language::{Language, not_built};
 pub use live::{LiveFiles, LiveState};
 pub use runtime::cache::cache_directory;
@@ -20,5 +23,4 @@ pub use runtime::{Plugin, Runtime};
 pub use sandbox::{Description, Facts, Outcome};
 pub use set::{Edit, Entry, Set};
 
-/// The name under which Weft appears in `managedFields`.
-pub const FIELD_MANAGER: &str = "weft";
+pub use crate::manifest::managers::FIELD_MANAGER;

@@ -2,5 +2,6 @@
 
 pub mod gate;
 pub mod grants;
+pub mod keep;
 pub mod reads;
 pub mod write_pattern;

@@ -8,11 +8,12 @@ use wasmtime::component::Resource;
 
 use self::weft::plugin::types::{self, Identity};
 use self::weft::plugin::{cluster, context, manifests};
-use super::FIELD_MANAGER;
 use super::access::gate::{Operation, Refusal};
+use super::access::keep::KeepRule;
 use super::access::reads::{Found, ReadError};
 use super::runtime::limits::Stop;
 use super::sandbox::Sandbox;
+use super::{Entry, FIELD_MANAGER};
 use crate::manifest::fields::Fields;
 use crate::manifest::{pod_spec, split_api_version};
 use crate::report::{self, Finding};
@@ -20,9 +21,10 @@ use crate::report::{self, Finding};
 pub use self::weft::plugin::types::{Error, Severity};
 
 wasmtime::component::bindgen!({
-    world: "plugin",
+    world: "plugin-with-hooks",
     imports: {
         "weft:plugin/manifests.[method]object.live": async | trappable,
+        "weft:plugin/manifests.[method]object.keep": async | trappable,
         "weft:plugin/cluster.lookup": async | trappable,
         "weft:plugin/cluster.search": async | trappable,
         default: trappable,
@@ -31,6 +33,7 @@ wasmtime::component::bindgen!({
     with: {
         "weft:plugin/manifests.object": Handle,
         "weft:plugin/cluster.snapshot": Snapshot,
+        "weft:plugin/plan.change": super::hooks::ChangeHandle,
     },
 });
 
@@ -40,6 +43,8 @@ pub struct Handle(usize);
 pub enum Snapshot {
     Input(usize),
     Live(Arc<Value>),
+    /// An object of a finished plan.
+    Desired(Arc<Entry>),
 }
 
 /// The outer error ends the step; the inner one is the plugin's to handle.
@@ -97,6 +102,15 @@ impl Sandbox {
     }
 
     fn hand_over(&mut self, found: Found) -> Answer<Vec<Resource<Snapshot>>> {
+        let objects = match self.accept(found)? {
+            Ok(objects) => objects,
+            Err(error) => return Ok(Err(error)),
+        };
+        Ok(Ok(objects.into_iter().map(|object| self.table.push(Snapshot::Live(object))).collect::<Result<_, _>>()?))
+    }
+
+    /// Sorts out who is told of a failed read, and learns the Secret values of one that succeeded.
+    fn accept(&mut self, found: Found) -> Answer<Vec<Arc<Value>>> {
         self.check_host_memory()?;
         let objects = match found {
             Ok(objects) => objects,
@@ -109,7 +123,7 @@ impl Sandbox {
         for object in &objects {
             self.gate.reporter.learn_secrets(object);
         }
-        Ok(Ok(objects.into_iter().map(|object| self.table.push(Snapshot::Live(object))).collect::<Result<_, _>>()?))
+        Ok(Ok(objects))
     }
 }
 
@@ -195,6 +209,26 @@ impl manifests::HostObject for Sandbox {
         self.edited(result)
     }
 
+    async fn keep(&mut self, object: Resource<Handle>, at: String, rule: manifests::KeepRule) -> Answer<()> {
+        let index = self.index(&object)?;
+        let at = match self.gate.check_keep(index, &at) {
+            Ok(at) => at,
+            Err(refusal) => return self.edited(Err(refusal)),
+        };
+        let found = if self.facts.live.is_some() { self.read_live_object(index).await } else { Ok(Vec::new()) };
+        let live = match self.accept(found)?.map(|mut objects| objects.pop()) {
+            Ok(Some(live)) => live,
+            absent => return Ok(absent.map(drop)),
+        };
+        let rule = match rule {
+            manifests::KeepRule::Always => KeepRule::Always,
+            manifests::KeepRule::Placeholder => KeepRule::Placeholder,
+            manifests::KeepRule::ManagedBy(manager) => KeepRule::ManagedBy(manager),
+        };
+        let result = self.gate.keep(index, &at, &rule, &live);
+        self.edited(result)
+    }
+
     fn drop(&mut self, object: Resource<Handle>) -> Result<()> {
         Ok(self.table.delete(object).map(drop)?)
     }
@@ -226,7 +260,8 @@ impl cluster::HostSnapshot for Sandbox {
     fn identity(&mut self, snapshot: Resource<Snapshot>) -> Result<Identity> {
         Ok(identity(match self.table.get(&snapshot)? {
             Snapshot::Input(index) => &self.gate.object(*index).value,
-            Snapshot::Live(object) => object,
+            Snapshot::Live(object) => self.last_named.insert(object.clone()),
+            Snapshot::Desired(entry) => &entry.object.value,
         }))
     }
 
@@ -234,6 +269,7 @@ impl cluster::HostSnapshot for Sandbox {
         let value = match self.table.get(&snapshot)? {
             Snapshot::Input(index) => self.gate.get(*index, &at),
             Snapshot::Live(object) => self.gate.get_live(object, &at),
+            Snapshot::Desired(entry) => self.gate.get_live(&entry.object.value, &at),
         };
         Ok(value.map_err(Into::into))
     }

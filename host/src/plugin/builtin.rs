@@ -18,8 +18,14 @@ const BUILT_IN: &[(&str, &[u8])] = embed!(
     "images",
     "pod-defaults",
     "config-hash",
-    "patch"
+    "patch",
+    "keep",
+    "health",
+    "guard"
 );
+
+/// The part of `health` that runs a user's rules.
+pub static HEALTH_RULES: &[u8] = include_bytes!("../../builtin/health-rules.wasm");
 
 pub fn find(name: &str) -> Option<&'static [u8]> {
     BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, bytes)| *bytes)

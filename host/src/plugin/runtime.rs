@@ -11,11 +11,12 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
-use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::component::{self, Component, HasSelf, Linker};
 use wasmtime::{Config, Engine, InstancePre, Module, WasmBacktraceDetails};
 
 use self::cache::{Cache, Compiled};
-use super::bindings::{self, PluginPre};
+use super::bindings::PluginWithHooks;
+use super::bindings::exports::weft::plugin::{interceptor, readiness, review};
 use super::krm::Process;
 use super::sandbox::Sandbox;
 use crate::error::Error;
@@ -64,17 +65,27 @@ impl Loaded {
 /// A compiled plugin. Each call to it runs in a fresh instance.
 #[derive(Clone)]
 pub enum Plugin {
-    /// With the version of the interface that it was built against.
-    Component(PluginPre<Sandbox>, String),
+    Component(Arc<Linked>),
     /// A WASI preview 1 program, which is run as a KRM function.
     Command(InstancePre<Process>),
+}
+
+/// A component, and where its exports are.
+pub struct Linked {
+    pub(super) pre: component::InstancePre<Sandbox>,
+    pub(super) interceptor: interceptor::GuestIndices,
+    pub(super) readiness: Option<readiness::GuestIndices>,
+    pub(super) review: Option<review::GuestIndices>,
+    /// That of the interface which it was built against.
+    version: String,
 }
 
 impl Plugin {
     /// The names of a component's imports, and of its exports.
     pub fn world(&self) -> Option<[Vec<String>; 2]> {
-        let Self::Component(pre, _) = self else { return None };
-        let component_type = pre.instance_pre().component().component_type();
+        let Self::Component(linked) = self else { return None };
+        let pre = &linked.pre;
+        let component_type = pre.component().component_type();
         Some([
             component_type.imports(pre.engine()).map(|(name, _)| name.into()).collect(),
             component_type.exports(pre.engine()).map(|(name, _)| name.into()).collect(),
@@ -83,7 +94,7 @@ impl Plugin {
 
     pub fn interface(&self) -> String {
         match self {
-            Self::Component(_, version) => format!("weft:plugin@{version}"),
+            Self::Component(linked) => format!("weft:plugin@{}", linked.version),
             Self::Command(_) => "WASI command (KRM function)".into(),
         }
     }
@@ -105,7 +116,7 @@ impl Runtime {
         let engine = Engine::new(&config)?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-        bindings::Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| sandbox)?;
+        PluginWithHooks::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| sandbox)?;
         // Held weakly, so that the thread ends with the engine.
         let weak = engine.weak();
         let tick = move || {
@@ -171,9 +182,20 @@ impl Runtime {
         })?;
         let version =
             version.context("it is a component but no Weft plugin: it does not export `weft:plugin/interceptor`")?;
-        let pre =
-            PluginPre::new(linked).map_err(|error| anyhow!("its exports do not match Weft's interface: {error:#}"))?;
-        Ok(Plugin::Component(pre, version.into()))
+        let exports = |hook: &str| {
+            component_type.exports(engine).any(|(name, _)| name.starts_with(&format!("weft:plugin/{hook}@")))
+        };
+        let mismatch = |error: wasmtime::Error| anyhow!("its exports do not match Weft's interface: {error:#}");
+        Ok(Plugin::Component(Arc::new(Linked {
+            interceptor: interceptor::GuestIndices::new(&linked).map_err(mismatch)?,
+            readiness: exports("readiness")
+                .then(|| readiness::GuestIndices::new(&linked))
+                .transpose()
+                .map_err(mismatch)?,
+            review: exports("review").then(|| review::GuestIndices::new(&linked)).transpose().map_err(mismatch)?,
+            version: version.into(),
+            pre: linked,
+        })))
     }
 }
 

@@ -14,10 +14,10 @@ use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::access::gate::MAX_VALUE_BYTES;
-use super::bindings::{self, PluginPre};
+use super::runtime::Linked;
 use super::runtime::limits::{self, Budget, Limits, Stop, explain, within_deadline};
 use super::runtime::output::Output;
-use super::{Gate, LiveState, Plugin, krm};
+use super::{Gate, LiveState, Plugin, ReviewedPlan, krm};
 use crate::error::{Error, ErrorKind};
 use crate::report::Reporter;
 
@@ -29,6 +29,8 @@ pub struct Facts {
     pub version: Option<String>,
     pub live: Option<Arc<dyn LiveState>>,
     pub unmanaged: bool,
+    /// No object of the set has a live version, as after the deletion in a recreate.
+    pub treats_objects_as_new: bool,
     /// How far the plugin's wall clock is ahead of the real one. Only the determinism check sets it.
     pub clock_shift: Duration,
 }
@@ -65,6 +67,12 @@ pub struct Sandbox {
     pub table: ResourceTable,
     /// The entry that the plugin last asked about.
     pub current: Option<usize>,
+    /// The live object whose identity the plugin last asked for.
+    pub last_named: Option<Arc<Value>>,
+    /// Empty outside a review.
+    pub plan: ReviewedPlan,
+    /// Those of the live objects that a hook is given. It may read there, as a step may beside its manifests.
+    pub hook_namespaces: BTreeSet<String>,
     /// The first edit that was denied, in case the plugin goes on without it.
     pub denied_edit: Option<String>,
     /// Whether RBAC refused one of the plugin's reads. If the plugin then fails, the error is classed as `Forbidden`.
@@ -82,6 +90,12 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// The error of a plugin that has returned a `message`, after reporting `errors`.
+    pub fn failure(&self, errors: Vec<String>, message: String) -> Error {
+        let kind = if self.has_met_forbidden_read { ErrorKind::Forbidden } else { ErrorKind::PluginFailed };
+        Error::new(kind, errors.into_iter().chain([message]).collect::<Vec<_>>().join("\n  "))
+    }
+
     pub fn check_host_memory(&self) -> Result<(), Stop> {
         if self.gate.spent > self.host_limit { Err(Stop::HostMemory(self.limits.memory)) } else { Ok(()) }
     }
@@ -104,12 +118,12 @@ impl Plugin {
         limits: Limits,
         reporter: &Reporter,
     ) -> Result<String> {
-        let Self::Component(pre, _) = self else { return Ok("{}".into()) };
-        let mut store = store(pre, Gate::default(), Facts::default(), limits);
+        let Self::Component(linked) = self else { return Ok("{}".into()) };
+        let mut store = store(linked, Gate::default(), Facts::default(), limits, 0);
         let clock = store.data().deadline.subscribe();
         let calls = async {
-            let instance = pre.instantiate_async(&mut store).await?;
-            let guest = instance.weft_plugin_interceptor();
+            let instance = linked.pre.instantiate_async(&mut store).await?;
+            let guest = linked.interceptor.load(&mut store, &instance)?;
             let said = guest.call_describe(&mut store).await?;
             let description = Description {
                 name: said.name,
@@ -132,28 +146,27 @@ impl Plugin {
 
     /// Runs the plugin on the objects behind a gate.
     pub async fn intercept(&self, config: &Value, mut gate: Gate, facts: Facts, limits: Limits) -> Outcome {
-        let pre = match self {
-            Self::Component(pre, _) => pre,
+        let linked = match self {
+            Self::Component(linked) => linked,
             Self::Command(pre) => {
                 let result = krm::run(pre, config, &mut gate, &facts, limits).await;
                 return Outcome { gate, result };
             }
         };
-        let mut store = store(pre, gate, facts, limits);
+        let objects = gate.set.entries.len();
+        let mut store = store(linked, gate, facts, limits, objects);
         let clock = store.data().deadline.subscribe();
         let call = async {
-            let instance: bindings::Plugin = pre.instantiate_async(&mut store).await?;
-            instance.weft_plugin_interceptor().call_intercept(&mut store, &config.to_string()).await
+            let instance = linked.pre.instantiate_async(&mut store).await?;
+            linked.interceptor.load(&mut store, &instance)?.call_intercept(&mut store, &config.to_string()).await
         };
         let answer = within_deadline(call, clock, limits).await;
-        let Sandbox { gate, output, current, denied_edit, has_met_forbidden_read, .. } = store.into_data();
+        let sandbox = store.into_data();
+        let Sandbox { gate, output, current, denied_edit, .. } = &sandbox;
         let errors = output.deliver(&gate.step, &gate.reporter);
         let result = match answer {
             Ok(Ok(())) => check_findings(&errors),
-            Ok(Err(message)) => {
-                let kind = if has_met_forbidden_read { ErrorKind::Forbidden } else { ErrorKind::PluginFailed };
-                Err(Error::new(kind, errors.into_iter().chain([message]).collect::<Vec<_>>().join("\n  ")))
-            }
+            Ok(Err(message)) => Err(sandbox.failure(errors, message)),
             Err(error) => Err(match current.map(|index| gate.object(index)) {
                 Some(object) => {
                     explain(&error).within(format!("at {} ({})", object.id, object.origin)).about(&object.id)
@@ -164,12 +177,12 @@ impl Plugin {
         if let (Ok(()), Some(denial)) = (&result, denied_edit) {
             gate.reporter.warn(format!("step `{}` went on after a refusal: {denial}", gate.step));
         }
-        Outcome { gate, result: result.map_err(Into::into) }
+        Outcome { gate: sandbox.gate, result: result.map_err(Into::into) }
     }
 }
 
-fn store(pre: &PluginPre<Sandbox>, gate: Gate, facts: Facts, limits: Limits) -> Store<Sandbox> {
-    let objects = gate.set.entries.len();
+/// Its limits grow with the number of `objects` that the call is about.
+pub fn store(linked: &Linked, gate: Gate, facts: Facts, limits: Limits, objects: usize) -> Store<Sandbox> {
     let (output, handles) = (limits::output_for(objects), limits::handles_for(objects));
     let mut table = ResourceTable::new();
     table.set_max_capacity(handles);
@@ -180,6 +193,9 @@ fn store(pre: &PluginPre<Sandbox>, gate: Gate, facts: Facts, limits: Limits) -> 
         output,
         table,
         current: None,
+        last_named: None,
+        plan: ReviewedPlan::default(),
+        hook_namespaces: BTreeSet::new(),
         denied_edit: None,
         has_met_forbidden_read: false,
         has_prefetched: false,
@@ -190,7 +206,7 @@ fn store(pre: &PluginPre<Sandbox>, gate: Gate, facts: Facts, limits: Limits) -> 
         host_limit: limits.host_bytes(objects),
         budget: Budget::new(limits),
     };
-    let mut store = limits::bounded_store(pre.engine(), sandbox, |sandbox| &mut sandbox.budget);
+    let mut store = limits::bounded_store(linked.pre.engine(), sandbox, |sandbox| &mut sandbox.budget);
     store.set_hostcall_fuel(4 * MAX_VALUE_BYTES);
     // This also counts borrows, and the handles that a component makes for itself.
     store.set_max_component_handles(2 * handles);

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::manifest::{FieldChange, Object, Scopes};
+use super::Kept;
+use crate::manifest::{FieldChange, Object, ObjectId, Scopes};
 
 /// Cheap to clone: an entry is copied only when one of the clones edits it.
 #[derive(Clone, Default)]
@@ -23,6 +24,8 @@ pub struct Entry {
     /// needs a `read` grant to see its live version. Otherwise a plugin could read any live object by adding or
     /// renaming one to match it.
     pub has_trusted_identity: bool,
+    /// The fields that live steps have left as they are live.
+    pub kept: Vec<Kept>,
 }
 
 /// One changed field. A Secret's values are masked before they get here.
@@ -41,6 +44,7 @@ impl Entry {
             discarded_by: None,
             recreate: None,
             has_trusted_identity: true,
+            kept: Vec::new(),
         }
     }
 }
@@ -53,6 +57,17 @@ impl Set {
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.present().map(|(_, entry)| &entry.object)
+    }
+
+    /// The identity that an entry has, or would have, in the cluster, and its API version.
+    pub fn live_id_of(&self, index: usize, default_namespace: &str) -> (ObjectId, String) {
+        let object = &self.entries[index].object;
+        let namespace = object.id.namespace().unwrap_or(default_namespace);
+        let is_namespaced = self
+            .scopes
+            .is_namespaced(&object.id.kind)
+            .unwrap_or(object.id.namespace.is_some() || self.scopes.guess_namespaced(&object.id.kind));
+        (ObjectId { namespace: is_namespaced.then(|| namespace.into()), ..object.id.clone() }, object.version().into())
     }
 
     pub fn entry_mut(&mut self, index: usize) -> &mut Entry {

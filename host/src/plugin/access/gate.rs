@@ -1,10 +1,12 @@
 //! The one gate between a plugin and the set: every read and edit is checked and journalled here.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::keep::{self, KeepRule};
 use super::write_pattern::ANY;
 use crate::manifest::fields::{ARGO_HOOK, Fields, HOOK, LOCAL_CONFIG};
 use crate::manifest::limits::{self, MAX_DEPTH, MAX_OBJECTS};
@@ -61,6 +63,8 @@ pub struct Gate {
     first_added: usize,
     /// Another tool applies the result. Marking an object as a hook of Argo CD then takes it out of nothing.
     pub is_unmanaged: bool,
+    /// The step runs again at each write, so what it copies from the live object is never stored.
+    pub is_live: bool,
 }
 
 impl Gate {
@@ -84,6 +88,7 @@ impl Gate {
             namespace,
             first_added,
             is_unmanaged: false,
+            is_live: false,
         }
     }
 
@@ -99,6 +104,10 @@ impl Gate {
         read(object, at, !self.grants.secrets && redact::is_secret(object))
     }
 
+    pub(in crate::plugin) fn may_see_secrets(&self) -> bool {
+        self.grants.secrets
+    }
+
     pub(in crate::plugin) fn edit(&mut self, index: usize, at: &str, operation: Operation<'_>) -> Result<(), Refusal> {
         let at = Pointer::parse(at).map_err(Refusal::Invalid)?;
         self.check_present(index)?;
@@ -107,17 +116,59 @@ impl Gate {
             Operation::Set(json) | Operation::Insert(json) => Some(parse(json, MAX_DEPTH - at.segments().len())?),
             Operation::Remove => None,
         };
-        let before = &self.object(index).value;
         if self.hides_values_of(index) {
-            value = keep_hidden_fields(before, &at, value)?;
+            value = keep_hidden_fields(&self.object(index).value, &at, value)?;
         }
-        let is_insert = matches!(operation, Operation::Insert(_));
+        self.write(index, &at, value, matches!(operation, Operation::Insert(_)))
+    }
+
+    /// Checks a call of `object.keep`, whether or not there is a live object. Returns its pointer.
+    pub(in crate::plugin) fn check_keep(&self, index: usize, at: &str) -> Result<Pointer, Refusal> {
+        let at = Pointer::parse(at).map_err(Refusal::Invalid)?;
+        if !self.is_live {
+            return Err(Refusal::Denied("only a live step may keep a field; give the step `live: true`".into()));
+        }
+        self.check_present(index)?;
+        self.check_write(index, &at, Operation::Set(""))?;
+        Ok(at)
+    }
+
+    /// The server moves a Secret's `stringData` into its `data`, so that is where its values are kept.
+    pub(in crate::plugin) fn keep(
+        &mut self,
+        index: usize,
+        at: &Pointer,
+        rule: &KeepRule,
+        live: &Value,
+    ) -> Result<(), Refusal> {
+        let (mut manifest, mut pattern) = (Cow::Borrowed(&self.object(index).value), at.segments().to_vec());
+        let is_secret = redact::is_secret(&manifest);
+        if is_secret {
+            secret::fold_string_data(manifest.to_mut()).map_err(|error| Refusal::Invalid(error.to_string()))?;
+            if at.is_within(&["stringData"]) {
+                pattern[0] = "data".into();
+            }
+        }
+        for kept in keep::fields(&manifest, live, &pattern, rule) {
+            if is_secret && kept.at.is_within(&["data"]) {
+                let as_text = ["stringData"].into_iter().chain(kept.at.segments()[1..].iter().map(String::as_str));
+                self.write(index, &Pointer::from_segments(as_text), None, false)?;
+            }
+            self.write(index, &kept.at, kept.value.clone(), false)?;
+            self.set.entry_mut(index).kept.push(kept);
+        }
+        Ok(())
+    }
+
+    /// Makes an edit that the `write` grant allows, and journals it.
+    fn write(&mut self, index: usize, at: &Pointer, value: Option<Value>, is_insert: bool) -> Result<(), Refusal> {
+        let before = &self.object(index).value;
         let was_secret = redact::is_secret(before);
         // An edit that may rename or drop the object is made on a copy. `replace` checks the copy against the grants
         // before it takes effect.
-        let changes = if may_change_identity_or_drop(&at) {
+        let changes = if may_change_identity_or_drop(at) {
             let mut copy = before.clone();
-            let changes = apply(&mut copy, &at, value, is_insert)?;
+            let changes = apply(&mut copy, at, value, is_insert)?;
             if !changes.is_empty() {
                 self.replace(index, copy)?;
             }
@@ -125,7 +176,7 @@ impl Gate {
         } else if !is_insert && at.get(before) == value.as_ref() {
             Vec::new()
         } else {
-            apply(&mut self.set.entry_mut(index).object.value, &at, value, is_insert)?
+            apply(&mut self.set.entry_mut(index).object.value, at, value, is_insert)?
         };
         self.journal(index, changes, was_secret);
         Ok(())

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::write_pattern::WritePattern;
 use crate::error::Error;
 use crate::manifest::{GroupKind, yaml_lines};
+use crate::plugin::Hooks;
 
 /// Kinds that a built-in plugin reads only if it may. Pipelines and stored revisions can have an `allow.read` without
 /// them, and must still run.
@@ -26,6 +27,8 @@ pub struct Needs {
     recreate: bool,
     secrets: bool,
     pub generates: bool,
+    readiness: Option<bool>,
+    review: Option<bool>,
 }
 
 /// What a step may do.
@@ -56,6 +59,10 @@ impl Allow {
         self.read.take().is_some_and(|kinds| !kinds.is_empty()) | (self.secrets.take() == Some(true))
     }
 
+    pub fn withhold_secrets(&mut self) {
+        self.secrets = None;
+    }
+
     /// An `allow` that grants everything that a plugin asks for.
     pub fn matching(needs: &Needs) -> Self {
         let Needs { add, discard, rename, recreate, secrets, .. } = *needs;
@@ -73,6 +80,21 @@ impl Allow {
 }
 
 impl Needs {
+    /// Those of the `exported` hooks that are to be called.
+    pub fn hooks(&self, exported: Hooks) -> Result<Hooks> {
+        let resolve = |name: &str, wanted: Option<bool>, is_exported: bool| match wanted {
+            Some(true) if !is_exported => {
+                Err(Error::invalid(format!("the plugin has a `{name}` hook, but does not export it"))
+                    .advise("build it with `weft plugin build`, or for the world `plugin-with-hooks`"))
+            }
+            _ => Ok(wanted.unwrap_or(is_exported)),
+        };
+        Ok(Hooks {
+            readiness: resolve("readiness", self.readiness, exported.readiness)?,
+            review: resolve("review", self.review, exported.review)?,
+        })
+    }
+
     /// The needs of a WASI command, which cannot declare its own. It asks to write anywhere, unless its step is
     /// read-only or has an `allow.write`.
     pub fn of_command(allow: &Allow, is_read_only: bool) -> Self {

@@ -46,29 +46,21 @@ impl Sandbox {
         self.facts.live.clone().ok_or(ReadError::ForPlugin(Error::Offline))
     }
 
-    /// The identity that an entry has, or would have, in the cluster, and its API version.
-    fn live_id_of(&self, index: usize, live: &dyn LiveState) -> (ObjectId, String) {
-        let object = self.gate.object(index);
-        let namespace = object.id.namespace().unwrap_or(live.default_namespace());
-        let scopes = &self.gate.set.scopes;
-        let is_namespaced = scopes
-            .is_namespaced(&object.id.kind)
-            .unwrap_or(object.id.namespace.is_some() || scopes.guess_namespaced(&object.id.kind));
-        (ObjectId { namespace: is_namespaced.then(|| namespace.into()), ..object.id.clone() }, object.version().into())
-    }
-
     pub async fn read_live_object(&mut self, index: usize) -> Found {
         let live = self.live_state()?;
-        let (id, version) = self.live_id_of(index, &*live);
+        let (id, version) = self.gate.set.live_id_of(index, live.default_namespace());
         if !self.gate.may_read_live_object(index) {
             self.check_read(&id.kind, id.namespace(), &*live)?;
+        }
+        if self.facts.treats_objects_as_new {
+            return Ok(Vec::new());
         }
         // The first read prefetches the live versions of the selected objects. The deadline is paused meanwhile, so
         // that this time does not count against the plugin.
         if !self.has_prefetched {
             self.has_prefetched = true;
             let visible = self.gate.selected.iter().filter(|index| self.gate.may_read_live_object(**index));
-            let wanted = visible.map(|index| self.live_id_of(*index, &*live)).collect();
+            let wanted = visible.map(|index| self.gate.set.live_id_of(*index, live.default_namespace())).collect();
             let (deadline, stopped) = (self.deadline.send_replace(None), Instant::now());
             let fetched = live.prefetch(wanted).await;
             self.deadline.send_replace(deadline.and_then(|deadline| deadline.checked_add(stopped.elapsed())));
@@ -80,6 +72,7 @@ impl Sandbox {
     fn readable(&mut self, live: &dyn LiveState) -> &BTreeSet<String> {
         self.readable_namespaces.get_or_insert_with(|| {
             let mut namespaces = self.gate.readable_namespaces();
+            namespaces.append(&mut self.hook_namespaces);
             if self.facts.namespace.is_none() {
                 namespaces.insert(live.default_namespace().into());
             }
