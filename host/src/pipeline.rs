@@ -4,9 +4,12 @@ mod config;
 mod directory;
 mod file;
 pub(crate) mod function;
+mod hooks;
 mod rendered;
 mod select;
+pub(crate) mod standard;
 mod step;
+mod stored;
 mod trial;
 
 use std::collections::BTreeSet;
@@ -18,19 +21,19 @@ use anyhow::Result;
 use futures::future::join_all;
 
 use crate::manifest::{self, Object, check_dns_label, check_metadata, check_unique, drop_server_fields};
-use crate::plugin::{Entry, Facts, LiveFiles, LiveState, Set, cache_directory};
+use crate::plugin::{Entry, Facts, LiveFiles, LiveState, Set, cache_directory, may_have_others_fields};
 use crate::registry::{Registry, Tenant};
 use crate::report::Reporter;
 
 pub(crate) use config::{problems, suggest};
-pub(crate) use directory::{
-    FILE_NAME, LIVE_STEPS, MARKING_STEPS, lone_step, package_steps, plugins_in, steps, vendored_name,
-};
+pub(crate) use directory::{FILE_NAME, lone_step, package_steps, plugins_in, steps, vendored_name};
 pub(crate) use file::{ApiVersion, PipelineFile, StepSpec, byte_count, duration, parse_byte_count};
+pub(crate) use hooks::Candidate;
 pub(crate) use rendered::Explanation;
 pub use rendered::Rendered;
 pub(crate) use select::Select;
-pub(crate) use step::{LiveStep, Phase, Place, Step, StepReport};
+pub(crate) use step::{Phase, Place, Step, StepReport};
+pub(crate) use stored::{LiveStep, MAX_STORED_BYTES, PluginBytes, StoredStep, Supply};
 pub(crate) use trial::Trial;
 
 /// Loaded and checked steps, ready to run any number of times.
@@ -38,6 +41,21 @@ pub(crate) use trial::Trial;
 pub struct Pipeline {
     steps: Arc<[Step]>,
     directory: Option<PathBuf>,
+}
+
+/// Whether the live steps see an object's live twin.
+#[derive(Clone, Copy)]
+pub(crate) enum Twin {
+    AsItIs,
+    /// As in a recreate.
+    Deleted,
+}
+
+/// The entries that a phase works on.
+#[derive(Clone, Copy)]
+enum Scope {
+    All,
+    One(usize, Twin),
 }
 
 /// How the `oci://` steps of a pipeline are fetched.
@@ -114,15 +132,6 @@ impl Pipeline {
         Self::of_steps(directory::steps(directory, None, options, reporter).await?, directory, reporter).await
     }
 
-    /// Loads only live steps, as an earlier run recorded them. `directory` holds those that were not built in.
-    pub(crate) async fn of_live_steps(
-        steps: &[LiveStep],
-        directory: Option<&Path>,
-        reporter: &Reporter,
-    ) -> Result<Self> {
-        Self::of_steps(directory::recorded_steps(steps, directory)?, directory, reporter).await
-    }
-
     pub(crate) async fn of_steps(steps: Vec<Step>, directory: Option<&Path>, reporter: &Reporter) -> Result<Self> {
         let pipeline = Self { steps: steps.into(), directory: directory.map(Into::into) };
         let checks = pipeline.check_steps(|step| !step.is_lazy(), reporter);
@@ -151,12 +160,16 @@ impl Pipeline {
         if let Some(namespace) = &options.namespace {
             check_dns_label("namespace", namespace, 63)?;
         }
-        self.check_steps(|step| options.live.is_some() && step.is_idle_offline(), reporter).await?;
+        self.check_steps(
+            |step| options.live.is_some() && step.is_idle_offline() && !step.is_only_for_others_fields(),
+            reporter,
+        )
+        .await?;
         objects.iter().for_each(|object| reporter.learn_secrets(object.value()));
         let entries = objects.into_iter().map(|object| Arc::new(Entry::new(object))).collect();
         let mut rendered = Rendered { set: Set { entries, ..Set::default() }, steps: Vec::new() };
         normalise(&mut rendered.set, None, options, reporter).await?;
-        self.run_phase(Phase::Ordinary, &mut rendered, None, options, reporter).await?;
+        self.run_phase(Phase::Ordinary, &mut rendered, Scope::All, options, reporter).await?;
         let set = &mut rendered.set;
         let has_namesake = |index: &usize| {
             set.present().any(|(other, entry)| other != *index && entry.object.id == set.entries[*index].object.id)
@@ -175,8 +188,26 @@ impl Pipeline {
         options: &RunOptions,
         reporter: &Reporter,
     ) -> Result<()> {
-        self.run_phase(Phase::Live, rendered, None, options, reporter).await?;
-        self.run_phase(Phase::Final, rendered, None, options, reporter).await
+        self.run_live_steps(rendered, options, reporter).await?;
+        self.run_final_steps(rendered, options, reporter).await
+    }
+
+    pub(crate) async fn run_live_steps(
+        &self,
+        rendered: &mut Rendered,
+        options: &RunOptions,
+        reporter: &Reporter,
+    ) -> Result<()> {
+        self.run_phase(Phase::Live, rendered, Scope::All, options, reporter).await
+    }
+
+    pub(crate) async fn run_final_steps(
+        &self,
+        rendered: &mut Rendered,
+        options: &RunOptions,
+        reporter: &Reporter,
+    ) -> Result<()> {
+        self.run_phase(Phase::Final, rendered, Scope::All, options, reporter).await
     }
 
     /// Runs the live steps on one entry of a set that has been through the ordinary steps, whose live twin has changed.
@@ -184,20 +215,23 @@ impl Pipeline {
         &self,
         before: &Rendered,
         index: usize,
+        twin: Twin,
         options: &RunOptions,
         reporter: &Reporter,
     ) -> Result<Arc<Entry>> {
         let mut rendered = Rendered { set: before.set.clone(), steps: Vec::new() };
-        self.run_phase(Phase::Live, &mut rendered, Some(index), options, &reporter.muted()).await?;
+        self.run_phase(Phase::Live, &mut rendered, Scope::One(index, twin), options, &reporter.muted()).await?;
         Ok(rendered.set.entries.swap_remove(index))
+    }
+
+    /// Whether a live step may edit an object that does not exist. The built-in ones only copy from one that does.
+    pub(crate) fn edits_new_objects_live(&self) -> bool {
+        let only_copies = |step: &Step| standard::is_core_live_step(step) || step.is_built_in(standard::KEEP);
+        self.steps.iter().any(|step| step.phase == Phase::Live && !only_copies(step))
     }
 
     pub(crate) fn steps(&self) -> &[Step] {
         &self.steps
-    }
-
-    pub(crate) fn live_steps(&self) -> Vec<LiveStep> {
-        self.steps.iter().filter(|step| step.phase == Phase::Live).map(Step::recorded).collect()
     }
 
     pub(crate) fn directory(&self) -> Option<&Path> {
@@ -214,17 +248,25 @@ impl Pipeline {
         &self,
         phase: Phase,
         rendered: &mut Rendered,
-        only: Option<usize>,
+        scope: Scope,
         options: &RunOptions,
         reporter: &Reporter,
     ) -> Result<()> {
-        let facts = options.facts();
+        let facts = Facts { treats_objects_as_new: matches!(scope, Scope::One(_, Twin::Deleted)), ..options.facts() };
         for step in self.steps.iter() {
             if step.phase != phase || facts.live.is_none() && step.is_idle_offline() {
                 continue;
             }
+            let mut only = if let Scope::One(index, _) = scope { Some(vec![index]) } else { None };
+            if let (Some(live), true) = (&facts.live, step.is_only_for_others_fields()) {
+                let shared = shared_with_others(&rendered.set, only, &**live).await?;
+                if shared.is_empty() {
+                    continue;
+                }
+                only = Some(shared);
+            }
             let started = Instant::now();
-            let touched = step.run(&mut rendered.set, only, &facts, reporter).await?;
+            let touched = step.run(&mut rendered.set, only.as_deref(), &facts, reporter).await?;
             tracing::debug!(step = &*step.name, changed = touched.len(), took = ?started.elapsed(), "ran a step");
             let normalised = normalise(&mut rendered.set, Some(&touched), options, reporter).await;
             normalised.map_err(|error| error.context(format!("step `{}` left an invalid object", step.name)))?;
@@ -232,6 +274,21 @@ impl Pipeline {
         }
         Ok(())
     }
+}
+
+/// Of all the entries, or of `only` these, those whose live twins someone else may have written to.
+async fn shared_with_others(set: &Set, only: Option<Vec<usize>>, live: &dyn LiveState) -> Result<Vec<usize>> {
+    let indices = only.unwrap_or_else(|| set.present().map(|(index, _)| index).collect());
+    let twins: Vec<_> = indices.iter().map(|index| set.live_id_of(*index, live.default_namespace())).collect();
+    live.prefetch(twins.clone()).await?;
+    let mut shared = Vec::new();
+    for (index, (id, version)) in indices.into_iter().zip(twins) {
+        let twin = live.get(&id, Some(&version)).await?;
+        if twin.is_some_and(|twin| may_have_others_fields(&set.entries[index].object.value, &twin)) {
+            shared.push(index);
+        }
+    }
+    Ok(shared)
 }
 
 /// The host's own work on new or changed entries, or with `None` on all: scopes, namespaces and server-set fields.

@@ -3,7 +3,7 @@
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::json;
 
-use crate::pipeline::{LIVE_STEPS, MARKING_STEPS};
+use crate::pipeline::standard;
 
 /// Adds a CEL rule that the API server enforces.
 pub fn rule(rule: &'static str, message: &'static str) -> impl Fn(&mut Schema) {
@@ -31,7 +31,7 @@ pub fn pipeline(_: &mut SchemaGenerator) -> Schema {
     let (strings, switch) = (json!({"type": "array", "items": {"type": "string"}}), json!({"type": "boolean"}));
     let text = |description: &str| json!({"description": description, "type": "string"});
     let open_map = |description: &str, properties| json!({"description": description, "type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": properties});
-    let standard_steps = [MARKING_STEPS.as_slice(), &LIVE_STEPS].concat();
+    let standard_steps = standard::names().collect::<Vec<_>>();
     let select = json!({"kinds": strings, "names": strings, "namespaces": strings, "labels": {"type": "string"}});
     let allow = json!({
         "write": strings, "read": strings,
@@ -45,6 +45,7 @@ pub fn pipeline(_: &mut SchemaGenerator) -> Schema {
         "timeout": text("How long the step may run."),
         "memory": text("How much memory the step may use."),
         "final": {"description": "Runs it last and read-only, on the finished objects.", "type": "boolean"},
+        "live": {"description": "Runs it again at each write, rollback and repair of drift.", "type": "boolean"},
         "select": open_map("Which objects the step works on.", select),
         "allow": open_map("What the step may do.", allow),
     });

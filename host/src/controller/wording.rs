@@ -27,6 +27,9 @@ impl Wording for ReleaseSpec {
                 format!("set `{}` {purpose}", fields.join("` and `")).trim_end().into()
             }
             Remedy::GivePlugins => "give the Release a `pipeline`; an empty one if you mean it".into(),
+            Remedy::SupplySteps { .. } => "keep the step in the Release's `pipeline`, as it was".into(),
+            // Only the command line can.
+            Remedy::SkipReview => return None,
             Remedy::RaiseDeletionLimit => "check that the source is whole; if it is, raise `maxDeletions`".into(),
             Remedy::RaiseTimeout => "raise `timeout` if it needs longer".into(),
             Remedy::RaisePlanTimeout => "raise `timeout`".into(),

@@ -18,6 +18,10 @@ pub enum Remedy {
     TurnOn { switches: &'static [Switch], purpose: String },
     /// Give the plugins that the last revision had, or confirm that they are dropped.
     GivePlugins,
+    /// Give the plugins of steps that the record names and cannot run.
+    SupplySteps { is_review: bool },
+    /// Go on although a final or review step refuses.
+    SkipReview,
     /// Allow more deletions.
     RaiseDeletionLimit,
     /// Give the apply more time.
@@ -78,6 +82,11 @@ impl Wording for CommandLine {
                 format!("pass `{}` {purpose}", flags.join(" ")).trim_end().into()
             }
             Remedy::GivePlugins => "pass `--plugins DIR`, or `--no-plugins` if you mean it".into(),
+            Remedy::SupplySteps { is_review: false } => "pass `--plugins` with the directory that has the step".into(),
+            Remedy::SupplySteps { is_review: true } => {
+                "pass `--plugins` with the directory that has the step, or `--skip-review`".into()
+            }
+            Remedy::SkipReview => "to go on anyway, pass `--skip-review`; the history will say so".into(),
             Remedy::RaiseDeletionLimit => "check that the input is whole; if it is, raise `--max-deletions`".into(),
             Remedy::RaiseTimeout => "run the command again, with a longer `--timeout` if it needs one".into(),
             Remedy::RaisePlanTimeout => "check the server, or raise `--timeout`".into(),

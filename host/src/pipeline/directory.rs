@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::join_all;
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::LoadOptions;
 use super::config::suggest;
 use super::file::{PipelineFile, StepSpec};
-use super::step::{Code, LiveStep, Phase, Place, Step};
+use super::standard::{self, LATER_STEPS, LIVE_STEPS, MARKING_STEPS};
+use super::step::{Code, Phase, Place, Step};
 use crate::error::{Error, Switch};
 use crate::manifest::ConfigFile;
 use crate::plugin::{Language, builtin, not_built};
@@ -19,10 +21,6 @@ use crate::registry::{Address, Artifact, SCHEME};
 use crate::report::Reporter;
 
 pub const FILE_NAME: &str = "pipeline.yaml";
-/// These run after the pipeline's own steps, unless it names them.
-pub const MARKING_STEPS: [&str; 3] = ["namespace", "labels", "annotations"];
-/// These run after the ordinary steps, on every object. A pipeline has them unless its `without` names them.
-pub const LIVE_STEPS: [&str; 4] = ["services", "pvc", "finalizers", "hpa"];
 
 /// The plugins in a directory, by name.
 #[derive(Default)]
@@ -64,7 +62,6 @@ pub async fn steps(
             steps.push(found.plain_step(name)?);
         }
     }
-    steps.sort_by_key(|step| (step.phase, LIVE_STEPS.iter().position(|name| *name == step.plugin)));
     let mut names = HashSet::new();
     if let Some(repeated) = steps.iter().find(|step| !names.insert(&step.name)) {
         bail!(
@@ -72,6 +69,14 @@ pub async fn steps(
                 .advise("give one of them a `name`")
         );
     }
+    for name in LATER_STEPS {
+        if !without.iter().any(|left_out| left_out == name)
+            && !steps.iter().any(|step| standard::stands_in_for(step, name))
+        {
+            steps.push(standard::step(name)?);
+        }
+    }
+    standard::sort(&mut steps);
     for (name, path) in &found.plugins {
         let is_run = |step: &Step| step.code.path().is_some_and(|used| is_same_file(used, path));
         if !steps.iter().any(is_run) && !without.contains(name) {
@@ -100,10 +105,18 @@ pub async fn package_steps(
     for step in &mut steps {
         let name = &step.plugin;
         ensure!(
-            step.code.path().is_none() || builtin::find(name).is_none(),
+            step.code.path().is_none() || builtin::find(name).is_none() || standard::yields_its_name(name),
             Error::invalid(format!("a package cannot replace the built-in `{name}`")).advise("rename its plugin")
         );
-        ensure!(step.phase != Phase::Live, "a package cannot configure `{name}`, which runs once on everything");
+        ensure!(
+            !standard::is_core_live_step(step),
+            "a package cannot configure `{name}`, which runs once on everything"
+        );
+        ensure!(
+            step.phase != Phase::Live,
+            Error::invalid(format!("a package cannot have the live step `{}`", step.name))
+                .advise("put it in the user's pipeline")
+        );
         step.name = format!("{package}/{}", step.name).into();
         if !allow_grants && step.allow.confine() {
             reporter.warn(format!(
@@ -119,31 +132,6 @@ pub async fn package_steps(
 /// The name under which a package's archive holds the plugin at an address.
 pub fn vendored_name(address: &str) -> String {
     format!("{}.wasm", hex::encode(Sha256::digest(address)))
-}
-
-/// Rebuilds the live steps that an earlier run recorded. A plugin that is not built in must be in `directory`, with the
-/// same sha256.
-pub fn recorded_steps(recorded: &[LiveStep], directory: Option<&Path>) -> Result<Vec<Step>> {
-    let found = directory.map(Directory::scan).transpose()?.unwrap_or_default();
-    let step = |LiveStep { plugin, config, sha256, allow }: &LiveStep| {
-        let spec = StepSpec {
-            plugin: plugin.clone(),
-            config: Some(config.clone()),
-            sha256: sha256.clone(),
-            allow: Some(allow.clone()),
-            ..StepSpec::default()
-        };
-        if sha256.is_none() {
-            return Directory::default().step(spec, Place::default());
-        }
-        ensure!(
-            found.plugins.contains_key(plugin),
-            Error::invalid(format!("these objects need your own `{plugin}` step"))
-                .advise(format!("pass `--plugins` with the directory that holds {plugin}.wasm"))
-        );
-        found.step(spec, Place::default())
-    };
-    recorded.iter().map(step).collect()
 }
 
 /// A step by itself, whose plugin is looked for in `directory` and among the built-in ones.
@@ -215,11 +203,10 @@ impl Directory {
     ) -> Result<(Vec<Step>, Vec<String>)> {
         let PipelineFile { without, steps: specs, .. } = file.deserialize()?;
         let without = without.unwrap_or_default();
-        let standard = || MARKING_STEPS.into_iter().chain(LIVE_STEPS);
         if let Some((index, name)) =
-            without.iter().enumerate().find(|(_, name)| !standard().any(|known| known == *name))
+            without.iter().enumerate().find(|(_, name)| !standard::names().any(|known| known == *name))
         {
-            let problem = format!("`{name}` is not a standard step{}", suggest(name, standard()));
+            let problem = format!("`{name}` is not a standard step{}", suggest(name, standard::names()));
             return Err(file.origin.error_at(&format!("/without/{index}"), problem));
         }
         let mut steps: Vec<Step> = Vec::new();
@@ -237,7 +224,7 @@ impl Directory {
         let loads: Vec<_> = specs.unwrap_or_default().into_iter().enumerate().map(load).collect();
         for loaded in join_all(loads).await {
             let (mut step, place) = loaded?;
-            if step.phase == Phase::Live {
+            if standard::is_core_live_step(&step) {
                 let name = &step.plugin;
                 if without.contains(name) || steps.iter().any(|earlier| earlier.plugin == *name) {
                     return Err(place
@@ -256,8 +243,9 @@ impl Directory {
     }
 
     fn plain_step(&self, name: &str) -> Result<Step> {
-        let code = self.find(name).with_context(|| format!("this Weft has no plugin `{name}`"))?;
-        Step::new(name, code?, default_phase(name), StepSpec::default(), Place::default())
+        let code = self.find(name, &Value::Null).with_context(|| format!("this Weft has no plugin `{name}`"))??;
+        let phase = standard::phase_of(name, &code);
+        Step::new(name, code, phase, StepSpec::default(), Place::default())
     }
 
     fn step(&self, spec: StepSpec, place: Place) -> Result<Step> {
@@ -278,7 +266,10 @@ impl Directory {
                     place.error("/plugin", format!("there is no plugin `{reference}`{}", suggest(reference, known)))
                 }
             };
-            (reference.to_string(), self.find(reference).ok_or_else(unknown)?)
+            (
+                reference.to_string(),
+                self.find(reference, spec.config.as_ref().unwrap_or(&Value::Null)).ok_or_else(unknown)?,
+            )
         };
         let code = code.map_err(|error| place.error("/plugin", error))?;
         new_step(&name, code, spec, place)
@@ -291,25 +282,33 @@ impl Directory {
     }
 
     /// A file of the directory replaces the built-in plugin of its name.
-    fn find(&self, name: &str) -> Option<Result<Code>> {
-        self.plugins
-            .get(name)
-            .map(|path| Code::read(path))
-            .or_else(|| builtin::find(name).map(|bytes| Ok(Code::BuiltIn(bytes))))
+    fn find(&self, name: &str, config: &Value) -> Option<Result<Code>> {
+        match self.plugins.get(name) {
+            Some(path) => Some(Code::read(path)),
+            None if standard::yields_its_name(name) && self.unbuilt.contains_key(name) => None,
+            None => standard::built_in(name, config).map(Ok),
+        }
     }
+}
+
+/// The plugin at an address, and whether anything but its tag says what its bytes are.
+pub(super) async fn pulled_code(address: &str, sha256: Option<&str>, options: &LoadOptions) -> Result<(Code, bool)> {
+    let address = Address::parse(address)?;
+    let vendored =
+        options.vendored.as_ref().and_then(|folder| fs::read(folder.join(vendored_name(&address.to_string()))).ok());
+    let is_pinned = sha256.is_some() || address.has_digest() || vendored.is_some();
+    let wasm = match vendored {
+        Some(wasm) => wasm,
+        None => options.registry().pull(&address, Artifact::Plugin, sha256).await?,
+    };
+    Ok((Code::File(address.to_string().into(), wasm.into()), is_pinned))
 }
 
 async fn pulled_step(spec: StepSpec, place: Place, options: &LoadOptions, reporter: &Reporter) -> Result<Step> {
     let blame = |error: anyhow::Error| place.error("/plugin", error);
     let address = Address::parse(&spec.plugin).map_err(blame)?;
-    let vendored =
-        options.vendored.as_ref().and_then(|folder| fs::read(folder.join(vendored_name(&address.to_string()))).ok());
-    let is_pinned = spec.sha256.is_some() || address.has_digest() || vendored.is_some();
-    let wasm = match vendored {
-        Some(wasm) => wasm,
-        None => options.registry().pull(&address, Artifact::Plugin, spec.sha256.as_deref()).await.map_err(blame)?,
-    };
-    let step = new_step(address.name(), Code::File(address.to_string().into(), wasm.into()), spec, place)?;
+    let (code, is_pinned) = pulled_code(&spec.plugin, spec.sha256.as_deref(), options).await.map_err(blame)?;
+    let step = new_step(address.name(), code, spec, place)?;
     if !is_pinned {
         reporter.warn(format!("{address} is not pinned, so whoever can push there decides what runs; give its step this line:\n  sha256: {}", step.sha256));
     }
@@ -317,16 +316,20 @@ async fn pulled_step(spec: StepSpec, place: Place, options: &LoadOptions, report
 }
 
 fn new_step(name: &str, code: Code, spec: StepSpec, place: Place) -> Result<Step> {
-    let is_final = spec.is_final == Some(true);
-    if is_final && LIVE_STEPS.contains(&name) {
-        return Err(place.error("/final", format!("`{name}` edits objects, so it cannot be final")));
-    }
-    let phase = if is_final { Phase::Final } else { default_phase(name) };
+    let phase = match (standard::phase_of(name, &code), spec.is_final == Some(true), spec.is_live) {
+        (Phase::Live, true, _) => {
+            return Err(place.error("/final", format!("`{name}` edits objects, so it cannot be final")));
+        }
+        (_, true, Some(true)) => return Err(place.error("/live", "a final step is read-only, so it cannot be live")),
+        (Phase::Live, _, Some(false)) => return Err(place.error("/live", format!("`{name}` is always a live step"))),
+        (Phase::Readiness | Phase::Review, _, Some(true)) => {
+            return Err(place.error("/live", format!("`{name}` edits no object, so it cannot be live")));
+        }
+        (Phase::Ordinary, true, _) => Phase::Final,
+        (Phase::Ordinary, _, Some(true)) => Phase::Live,
+        (usual, ..) => usual,
+    };
     Step::new(name, code, phase, spec, place)
-}
-
-fn default_phase(plugin: &str) -> Phase {
-    if LIVE_STEPS.contains(&plugin) { Phase::Live } else { Phase::Ordinary }
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

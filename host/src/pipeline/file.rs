@@ -65,6 +65,9 @@ pub struct StepSpec {
     /// Runs it last and read-only, on the finished objects.
     #[serde(rename = "final")]
     pub is_final: Option<bool>,
+    /// Runs it after the ordinary steps, and again at each write, rollback and repair of drift.
+    #[serde(rename = "live")]
+    pub is_live: Option<bool>,
 }
 
 /// Parses a scalar as text, so that `timeout: 30` is told what it lacks and not that it is a number.

@@ -2,12 +2,13 @@
 
 use indexmap::IndexSet;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::manifest::{GroupKind, LabelSelector, Object};
+use crate::manifest::{GroupKind, LabelSelector, Object, ObjectId};
 
 /// An object must match every key that is given, and any one entry of a list.
-#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Select {
     /// Each as `Kind.group`, or alone for the core group.
@@ -22,13 +23,17 @@ pub struct Select {
 
 impl Select {
     pub fn matches(&self, object: &Object) -> bool {
+        self.matches_value(&object.id, &object.value)
+    }
+
+    pub fn matches_value(&self, id: &ObjectId, object: &Value) -> bool {
         let is_listed = |list: &Option<Vec<String>>, value: Option<&str>| {
             list.as_ref().is_none_or(|list| list.iter().any(|listed| Some(listed.as_str()) == value))
         };
-        self.kinds.as_ref().is_none_or(|kinds| kinds.contains(&object.id.kind))
-            && is_listed(&self.names, Some(&object.id.name))
-            && is_listed(&self.namespaces, object.id.namespace())
-            && self.labels.as_ref().is_none_or(|labels| labels.matches(&object.value))
+        self.kinds.as_ref().is_none_or(|kinds| kinds.contains(&id.kind))
+            && is_listed(&self.names, Some(&id.name))
+            && is_listed(&self.namespaces, id.namespace())
+            && self.labels.as_ref().is_none_or(|labels| labels.matches(object))
     }
 
     /// Restricts the selection to the kinds that a plugin handles. An empty `handled` means that it handles every kind.

@@ -16,15 +16,19 @@ use tokio::sync::OnceCell;
 use super::config;
 use super::file::StepSpec;
 use super::select::Select;
+use super::standard::{self, HEALTH, KEEP};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::Origin;
-use crate::plugin::{Allow, Description, Facts, Gate, Grants, Limits, Needs, Outcome, Plugin, Runtime, Set, Trust};
+use crate::plugin::{
+    Allow, Description, Facts, Gate, Grants, Hooks, Limits, Needs, Outcome, Plugin, Runtime, Set, Trust,
+};
 use crate::report::Reporter;
 
 const DEFAULT_LIMITS: Limits = Limits { timeout: Duration::from_secs(30), memory: 256 << 20 };
 const MAX_PLUGIN_BYTES: u64 = 256 << 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// When a step runs. A step of the first three phases may have a hook for each of the last two as well.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
     Ordinary,
@@ -32,6 +36,17 @@ pub enum Phase {
     Live,
     /// Sees the finished objects, and cannot change them.
     Final,
+    /// Reads the finished plan.
+    Review,
+    /// Judges live objects.
+    Readiness,
+}
+
+impl Phase {
+    /// Whether a step in it has the last word on a plan.
+    pub fn can_refuse(self) -> bool {
+        matches!(self, Self::Final | Self::Review)
+    }
 }
 
 #[derive(Clone)]
@@ -56,23 +71,28 @@ pub struct Step {
     pub sha256: String,
     pub config: Value,
     pub(super) allow: Allow,
-    limits: Limits,
-    runtime: Arc<Runtime>,
-    place: Place,
+    pub(super) limits: Limits,
+    pub(super) runtime: Arc<Runtime>,
+    pub(super) place: Place,
+    /// It may keep fields. A live step stays so when it is run alone.
+    pub(super) is_live: bool,
+    /// It was stored for its phase alone, so no other hook of its plugin is called.
+    pub(super) has_one_role: bool,
     /// For a package's step, the components whose objects it sees.
-    scope: Option<Vec<Arc<str>>>,
+    pub(super) scope: Option<Vec<Arc<str>>>,
     /// Whether the plugin gets every grant that it asks for. This is for authoring commands that take a plugin with no
     /// pipeline.
     pub is_unrestricted: bool,
     /// Set once the plugin has described itself, even if it then rejects its config.
     pub description: OnceCell<Description>,
-    ready: OnceCell<Ready>,
+    pub(super) ready: OnceCell<Ready>,
 }
 
 /// A step whose plugin is compiled and has accepted its config.
 #[derive(Clone)]
 pub struct Ready {
-    plugin: Plugin,
+    pub(super) plugin: Plugin,
+    pub hooks: Hooks,
     pub grants: Grants,
     pub select: Select,
     pub generates: bool,
@@ -87,16 +107,6 @@ pub struct StepReport {
     pub built_in: bool,
     /// How many objects it changed, added or discarded.
     pub changed: usize,
-}
-
-/// What is needed to run a live step again. It is stored in release records and saved plans.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct LiveStep {
-    pub plugin: String,
-    pub config: Value,
-    /// `None` for a built-in plugin. It is not pinned, so a newer Weft runs its own version.
-    pub sha256: Option<String>,
-    pub allow: Allow,
 }
 
 impl AsRef<[u8]> for Code {
@@ -178,6 +188,8 @@ impl Step {
             limits,
             runtime: Runtime::shared()?,
             place,
+            is_live: phase == Phase::Live,
+            has_one_role: false,
             scope: None,
             is_unrestricted: false,
             description: OnceCell::new(),
@@ -187,7 +199,7 @@ impl Step {
 
     /// A copy of the step to run by itself, with `select` as its selection. A live step becomes an ordinary one.
     pub fn alone(&self, select: Option<Select>) -> Self {
-        let phase = if self.phase == Phase::Final { Phase::Final } else { Phase::Ordinary };
+        let phase = if self.phase == Phase::Live { Phase::Ordinary } else { self.phase };
         Self { phase, select, ready: OnceCell::new(), ..self.clone() }
     }
 
@@ -197,7 +209,26 @@ impl Step {
 
     /// Whether this is a built-in step that Weft added by default, and that no file lists.
     pub fn is_standard(&self) -> bool {
-        self.code.trust() == Trust::BuiltIn && self.place.0.is_none()
+        self.code.trust() == Trust::BuiltIn && self.place.0.is_none() && !self.has_one_role
+    }
+
+    pub fn is_built_in(&self, plugin: &str) -> bool {
+        self.code.trust() == Trust::BuiltIn && self.plugin == plugin
+    }
+
+    /// Whether it is the part of `health` that has Weft's rules, and not a user's.
+    pub fn has_built_in_readiness(&self) -> bool {
+        self.is_built_in(HEALTH) && !standard::has_rules(&self.config)
+    }
+
+    /// Whether it runs in a phase. The hooks of a step are known once it is ready.
+    pub fn has_role(&self, role: Phase) -> bool {
+        let hooks = self.prepared().filter(|_| !self.has_one_role).map(|ready| ready.hooks).unwrap_or_default();
+        self.phase == role || role == Phase::Readiness && hooks.readiness || role == Phase::Review && hooks.review
+    }
+
+    pub(super) fn has_in_scope(&self, component: Option<&Arc<str>>) -> bool {
+        self.scope.as_ref().is_none_or(|scope| component.is_some_and(|component| scope.contains(component)))
     }
 
     /// Whether an offline run can skip this step without compiling it. A standard live step only copies live state, and
@@ -208,7 +239,16 @@ impl Step {
 
     /// Whether compiling can wait until the step has work. Such a step has no config, so no config error is delayed.
     pub fn is_lazy(&self) -> bool {
-        self.is_idle_offline() || self.sole_kind().is_some()
+        self.is_idle_offline() || self.sole_kind().is_some() || self.is_standard() && self.plugin == HEALTH
+    }
+
+    /// Whether it has work only where someone else has written to a live object. Most releases never compile it.
+    pub fn is_only_for_others_fields(&self) -> bool {
+        self.is_idle_offline() && self.plugin == KEEP
+    }
+
+    pub(super) fn prepared(&self) -> Option<&Ready> {
+        self.ready.get()
     }
 
     /// The only kind that this standard step handles, if there is one. The step is skipped when no object has that
@@ -269,29 +309,28 @@ impl Step {
         select.narrow(&needs.kinds);
         let grants = Grants::resolve(&needs, &allow, self.code.trust(), select.kinds.as_deref())
             .map_err(|error| blame("/allow", error))?;
+        let hooks = needs.hooks(plugin.hooks()).map_err(|error| blame("/plugin", error))?;
         match self.phase {
             Phase::Final if !grants.is_read_only() => {
                 Err(blame("/final", anyhow!("a final step is read-only, but this one would change objects")))
             }
-            Phase::Live if grants.changes_membership() => {
+            _ if self.is_live && grants.changes_membership() => {
                 Err(blame("/allow", anyhow!("a live step cannot add, discard or rename objects")))
             }
-            _ => Ok(Ready { plugin, grants, select, generates: needs.generates }),
+            _ => Ok(Ready { plugin, hooks, grants, select, generates: needs.generates }),
         }
     }
 
-    /// Runs on the selected entries, or on `only` that one, and returns those that it changed.
+    /// Runs on the selected entries, or on `only` those, and returns those that it changed.
     pub async fn run(
         &self,
         set: &mut Set,
-        only: Option<usize>,
+        only: Option<&[usize]>,
         facts: &Facts,
         reporter: &Reporter,
     ) -> Result<BTreeSet<usize>> {
         let Some(scope) = &self.scope else { return self.run_on(set, only, facts, reporter).await };
-        let in_scope = |index: &usize| {
-            set.entries[*index].object.component.as_ref().is_some_and(|component| scope.contains(component))
-        };
+        let in_scope = |index: &usize| self.has_in_scope(set.entries[*index].object.component.as_ref());
         let mut places: Vec<usize> = (0..set.entries.len()).filter(in_scope).collect();
         let mut part = Set {
             entries: places.iter().map(|index| set.entries[*index].clone()).collect(),
@@ -314,17 +353,16 @@ impl Step {
     async fn run_on(
         &self,
         set: &mut Set,
-        only: Option<usize>,
+        only: Option<&[usize]>,
         facts: &Facts,
         reporter: &Reporter,
     ) -> Result<BTreeSet<usize>> {
         if self.sole_kind().is_some_and(|kind| !set.objects().any(|object| object.id.kind.is(kind))) {
             return Ok(BTreeSet::new());
         }
-        let Ready { plugin, grants, select, .. } = self.ready(reporter).await?;
-        let candidates = set.present().filter(|(index, _)| only.is_none_or(|only| only == *index));
-        let selected: Vec<usize> =
-            candidates.filter(|(_, entry)| select.matches(&entry.object)).map(|(index, _)| index).collect();
+        let Ready { plugin, select, .. } = self.ready(reporter).await?;
+        let mut selected: Vec<usize> = only.map_or_else(|| set.present().map(|(index, _)| index).collect(), Into::into);
+        selected.retain(|index| select.matches(&set.entries[*index].object));
         let miss = self.select.as_ref().and_then(|own| match (own.near_miss(set.objects()), selected.is_empty()) {
             (Some((_, meant)), true) => Some(format!("object; did you mean the kind `{meant}`?")),
             (Some((listed, meant)), false) => Some(format!("`{listed}`; did you mean the kind `{meant}`?")),
@@ -333,18 +371,23 @@ impl Step {
         if let Some(miss) = miss {
             reporter.warn(format!("step `{}`: its `select` matches no {miss}", self.name));
         }
-        let mut gate = Gate::new(
-            std::mem::take(set),
-            selected,
-            self.name.clone(),
-            grants.clone(),
-            facts.namespace.clone(),
-            reporter.clone(),
-        );
-        gate.is_unmanaged = facts.unmanaged;
+        let gate = self.gate(std::mem::take(set), selected, facts, reporter).await?;
         let Outcome { gate, result } = plugin.intercept(&self.config, gate, facts.clone(), self.limits).await;
         *set = gate.set;
         result.with_context(|| format!("step `{}`", self.name)).map(|()| gate.touched)
+    }
+
+    pub(super) async fn gate(
+        &self,
+        set: Set,
+        selected: Vec<usize>,
+        facts: &Facts,
+        reporter: &Reporter,
+    ) -> Result<Gate> {
+        let grants = self.ready(reporter).await?.grants.clone();
+        let mut gate = Gate::new(set, selected, self.name.clone(), grants, facts.namespace.clone(), reporter.clone());
+        (gate.is_unmanaged, gate.is_live) = (facts.unmanaged, self.is_live);
+        Ok(gate)
     }
 
     pub fn report(&self, changed: usize) -> StepReport {
@@ -354,10 +397,5 @@ impl Step {
             built_in: self.code.trust() == Trust::BuiltIn,
             changed,
         }
-    }
-
-    pub fn recorded(&self) -> LiveStep {
-        let sha256 = self.code.path().map(|_| self.sha256.clone());
-        LiveStep { plugin: self.plugin.clone(), config: self.config.clone(), sha256, allow: self.allow.clone() }
     }
 }
