@@ -73,6 +73,10 @@ impl Resource {
         self.kind.api_version(&self.version)
     }
 
+    fn version_path(&self) -> String {
+        format!("{}/{}", group_path(&self.kind.group), utf8_percent_encode(&self.version, PATH_SEGMENT))
+    }
+
     pub(super) fn path(&self, namespace: Option<&str>, name: Option<&str>) -> String {
         let home = if self.namespaced { namespace } else { None };
         let home = home.into_iter().flat_map(|namespace| ["namespaces", namespace]);
@@ -143,12 +147,22 @@ impl Cluster {
 
     /// The OpenAPI document of a group's version, which any user may read.
     pub(crate) async fn open_api(&self, resource: &Resource) -> Result<Value, ApiError> {
-        let path = format!(
-            "/openapi/v3{}/{}",
-            group_path(&resource.kind.group),
-            utf8_percent_encode(&resource.version, PATH_SEGMENT)
-        );
+        let path = format!("/openapi/v3{}", resource.version_path());
         Ok(self.send(Request::new(Method::GET, path)).await?.body)
+    }
+
+    /// `None` for a kind that no CRD defines.
+    pub(crate) async fn definition_of(&self, resource: &Resource) -> Result<Option<Value>, ApiError> {
+        let crds = Resource::standard_cluster_wide(
+            "CustomResourceDefinition.apiextensions.k8s.io",
+            "customresourcedefinitions",
+        );
+        self.get(&crds, None, &format!("{}.{}", resource.plural, resource.kind.group())).await
+    }
+
+    pub(crate) async fn has_status_subresource(&self, resource: &Resource) -> Result<bool, ApiError> {
+        let listed = self.send(Request::new(Method::GET, resource.version_path())).await?.body;
+        Ok(listed["resources"].items().iter().any(|known| known["name"] == format!("{}/status", resource.plural)))
     }
 
     async fn catalogue(&self) -> Result<MutexGuard<'_, Option<Catalogue>>, ApiError> {

@@ -11,6 +11,7 @@ use crate::plugin::FIELD_MANAGER;
 
 const PAGE_SIZE: &str = "2000";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1,application/json";
 
 /// Which objects to list.
 #[derive(Default, Clone, Copy)]
@@ -63,7 +64,21 @@ impl Cluster {
         namespace: Option<&str>,
         name: &str,
     ) -> Result<Option<Value>, ApiError> {
-        match self.send(Request::new(Method::GET, resource.path(namespace, Some(name)))).await {
+        self.find(Request::new(Method::GET, resource.path(namespace, Some(name)))).await
+    }
+
+    /// An object as `kubectl get` shows it.
+    pub(crate) async fn table_of(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Value>, ApiError> {
+        self.find(Request::new(Method::GET, resource.path(namespace, Some(name))).accept(TABLE)).await
+    }
+
+    async fn find(&self, request: Request) -> Result<Option<Value>, ApiError> {
+        match self.send(request).await {
             Err(error) if error.is_not_found() => Ok(None),
             answer => answer.map(|response| Some(response.body)),
         }

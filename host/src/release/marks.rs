@@ -12,13 +12,17 @@ pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
 pub const RELEASE: &str = "weft.dev/release";
 /// On the release's own Namespace, which is written before there is an inventory to list it.
 pub const CREATED_BY: &str = "weft.dev/created-by";
-pub const WAIT: &str = "weft.dev/wait";
+const WAIT: &str = "weft.dev/wait";
 pub const VERSION: &str = "weft.dev/version";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 /// The ApplySet id of a parent Secret.
 pub fn apply_set_id(name: &str, namespace: &str) -> String {
     format!("applyset-{}-v1", BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(format!("{name}.{namespace}.Secret."))))
+}
+
+pub fn is_never_waited_for(object: &Value) -> bool {
+    object.annotation(WAIT) == Some("false")
 }
 
 /// The marker by which some tool has been told never to delete this object.

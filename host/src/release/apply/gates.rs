@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use super::run::Run;
 use crate::manifest::ObjectId;
 use crate::release::plan::decide::sequence::{Gate, Wave};
-use crate::release::wait::tracker::Goal;
+use crate::release::wait::goal::Goal;
 
 /// Says that an object is in place. Those that wait for it go on once the `goal` is met.
 pub fn open(run: Run<'_>, id: &ObjectId, goal: Option<&Goal>) {
@@ -39,5 +39,5 @@ async fn until_ready(run: Run<'_>, objects: &[ObjectId]) -> Result<()> {
         run.progress.until(|state| state.placed.contains_key(id)).await?;
         goals.extend(run.progress.lock().placed.get(id).cloned().flatten());
     }
-    run.tracker.until(goals).await
+    run.until_ready(goals).await
 }

@@ -9,7 +9,7 @@ use super::{gates, recheck, write};
 use crate::cluster::Dependents;
 use crate::error::Error;
 use crate::manifest::ObjectId;
-use crate::manifest::fields::Fields;
+use crate::manifest::fields::{Fields, HOOK};
 use crate::release::plan::change::Action;
 use crate::release::plan::change_set::Write;
 use crate::release::plan::decide::deletion_guard;
@@ -17,7 +17,7 @@ use crate::release::plan::fact_finder::FactFinder;
 use crate::release::plan::hooks::{Hook, Moment};
 use crate::release::plan::locate;
 use crate::release::plan::order::Stage;
-use crate::release::wait::tracker::{Aim, Goal};
+use crate::release::wait::goal::{Aim, Goal};
 
 pub async fn run_all(run: Run<'_>, moment: Moment, part: Part<'_>) -> Result<()> {
     let own = run.plan.changes.writes.iter().filter(|write| part.has(write.change.component.as_ref()));
@@ -111,14 +111,18 @@ async fn run_one(run: Run<'_>, write: &Write) -> Result<()> {
         Action::Unchanged => "unchanged",
         _ => "updated",
     };
-    let goal = write::member(run, write, desired, if id.kind.is_crd() { Aim::Ready } else { Aim::Complete }).await?;
+    // Helm waits only for Jobs and Pods. Argo CD also waits for a custom resource, such as a Workflow.
+    let is_judged = !id.kind.is_built_in() && desired.object().value.annotation(HOOK).is_none();
+    let goal =
+        write::member(run, write, desired, if is_judged || id.kind.is_crd() { Aim::Ready } else { Aim::Complete })
+            .await?;
     {
         let hooks = &mut run.progress.lock().hooks;
         hooks.retain(|earlier| earlier.id != *id);
         hooks.push(goal.clone());
     }
     run.client.reporter.done(id, outcome);
-    run.tracker.until(vec![goal]).await
+    if is_judged { run.until_ready(vec![goal]).await } else { run.tracker.until(vec![goal]).await }
 }
 
 async fn delete(run: Run<'_>, hooks: Vec<Goal>) -> Result<()> {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::release::wait::grace;
+
 /// How a plan is applied.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -14,6 +16,9 @@ pub struct ApplyOptions {
     pub rollback_on_failure: bool,
     /// Nobody has reviewed the plan, so a field that moves during the apply is overwritten rather than refused.
     pub unattended: bool,
+    /// How long a new custom resource may take to get its first status, once the release's workloads are ready. It then
+    /// counts as ready, with a warning. Fifteen seconds by default.
+    pub status_grace: Duration,
     /// How much of `timeout` loading and planning have taken already.
     pub(crate) elapsed: Duration,
 }
@@ -25,6 +30,7 @@ impl Default for ApplyOptions {
             timeout: Duration::from_secs(300),
             rollback_on_failure: false,
             unattended: false,
+            status_grace: grace::DEFAULT_PERIOD,
             elapsed: Duration::ZERO,
         }
     }

@@ -12,7 +12,7 @@ use crate::manifest::fields::Fields;
 use crate::release::plan::earlier::EarlierManifests;
 use crate::release::plan::planner::Planned;
 use crate::release::store::record::Record;
-use crate::release::wait::tracker::Goal;
+use crate::release::wait::goal::Goal;
 
 pub struct Progress {
     state: Mutex<State>,
@@ -34,8 +34,8 @@ pub struct State {
     pub in_place: HashMap<String, ObjectId>,
     /// The writes whose dry run was deferred, and has been started since.
     pub dry_run: HashSet<ObjectId>,
-    /// What has been written and not yet waited for, each with its component.
-    pub goals: Vec<(Option<Arc<str>>, Goal)>,
+    /// What has been written and not yet waited for.
+    pub goals: Vec<Goal>,
     /// What a gate may wait for and is in place, each with what is still to be waited for.
     pub placed: HashMap<ObjectId, Option<Goal>>,
     /// By their index in the plan's sequence.

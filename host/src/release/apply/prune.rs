@@ -17,7 +17,7 @@ use crate::release::plan::decide::deletion_guard;
 use crate::release::plan::decide::deletion_order::{self, Rank};
 use crate::release::plan::fact_finder::FactFinder;
 use crate::release::plan::order::Stage;
-use crate::release::wait::tracker::{Aim, Goal};
+use crate::release::wait::goal::{Aim, Goal};
 
 pub enum Deletion {
     Gone,
@@ -91,9 +91,7 @@ pub async fn delete(
     dependents: Dependents,
 ) -> Result<Deletion> {
     let cluster = &run.client.cluster;
-    let going = |object| {
-        Deletion::Going(Goal { id: id.clone(), resource: resource.clone(), object: Arc::new(object), aim: Aim::Gone })
-    };
+    let going = |object| Deletion::Going(Goal::new(id, resource, Arc::new(object), Aim::Gone));
     let mut live = planned.clone();
     loop {
         match cluster.delete_with(resource, &live, dependents, WriteMode::Persist).await {

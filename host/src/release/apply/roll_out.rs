@@ -14,7 +14,7 @@ use crate::release::plan::change_set::Write;
 use crate::release::plan::decide::sequence::Gate;
 use crate::release::plan::hooks::Moment;
 use crate::release::plan::order::Stage;
-use crate::release::wait::tracker::Goal;
+use crate::release::wait::goal::Goal;
 
 /// Writes the target, waits for it, and only then prunes.
 pub async fn deploy(run: Run<'_>) -> Result<()> {
@@ -134,11 +134,11 @@ async fn write_stage(run: Run<'_>, stage: Stage, writes: &[&Write], part: Part<'
 async fn wait_until_ready(run: Run<'_>, part: Part<'_>) -> Result<()> {
     let mut goals = take_goals(run, part, |_| true);
     goals.retain(|goal| run.waits_for(goal));
-    run.tracker.until(goals).await
+    run.until_ready(goals).await
 }
 
 fn take_goals(run: Run<'_>, part: Part<'_>, is_wanted: impl Fn(&Goal) -> bool) -> Vec<Goal> {
     let goals = &mut run.progress.lock().goals;
-    let taken = goals.extract_if(.., |(component, goal)| part.has(component.as_ref()) && is_wanted(goal));
-    taken.map(|(_, goal)| goal).collect()
+    let taken = goals.extract_if(.., |goal| part.has(goal.component.as_ref()) && is_wanted(goal));
+    taken.collect()
 }

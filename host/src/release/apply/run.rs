@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use anyhow::Result;
+
 use super::options::ApplyOptions;
 use super::progress::Progress;
-use crate::manifest::fields::Fields;
 use crate::release::client::Client;
 use crate::release::marks;
 use crate::release::plan::planner::Planned;
-use crate::release::wait::tracker::{Goal, Tracker};
+use crate::release::wait::assessor::Criteria;
+use crate::release::wait::goal::Goal;
+use crate::release::wait::tracker::Tracker;
 
 #[derive(Clone, Copy)]
 pub struct Run<'a> {
@@ -20,9 +23,21 @@ pub struct Run<'a> {
 }
 
 impl Run<'_> {
+    /// Waits for objects that have been written to be ready, by the target's steps.
+    pub async fn until_ready(self, goals: Vec<Goal>) -> Result<()> {
+        let Planned { target, stored, .. } = self.plan;
+        let criteria = Criteria {
+            pipeline: &target.pipeline,
+            version: target.recipe.version.as_deref(),
+            status_grace: self.options.status_grace,
+            is_retry: stored.record.latest().is_some_and(|latest| !latest.outcome.is_success()),
+        };
+        self.tracker.until_ready(goals, criteria).await
+    }
+
     /// Whether the apply waits for an object that it has written to be ready.
     pub fn waits_for(self, goal: &Goal) -> bool {
-        !self.options.no_wait && goal.object.annotation(marks::WAIT) != Some("false")
+        !self.options.no_wait && !marks::is_never_waited_for(&goal.object)
     }
 }
 

@@ -24,7 +24,7 @@ use crate::release::plan::decide::{namespace_labels, update};
 use crate::release::plan::desired::{DesiredObject, WriteOptions};
 use crate::release::plan::fact_finder::FactFinder;
 use crate::release::plan::{dry_run, fact_finder, locate, webhook};
-use crate::release::wait::tracker::{Aim, Goal};
+use crate::release::wait::goal::{Aim, Goal, Recency};
 
 /// How long the server's caches may take to learn of a prerequisite that has just been written.
 const PROPAGATION: Duration = Duration::from_secs(3);
@@ -89,9 +89,10 @@ pub fn unchanged(run: Run<'_>, write: &Write) {
     let id = write.id();
     let has_completed = run.progress.lock().record.members.get(id).is_some_and(|member| member.completed);
     let goal = match (&write.desired.live, &write.desired.resource, has_completed) {
-        (Some(live), Some(resource), false) => {
-            Some(Goal { id: id.clone(), resource: resource.clone(), object: live.clone(), aim: Aim::Ready })
-        }
+        (Some(live), Some(resource), false) => Some(Goal {
+            component: write.change.component.clone(),
+            ..Goal::new(id, resource, live.clone(), Aim::Ready)
+        }),
         _ => None,
     };
     run.client.reporter.done(id, "unchanged");
@@ -100,7 +101,10 @@ pub fn unchanged(run: Run<'_>, write: &Write) {
 
 fn note_in_place(run: Run<'_>, write: &Write, goal: Option<Goal>) {
     gates::open(run, write.id(), goal.as_ref());
-    run.progress.lock().goals.extend(goal.map(|goal| (write.change.component.clone(), goal)));
+    if let Some(goal) = goal.as_ref().filter(|goal| run.waits_for(goal)) {
+        run.tracker.expect(goal);
+    }
+    run.progress.lock().goals.extend(goal);
 }
 
 /// Sends an object, and makes the result a member. Returns what to wait for.
@@ -123,7 +127,8 @@ pub async fn member(run: Run<'_>, write: &Write, mut desired: DesiredObject, aim
         state.record.members.insert(id.clone(), member);
         state.done.insert(id.clone());
     });
-    Ok(Goal { id: id.clone(), resource, object: Arc::new(object), aim })
+    let recency = if desired.live.is_none() { Recency::Created } else { Recency::Updated };
+    Ok(Goal { recency, component: write.change.component.clone(), ..Goal::new(id, &resource, Arc::new(object), aim) })
 }
 
 /// Sets or withdraws the release's labels on other people's Namespaces.

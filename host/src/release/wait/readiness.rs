@@ -5,6 +5,10 @@ use serde_json::Value;
 use crate::manifest::GroupKind;
 use crate::manifest::fields::Fields;
 
+/// The kinds that keep pods running.
+pub const WORKLOADS: [&str; 5] =
+    ["Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "ReplicationController"];
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {
     Ready,
@@ -15,19 +19,46 @@ pub enum Verdict {
 
 use Verdict::{Failed, Ready, Waiting};
 
+impl Verdict {
+    /// Scripts rely on these words.
+    pub fn state(&self) -> &'static str {
+        match self {
+            Ready => "ready",
+            Waiting(_) => "waiting",
+            Failed(_) => "failed",
+        }
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Ready => None,
+            Waiting(reason) | Failed(reason) => Some(reason),
+        }
+    }
+
+    pub fn map_reason(self, change: impl FnOnce(String) -> String) -> Self {
+        match self {
+            Ready => Ready,
+            Waiting(reason) => Waiting(change(reason)),
+            Failed(reason) => Failed(change(reason)),
+        }
+    }
+}
+
 pub fn assess(kind: &GroupKind, object: &Value) -> Verdict {
     let (spec, status) = (&object["spec"], &object["status"]);
     let is_finished_job = kind.is("Job.batch") && (is_true(object, "Complete") || is_true(object, "Failed"));
     if object.is_terminating() && !is_finished_job {
         return Waiting("it is being deleted".into());
     }
-    let always_observes = kind.is_any(&["Deployment.apps", "StatefulSet.apps", "DaemonSet.apps"]);
+    let always_observes = kind.is_any(&WORKLOADS);
     if is_behind(object, status) || always_observes && status["observedGeneration"].is_null() {
         return Waiting("its controller has not seen this change yet".into());
     }
     match (kind.group(), kind.kind()) {
         ("apps", "Deployment") => deployment(object),
         ("apps", "StatefulSet") => stateful_set(spec, status),
+        ("apps", "ReplicaSet") | ("", "ReplicationController") => replica_set(object),
         ("apps", "DaemonSet") => {
             let wanted = status["desiredNumberScheduled"].count();
             let to_update = if spec["updateStrategy"]["type"] == "OnDelete" { 0 } else { wanted };
@@ -127,6 +158,17 @@ fn deployment(object: &Value) -> Verdict {
     }
 }
 
+fn replica_set(object: &Value) -> Verdict {
+    let (wanted, status) = (object["spec"]["replicas"].as_i64().unwrap_or(1), &object["status"]);
+    match counted([
+        (status["replicas"].count(), wanted, "created"),
+        (status["availableReplicas"].count(), wanted, "available"),
+    ]) {
+        Ready => Ready,
+        waiting => condition(object, "ReplicaFailure").map_or(waiting, |failure| Waiting(describe(failure))),
+    }
+}
+
 fn stateful_set(spec: &Value, status: &Value) -> Verdict {
     let wanted = spec["replicas"].as_i64().unwrap_or(1);
     let strategy = &spec["updateStrategy"];
@@ -160,9 +202,11 @@ fn is_true(object: &Value, name: &str) -> bool {
     condition(object, name).is_some_and(|condition| condition["status"] == "True")
 }
 
-/// Whether a status, or one condition of it, speaks of an earlier generation.
-fn is_behind(object: &Value, observer: &Value) -> bool {
-    observer["observedGeneration"].as_i64().is_some_and(|observed| observed < object["metadata"]["generation"].count())
+/// Whether a status, or one condition of it, speaks of an earlier generation. Some controllers write that as a string.
+pub fn is_behind(object: &Value, observer: &Value) -> bool {
+    let observed = &observer["observedGeneration"];
+    let observed = observed.as_i64().or_else(|| observed.as_str()?.parse().ok());
+    observed.is_some_and(|observed| observed < object["metadata"]["generation"].count())
 }
 
 #[cfg(test)]
@@ -240,15 +284,16 @@ mod tests {
                 json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]}),
                 "waiting",
             ),
+            ("Gadget.test", none.clone(), json!({"observedGeneration": "1"}), "waiting"),
+            ("Gadget.test", none.clone(), json!({"observedGeneration": "7df8bcf895"}), "ready"),
+            ("ReplicaSet.apps", three.clone(), rolled(0, 3, 3), "ready"),
+            ("ReplicaSet.apps", three.clone(), rolled(0, 0, 3), "waiting"),
+            ("ReplicationController", three.clone(), none.clone(), "waiting"),
             ("Job.example.test", none.clone(), none.clone(), "ready"),
         ];
         for (kind, spec, status, expected) in cases {
             let object = json!({"metadata": {"generation": 2}, "spec": spec, "status": status});
-            let verdict = match assess(&GroupKind::named(kind), &object) {
-                Ready => "ready",
-                Waiting(_) => "waiting",
-                Failed(_) => "failed",
-            };
+            let verdict = assess(&GroupKind::named(kind), &object).state();
             assert_eq!(verdict, expected, "{kind} {object}");
         }
     }

@@ -14,7 +14,9 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use super::assessor::{Assessor, Criteria, Judged};
 use super::diagnose;
+use super::goal::{Aim, Goal, Seen};
 use super::readiness::{self, Verdict};
 use crate::cluster::{Query, Resource, Sighting};
 use crate::error::{Error, ErrorKind};
@@ -23,6 +25,8 @@ use crate::manifest::fields::Fields;
 use crate::release::client::Client;
 
 const POLL_EVERY: Duration = Duration::from_secs(1);
+/// How soon the end of a grace period is noticed.
+const JUDGE_EVERY: Duration = Duration::from_millis(500);
 const POLLED_AT_ONCE: usize = 8;
 /// Changes that come in a burst are judged together.
 const DEBOUNCE: Duration = Duration::from_millis(20);
@@ -31,33 +35,6 @@ const TIME_TO_DIAGNOSE: Duration = Duration::from_secs(2);
 const DIAGNOSED: usize = 8;
 /// How often the pods and events of an object that is waited for are read.
 const DIAGNOSE_EVERY: Duration = Duration::from_secs(3);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Aim {
-    Ready,
-    /// As for a hook: a Job or a Pod has run to its end.
-    Complete,
-    Gone,
-}
-
-#[derive(Clone)]
-pub struct Goal {
-    pub id: ObjectId,
-    pub resource: Resource,
-    /// The object when the wait begins.
-    pub object: Arc<Value>,
-    pub aim: Aim,
-}
-
-/// The latest that is known of one object.
-#[derive(Clone)]
-struct Seen {
-    object: Arc<Value>,
-    is_gone: bool,
-    /// How often a poll has not found it.
-    misses: u8,
-    awaits_consumer: bool,
-}
 
 type KindInNamespace = (Resource, Option<String>);
 /// Why an object is being waited for, and how it was last seen.
@@ -73,6 +50,9 @@ pub struct Tracker {
     outstanding: Mutex<BTreeMap<ObjectId, Holdup>>,
     /// What the pods and events of the first few outstanding objects last said.
     clues: Mutex<HashMap<ObjectId, Vec<String>>>,
+    assessor: Assessor,
+    /// By UID, the release's workloads that are not known to be ready. One may be a custom resource's controller.
+    workloads: Mutex<HashMap<String, Goal>>,
 }
 
 impl Tracker {
@@ -84,6 +64,8 @@ impl Tracker {
             tasks: Mutex::default(),
             outstanding: Mutex::default(),
             clues: Mutex::default(),
+            assessor: Assessor::default(),
+            workloads: Mutex::default(),
         }
     }
 
@@ -93,19 +75,45 @@ impl Tracker {
         _ = timeout(TIME_TO_CATCH_UP, caught_up.wait_for(|caught_up| *caught_up)).await;
     }
 
-    /// Ends when every goal is met, or as soon as one cannot be. The caller sets the time limit.
-    pub async fn until(&self, mut goals: Vec<Goal>) -> Result<()> {
-        goals.retain(|goal| judge(goal, &Seen::of(goal.object.clone())) != Verdict::Ready);
-        if goals.is_empty() {
+    /// Says that an object is in place, and is going to be waited for.
+    pub fn expect(&self, goal: &Goal) {
+        if goal.id.kind.is_any(&readiness::WORKLOADS)
+            && readiness::assess(&goal.id.kind, &goal.object) != Verdict::Ready
+        {
+            note_present(&self.seen, goal.object.clone());
+            self.workloads.lock().insert(goal.object.uid().into(), goal.clone());
+        }
+    }
+
+    /// Ends when every goal is met by Weft's own rules, or as soon as one cannot be. The caller sets the time limit.
+    pub async fn until(&self, goals: Vec<Goal>) -> Result<()> {
+        self.wait(goals, None).await
+    }
+
+    /// Like `until`, but the steps of a pipeline have their say.
+    pub async fn until_ready(&self, goals: Vec<Goal>, criteria: Criteria<'_>) -> Result<()> {
+        self.wait(goals, Some(criteria)).await
+    }
+
+    async fn wait(&self, goals: Vec<Goal>, criteria: Option<Criteria<'_>>) -> Result<()> {
+        let (goals, mut judged) = (Mutex::new(goals), Judged::default());
+        if self.judge(&goals, criteria, &mut judged).await? {
             return Ok(());
         }
-        for goal in &goals {
+        for goal in goals.lock().iter() {
             self.watch(&goal.resource, goal.id.namespace());
             note_present(&self.seen, goal.object.clone());
         }
-        let goals = Mutex::new(goals);
+        let judge_all = async {
+            let mut changes = self.seen.subscribe();
+            while !self.judge(&goals, criteria, &mut judged).await? {
+                _ = timeout(JUDGE_EVERY, changes.changed()).await;
+                sleep(DEBOUNCE).await;
+            }
+            Ok(())
+        };
         tokio::select! {
-            result = self.judge_all(&goals) => result,
+            result = judge_all => result,
             never = self.poll(&goals) => match never {},
             never = self.diagnose(&goals) => match never {},
         }
@@ -165,37 +173,63 @@ impl Tracker {
         self.watches.lock().entry((resource.clone(), namespace.map(Into::into))).or_insert_with(start).clone()
     }
 
-    async fn judge_all(&self, goals: &Mutex<Vec<Goal>>) -> Result<()> {
-        let mut changes = self.seen.subscribe();
-        loop {
-            let (mut states, mut failure) = (Vec::new(), None);
-            goals.lock().retain(|goal| {
-                let seen =
-                    self.seen.borrow().get(goal.object.uid()).cloned().unwrap_or_else(|| Seen::of(goal.object.clone()));
-                let state = match judge(goal, &seen) {
-                    Verdict::Ready => None,
-                    Verdict::Waiting(reason) => Some((reason, Some(seen.object))),
-                    Verdict::Failed(reason) => {
-                        failure.get_or_insert((goal.id.clone(), reason, seen.object));
-                        None
-                    }
-                };
-                let is_outstanding = state.is_some();
-                states.push((goal.id.clone(), state));
-                is_outstanding
-            });
-            if let Some((id, reason, object)) = failure {
-                self.publish(states.into_iter().map(|(id, _)| (id, None)).collect());
-                let message = self.explain(&id, &format!("failed: {reason}"), Some(&object)).await;
-                bail!(Error::new(ErrorKind::NotReady, message).about(&id));
+    fn latest(&self, goal: &Goal) -> Seen {
+        let known = self.seen.borrow().get(goal.object.uid()).cloned();
+        known.filter(|seen| is_as_recent(&seen.object, &goal.object)).unwrap_or_else(|| Seen::of(goal.object.clone()))
+    }
+
+    /// Drops the goals that are met, and returns whether that is all of them.
+    async fn judge(
+        &self,
+        goals: &Mutex<Vec<Goal>>,
+        criteria: Option<Criteria<'_>>,
+        judged: &mut Judged,
+    ) -> Result<bool> {
+        let is_for_steps = |goal: &Goal| criteria.is_some_and(|criteria| criteria.concern(goal));
+        let seen: Vec<Seen> = goals.lock().iter().map(|goal| self.latest(goal)).collect();
+        let for_steps: Vec<(Goal, Arc<Value>)> = {
+            let goals = goals.lock();
+            let chosen = goals.iter().zip(&seen).filter(|(goal, _)| is_for_steps(goal));
+            chosen.map(|(goal, seen)| (goal.clone(), seen.object.clone())).collect()
+        };
+        let mut by_steps = match criteria.filter(|_| !for_steps.is_empty()) {
+            Some(criteria) => {
+                self.assessor.verdicts(&self.client, criteria, &for_steps, self.has_unready_workloads(), judged).await?
             }
-            self.publish(states);
-            if goals.lock().is_empty() {
-                return Ok(());
-            }
-            changes.changed().await?;
-            sleep(DEBOUNCE).await;
+            None => Vec::new(),
         }
+        .into_iter();
+        let (mut states, mut failure, mut seen) = (Vec::new(), None, seen.into_iter());
+        goals.lock().retain(|goal| {
+            let Some(seen) = seen.next() else { return true };
+            let state = match goal.verdict(&seen, if is_for_steps(goal) { by_steps.next() } else { None }) {
+                Verdict::Ready => {
+                    self.workloads.lock().remove(goal.object.uid());
+                    None
+                }
+                Verdict::Waiting(reason) => Some((reason, Some(seen.object))),
+                Verdict::Failed(reason) => {
+                    failure.get_or_insert((goal.id.clone(), reason, seen.object));
+                    None
+                }
+            };
+            let is_outstanding = state.is_some();
+            states.push((goal.id.clone(), state));
+            is_outstanding
+        });
+        if let Some((id, reason, object)) = failure {
+            self.publish(states.into_iter().map(|(id, _)| (id, None)).collect());
+            let message = self.explain(&id, &format!("failed: {reason}"), Some(&object)).await;
+            bail!(Error::new(ErrorKind::NotReady, message).about(&id));
+        }
+        self.publish(states);
+        Ok(goals.lock().is_empty())
+    }
+
+    fn has_unready_workloads(&self) -> bool {
+        let mut workloads = self.workloads.lock();
+        workloads.retain(|_, goal| matches!(goal.verdict(&self.latest(goal), None), Verdict::Waiting(_)));
+        !workloads.is_empty()
     }
 
     fn publish(&self, states: Vec<(ObjectId, Option<Holdup>)>) {
@@ -245,9 +279,12 @@ impl Tracker {
         let mut queue: Vec<Goal> =
             goals.lock().iter().filter(|goal| goal.id.kind.is("PersistentVolumeClaim")).cloned().collect();
         loop {
-            let batch: Vec<_> =
-                queue.drain(..queue.len().min(POLLED_AT_ONCE)).map(|goal| self.poll_one(goal)).collect();
-            join_all(batch).await;
+            let mut batch: Vec<Goal> = queue.drain(..queue.len().min(POLLED_AT_ONCE)).collect();
+            // No wait may be watching these yet.
+            if self.assessor.is_giving_time() {
+                batch.extend(self.workloads.lock().values().take(POLLED_AT_ONCE).cloned());
+            }
+            join_all(batch.into_iter().map(|goal| self.poll_one(goal))).await;
             sleep(POLL_EVERY).await;
             if queue.is_empty() {
                 queue = goals.lock().clone();
@@ -274,18 +311,11 @@ impl Tracker {
     }
 }
 
-impl Seen {
-    fn of(object: Arc<Value>) -> Self {
-        Self { object, is_gone: false, misses: 0, awaits_consumer: false }
-    }
-}
-
 /// Keeps a sighting, unless a later one is known: a watch can lag behind a write.
 fn note_present(seen: &watch::Sender<HashMap<String, Seen>>, object: Arc<Value>) {
-    let version = |object: &Value| object["metadata"]["resourceVersion"].text().parse::<u64>().ok();
     seen.send_modify(|all| {
         let known = all.entry(object.uid().into()).or_insert_with(|| Seen::of(object.clone()));
-        if version(&object) >= version(&known.object) {
+        if is_as_recent(&object, &known.object) {
             known.object = object;
         }
     });
@@ -297,37 +327,7 @@ fn note_deleted(seen: &watch::Sender<HashMap<String, Seen>>, object: Arc<Value>)
     seen.send_modify(|all| _ = all.entry(object.uid().into()).and_modify(|known| known.is_gone = true));
 }
 
-fn judge(goal: &Goal, seen: &Seen) -> Verdict {
-    let (kind, object) = (&goal.id.kind, &*seen.object);
-    let verdict = match goal.aim {
-        Aim::Gone if seen.is_gone || seen.misses > 0 => return Verdict::Ready,
-        Aim::Gone => return Verdict::Waiting(what_holds(object)),
-        Aim::Complete => readiness::completion(kind, object),
-        Aim::Ready => readiness::assess(kind, object),
-    };
-    match verdict {
-        Verdict::Waiting(_) if seen.awaits_consumer => Verdict::Ready,
-        // One failed poll is not enough: the watch may still deliver the last state, in which it was ready.
-        Verdict::Waiting(_) if seen.is_gone || seen.misses > 1 => {
-            Verdict::Failed("it vanished before it was seen to be ready".into())
-        }
-        Verdict::Failed(reason) if is_old_verdict(&goal.object, object) => Verdict::Waiting(reason),
-        verdict => verdict,
-    }
-}
-
-/// A Deployment's controller sets `observedGeneration` before it resets `Progressing`, so for a moment the last
-/// rollout's failure looks like this one's.
-fn is_old_verdict(written: &Value, seen: &Value) -> bool {
-    let [before, now] = [written, seen].map(|object| readiness::condition(object, "Progressing"));
-    let was_changed = written["status"]["observedGeneration"].count() < written["metadata"]["generation"].count();
-    written["kind"] == "Deployment" && was_changed && before.is_some() && before == now
-}
-
-fn what_holds(object: &Value) -> String {
-    let finalizers = object["metadata"]["finalizers"].items().iter().chain(object["spec"]["finalizers"].items());
-    match finalizers.map(Fields::text).collect::<Vec<_>>().join(", ") {
-        none if none.is_empty() => "it is being deleted".into(),
-        finalizers => format!("it is being deleted, and is held by the finalizer {finalizers}"),
-    }
+fn is_as_recent(one: &Value, other: &Value) -> bool {
+    let version = |object: &Value| object["metadata"]["resourceVersion"].text().parse::<u64>().ok();
+    version(one) >= version(other)
 }
