@@ -34,7 +34,6 @@ mod store;
 mod wait;
 
 use std::fmt;
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -45,7 +44,7 @@ use self::client::Client;
 use self::id::ReleaseId;
 use self::plan::options::Intent;
 use self::plan::target::Target;
-use self::plan::{from_input, from_record, planner};
+use self::plan::{from_input, from_record, planner, steps};
 use self::store::record::Control;
 use crate::cluster::Cluster;
 use crate::input::{Input, Loaded};
@@ -54,8 +53,10 @@ use crate::pipeline::Pipeline;
 use crate::report::Reporter;
 
 pub use apply::{ApplyOptions, Report};
+pub(crate) use client::StepSources;
 pub(crate) use control::Standing;
 pub use handle::Plan;
+pub(crate) use ownership::others::OtherManager;
 pub(crate) use pending::{PendingPlan, PendingPlanStore};
 pub(crate) use plan::change::Field;
 pub use plan::change::{Action, Change};
@@ -66,6 +67,7 @@ pub(crate) use repair::{RecordChange, RecordRepair};
 pub(crate) use saved::SavedPlan;
 pub(crate) use status::{ObjectStatus, Status, list};
 pub(crate) use store::record::{Operation, Revision};
+pub(crate) use wait::judge::{Judgement, offline as judge_offline};
 
 pub use crate::error::Stale;
 
@@ -80,8 +82,8 @@ pub struct Release {
 impl Release {
     /// Names a release. Its record is kept in `namespace`, where objects that name no other also go.
     pub fn new(cluster: &Cluster, name: &str, namespace: &str, reporter: &Reporter) -> Result<Self> {
-        let client =
-            Client { cluster: cluster.clone(), release: ReleaseId::new(name, namespace)?, reporter: reporter.clone() };
+        let (release, reporter) = (ReleaseId::new(name, namespace)?, reporter.clone());
+        let client = Client { cluster: cluster.clone(), release, reporter, step_sources: StepSources::default() };
         Ok(Self { client, control: None })
     }
 
@@ -95,6 +97,11 @@ impl Release {
         let prefetch = self.prefetch();
         let loaded = self.load(&prefetch, input).await?;
         self.plan_loaded(&prefetch, loaded, options).await
+    }
+
+    pub(crate) fn with_step_sources(mut self, sources: StepSources) -> Self {
+        self.client.step_sources = sources;
+        self
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -136,7 +143,6 @@ impl Release {
         &self,
         prefetch: &Prefetch,
         number: Option<u32>,
-        plugins: Option<&Path>,
         options: &PlanOptions,
     ) -> Result<Plan> {
         let target = async {
@@ -149,7 +155,15 @@ impl Release {
             if let Err(doubt) = from_record::check_is_whole(revision) {
                 self.reporter().warn(format!("{}, and this removes any that it lacks", doubt.message()));
             }
-            from_record::revision(&self.client, revision, Intent::Rollback(*number), plugins, options).await
+            from_record::revision(
+                &self.client,
+                &stored.record,
+                revision,
+                Intent::Rollback(*number),
+                steps::ALL_ROLES,
+                options,
+            )
+            .await
         };
         self.plan_target(prefetch, target, self.reporter()).await
     }

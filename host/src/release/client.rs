@@ -9,7 +9,7 @@ use super::marks;
 use crate::cluster::lease::{self, Lock};
 use crate::cluster::{Cluster, Query, Resource, View};
 use crate::error::ApiError;
-use crate::pipeline::{Live, RunOptions};
+use crate::pipeline::{Live, LoadOptions, RunOptions, Step};
 use crate::report::Reporter;
 
 /// One release in one cluster, and where to report on it.
@@ -18,9 +18,27 @@ pub struct Client {
     pub cluster: Cluster,
     pub release: ReleaseId,
     pub reporter: Reporter,
+    pub step_sources: StepSources,
+}
+
+/// What helps to get back the steps that a revision was made with.
+#[derive(Clone, Default)]
+pub struct StepSources {
+    /// Steps that the user has given for this command.
+    pub at_hand: Arc<[Step]>,
+    /// They take the place of the stored ones. If not, each only stands in for a stored one that is the same.
+    pub replace_stored: bool,
+    /// For a stored step whose plugin has to be pulled again.
+    pub loading: LoadOptions,
 }
 
 impl Client {
+    pub fn with_steps(&self, at_hand: &[Step], replace_stored: bool) -> Self {
+        let step_sources =
+            StepSources { at_hand: at_hand.into(), replace_stored, loading: self.step_sources.loading.clone() };
+        Self { step_sources, ..self.clone() }
+    }
+
     /// The cluster as it is from now on. A view never reads an object twice.
     pub fn new_view(&self) -> Arc<View> {
         Arc::new(View::new(self.cluster.clone(), Some(self.release.label_selector())))

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::plan::from_record;
 use super::plan::options::{Intent, PlanOptions};
 use super::plan::prefetch::Prefetch;
+use super::plan::{from_record, steps};
 use super::store::record::{Control, Operation, Revision};
 use super::store::{self, StoredRecord};
 use super::{Plan, Release, ownership};
@@ -70,7 +70,15 @@ impl Release {
         let target = async {
             let stored = prefetch.existing_record().await?;
             let latest = from_record::latest(&self.client.release, &stored.record)?;
-            from_record::revision(&self.client, latest, intent(latest.operation), None, options).await
+            from_record::revision(
+                &self.client,
+                &stored.record,
+                latest,
+                intent(latest.operation),
+                steps::WITHOUT_FINAL,
+                options,
+            )
+            .await
         };
         self.plan_target(prefetch, target, &self.reporter().muted()).await
     }

@@ -1,15 +1,19 @@
 //! The public face of a plan.
 
 use anyhow::Result;
+use indexmap::IndexMap;
 
 use super::apply::{ApplyOptions, Report, executor, repetition};
+use super::ownership::others::{self, OtherManager};
 use super::plan::change::Change;
+use super::plan::change_set::Write;
 use super::plan::options::Intent;
 use super::plan::planner::Planned;
 use super::store::record::Operation;
 use super::{Release, ownership};
 use crate::error::Error;
 use crate::input::package::{Installed, ValueChange};
+use crate::manifest::ObjectId;
 use crate::pipeline::StepReport;
 
 /// What an apply would do: an action for each object.
@@ -84,6 +88,24 @@ impl Plan {
     /// Why the plan as a whole is blocked.
     pub(crate) fn refusal(&self) -> Option<&Error> {
         self.planned.changes.refusal.as_ref()
+    }
+
+    /// Whether a review step has refused it.
+    pub(crate) fn is_rejected(&self) -> bool {
+        !self.planned.changes.rejections.is_empty()
+    }
+
+    /// What others hold on each of the target's objects, if they hold anything.
+    pub(crate) fn other_managers(&self) -> IndexMap<&ObjectId, Vec<OtherManager>> {
+        let held = |write: &Write| {
+            let mut others = write.desired.live.as_deref().map(others::of).unwrap_or_default();
+            for field in others.iter_mut().flat_map(|other| &mut other.fields) {
+                *field = self.release.reporter().redact(field);
+            }
+            others
+        };
+        let all = self.planned.changes.ordinary_writes().map(|write| (write.id(), held(write)));
+        all.filter(|(_, others)| !others.is_empty()).collect()
     }
 
     pub(crate) fn is_approximate(&self) -> bool {

@@ -3,6 +3,7 @@
 pub mod controller;
 pub mod managed_fields;
 pub mod merge;
+pub mod others;
 pub mod place;
 
 use serde_json::Value;

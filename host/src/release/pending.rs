@@ -51,7 +51,7 @@ impl PendingPlan {
 
     /// Plans the stored objects again, with no run of the pipeline that made them. `None` for a rollback.
     pub fn plan(&self, release: &Release, prefetch: &Prefetch) -> Option<impl Future<Output = Result<Plan>>> {
-        Some(self.planned.clone()?.plan(release, prefetch, None))
+        Some(self.planned.clone()?.plan(release, prefetch))
     }
 }
 

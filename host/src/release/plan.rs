@@ -28,6 +28,8 @@ pub mod planner;
 pub mod pre_patch;
 pub mod prefetch;
 pub mod recreation;
+mod review;
 mod rights;
+pub mod steps;
 pub mod target;
 pub mod webhook;

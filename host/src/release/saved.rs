@@ -1,13 +1,16 @@
 //! A plan in a file. docs/formats.md describes it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::plan::options::{Intent, PlanOptions};
 use super::plan::prefetch::Prefetch;
+use super::plan::steps;
 use super::plan::target::{Stored, Target};
 use super::store::parts::unreadable;
 use super::store::record::Recipe;
@@ -44,6 +47,9 @@ pub struct SavedTarget {
     #[serde(flatten)]
     recipe: Recipe,
     objects: Vec<Value>,
+    /// The bytes of the recipe's plugins in base64, by their sha256.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    plugins: BTreeMap<String, String>,
 }
 
 impl SavedTarget {
@@ -53,13 +59,26 @@ impl SavedTarget {
             options: target.options.clone(),
             recipe: Recipe { steps: plan.steps().into(), ..target.recipe.clone() },
             objects: target.values().into_iter().cloned().collect(),
+            plugins: target
+                .plugins
+                .iter()
+                .map(|(sha256, bytes)| (sha256.clone(), BASE64_STANDARD.encode(bytes)))
+                .collect(),
         }
     }
 
-    /// `plugins` holds any live steps that were not built in.
-    pub async fn plan(self, release: &Release, prefetch: &Prefetch, plugins: Option<&Path>) -> Result<Plan> {
-        let stored = Stored { objects: self.objects, recipe: self.recipe, origin: "the saved plan", plugins };
-        let target = Target::restore(stored, Intent::Apply, &self.options, release.reporter());
+    pub async fn plan(self, release: &Release, prefetch: &Prefetch) -> Result<Plan> {
+        // A plugin that is damaged is as good as one that was not saved.
+        let decode = |(sha256, text): (String, String)| Some((sha256, BASE64_STANDARD.decode(text).ok()?.into()));
+        let plugins = self.plugins.into_iter().filter_map(decode).collect();
+        let stored = Stored {
+            objects: self.objects,
+            recipe: self.recipe,
+            origin: "the saved plan",
+            roles: steps::WITHOUT_FINAL,
+            plugins,
+        };
+        let target = Target::restore(stored, Intent::Apply, &self.options, &release.client);
         release.plan_target(prefetch, target, release.reporter()).await
     }
 }
@@ -88,8 +107,12 @@ impl SavedPlan {
         self.target.options.max_deletions = Some(limit);
     }
 
-    /// Plans its objects again. The caller compares the digests. `plugins` holds any live steps that were not built in.
-    pub async fn plan(self, release: &Release, plugins: Option<&Path>) -> Result<Plan> {
+    pub fn skip_review(&mut self) {
+        self.target.options.skip_review = true;
+    }
+
+    /// Plans its objects again. The caller compares the digests.
+    pub async fn plan(self, release: &Release) -> Result<Plan> {
         let (prefetch, server) = (release.prefetch(), release.cluster().server());
         let wrong_cluster = |which: String| {
             Error::invalid(format!("the plan was made for {which}")).advise("check `--context`, or plan again")
@@ -101,7 +124,7 @@ impl SavedPlan {
         let is_same =
             self.cluster_uid.zip(cluster_uid(&prefetch).await?).is_none_or(|(planned, found)| planned == found);
         ensure!(is_same, wrong_cluster("another cluster that had the same address".into()));
-        let plan = self.target.plan(release, &prefetch, plugins).await?;
+        let plan = self.target.plan(release, &prefetch).await?;
         if plan.digest() == self.digest {
             plan.planned.digests.check_secrets(&self.secrets_digest)?;
         }

@@ -1,26 +1,33 @@
 //! What there is to say of a release without changing it: its revisions, readiness and drift.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::time::SystemTime;
 
 use anyhow::Result;
+use indexmap::IndexMap;
 
 use super::client::Client;
+use super::ownership::others::OtherManager;
 use super::plan::change::{Action, Change};
 use super::plan::change_set::Write;
-use super::plan::from_record;
 use super::plan::options::{Intent, PlanOptions};
+use super::plan::{from_record, steps};
 use super::store::record::{Operation, Outcome, Revision};
-use super::wait::diagnose;
-use super::wait::readiness::{self, Verdict};
+use super::wait::expectation::Expectations;
+use super::wait::judge::{self, Judgement, Lack};
+use super::wait::readiness::Verdict;
+use super::wait::{diagnose, grace};
 use super::{Plan, Release, marks, store};
 use crate::cluster::{Cluster, concurrently, lease};
 use crate::error::{Error, ErrorKind};
-use crate::manifest::fields::Fields;
+use crate::manifest::ObjectId;
+use crate::pipeline::Candidate;
 use crate::report::Reporter;
 
 pub struct Status {
     pub revision: Revision,
     pub objects: Vec<ObjectStatus>,
+    pub other_managers: IndexMap<ObjectId, Vec<OtherManager>>,
 }
 
 pub struct ObjectStatus {
@@ -62,8 +69,21 @@ pub async fn list(cluster: &Cluster, namespace: Option<&str>, reporter: &Reporte
 impl Plan {
     /// The state of the target's objects, as they were when the plan was made.
     pub(crate) async fn readiness(&self) -> Result<Vec<ObjectStatus>> {
+        let (client, target, expectations) = (&self.release.client, &self.planned.target, Expectations::default());
+        let candidate = |write: &Write| {
+            let object = write.desired.live.clone().filter(|live| !marks::is_never_waited_for(live))?;
+            Some(Candidate { id: write.id().clone(), object, component: write.change.component.clone() })
+        };
+        let candidates: Vec<Candidate> = self.planned.changes.ordinary_writes().filter_map(candidate).collect();
+        let options = client.run_options(target.recipe.version.as_deref(), &client.new_view());
+        let judged =
+            self.release.masked(judge::all(&target.pipeline, &candidates, &options, &client.reporter).await)?;
+        let mut judged: HashMap<&ObjectId, Judgement> =
+            candidates.iter().map(|candidate| &candidate.id).zip(judged).collect();
         let writes = self.planned.changes.ordinary_writes();
-        concurrently(writes.map(|write| object_status(&self.release.client, write))).await
+        let statuses: Vec<_> =
+            writes.map(|write| object_status(client, write, judged.remove(write.id()), &expectations)).collect();
+        concurrently(statuses).await
     }
 }
 
@@ -77,8 +97,8 @@ impl Release {
         Ok(revisions)
     }
 
-    /// Compares the cluster with the latest revision, by reads alone. `plugins` holds any live steps that were not built in.
-    pub(crate) async fn status(&self, plugins: Option<&Path>) -> Result<Status> {
+    /// Compares the cluster with the latest revision, by reads alone.
+    pub(crate) async fn status(&self) -> Result<Status> {
         let (prefetch, release) = (self.prefetch(), &self.client.release);
         let stored = self.masked(prefetch.existing_record().await)?;
         let revision = as_shown(&self.client, from_record::latest(release, &stored.record)?.clone()).await;
@@ -88,7 +108,7 @@ impl Release {
         };
         // With `delete_data`, the plan does not look for claims, which the user may have no right to read.
         let options = PlanOptions { no_dry_run: true, delete_data: true, ..PlanOptions::default() };
-        let target = from_record::revision(&self.client, &revision, intent, plugins, &options);
+        let target = from_record::revision(&self.client, &stored.record, &revision, intent, steps::UNCHECKED, &options);
         let plan = self.plan_target(&prefetch, target, &self.reporter().muted()).await?;
         // Whoever applied may not have had the right to label the release's own Namespace, so that is no drift.
         let is_optional = |change: &&Change| revision.recipe.adds_namespace && release.is_own_namespace(&change.id);
@@ -97,22 +117,39 @@ impl Release {
         let mut objects: Vec<ObjectStatus> =
             labelled.map(|change| ObjectStatus { change: change.clone(), state: "ready", reason: None }).collect();
         objects.extend(plan.readiness().await?);
-        Ok(Status { revision, objects })
+        let other_managers = plan.other_managers().into_iter().map(|(id, others)| (id.clone(), others)).collect();
+        Ok(Status { revision, objects, other_managers })
     }
 }
 
-async fn object_status(Client { cluster, reporter, .. }: &Client, write: &Write) -> Result<ObjectStatus> {
+/// `judged` is `None` for an object that is missing, or that is never waited for.
+async fn object_status(
+    Client { cluster, reporter, .. }: &Client,
+    write: &Write,
+    judged: Option<Judgement>,
+    expectations: &Expectations,
+) -> Result<ObjectStatus> {
     let change = write.change.clone();
-    let Some(live) = write.desired.live.as_deref() else {
-        let state = if change.action == Action::Unchanged { "ready" } else { "missing" };
+    let (Some(live), Some(resource), Some(mut judged)) =
+        (write.desired.live.as_deref(), &write.desired.resource, judged)
+    else {
+        let state =
+            if write.desired.live.is_some() || change.action == Action::Unchanged { "ready" } else { "missing" };
         return Ok(ObjectStatus { change, state, reason: None });
     };
-    let is_exempt = live.annotation(marks::WAIT) == Some("false");
-    let (state, reason) = match readiness::assess(&change.id.kind, live) {
-        Verdict::Waiting(reason) if !is_exempt && !diagnose::awaits_consumer(cluster, &change.id, live).await => {
-            ("waiting", reason)
+    let is_young = grace::is_young(live, grace::DEFAULT_PERIOD, SystemTime::now());
+    match judged.lack {
+        Some(Lack::Expected) if !is_young => {
+            return Ok(ObjectStatus { change, state: "ready", reason: Some(grace::NEVER_SEEN.into()) });
         }
-        Verdict::Failed(reason) if !is_exempt => ("failed", reason),
+        Some(Lack::Possible) if is_young && expectations.gets_status(cluster, resource, &change.id).await? => {
+            judged = Judgement::awaiting_status(None);
+        }
+        _ => {}
+    }
+    let (state, reason) = match judge::attributed(judged.verdict.clone(), &judged) {
+        Verdict::Waiting(reason) if !diagnose::awaits_consumer(cluster, &change.id, live).await => ("waiting", reason),
+        Verdict::Failed(reason) => ("failed", reason),
         _ => return Ok(ObjectStatus { change, state: "ready", reason: None }),
     };
     let clues = diagnose::clues(cluster, &change.id, live).await;

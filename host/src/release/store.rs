@@ -5,6 +5,7 @@
 
 pub mod head;
 pub mod parts;
+pub mod plugins;
 pub mod record;
 
 use std::collections::BTreeSet;
@@ -52,7 +53,7 @@ impl StoredRecord {
 
     /// The names of the parts that it refers to.
     pub fn parts_in_use(&self, release: &ReleaseId) -> BTreeSet<String> {
-        let blobs = self.record.revisions.iter().map(|revision| &revision.objects).chain(&self.overflow);
+        let blobs = self.record.revisions.iter().flat_map(Revision::blobs).chain(&self.overflow);
         blobs.flat_map(|blob| parts::names(release, blob)).chain(self.record.lost_parts.iter().cloned()).collect()
     }
 
@@ -109,7 +110,7 @@ fn cannot_read(release: &ReleaseId) -> String {
 
 /// Weft never writes a revision past these limits. They are checked because the counts decide how much is allocated.
 pub fn is_within_limits(revision: &Revision) -> bool {
-    revision.objects.parts <= MAX_PARTS
+    revision.blobs().all(|blob| blob.parts <= MAX_PARTS)
         && revision.recipe.package.iter().all(|package| package.placed_count() <= MAX_OBJECTS)
 }
 

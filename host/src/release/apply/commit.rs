@@ -13,7 +13,7 @@ use crate::release::plan::hooks;
 use crate::release::plan::options::Intent;
 use crate::release::salvage;
 use crate::release::store::record::{Control, Operation, Outcome, Provenance, Recipe, Record, Revision};
-use crate::release::store::{self, StoredRecord, parts};
+use crate::release::store::{self, StoredRecord, parts, plugins};
 
 /// Records the revision as in progress. `control` is set when a controller is the writer.
 pub async fn begin(run: Run<'_>, control: Option<&Control>) -> Result<StoredRecord> {
@@ -32,7 +32,8 @@ pub async fn begin(run: Run<'_>, control: Option<&Control>) -> Result<StoredReco
         inventory::identify(record, &run.client.release, &plan.changes, &plan.idle_hooks);
         inventory::before_writes(record, &plan.changes, plan.target.recipe.package.as_ref(), &state.done);
         if let Some(revision) = revision {
-            let own: BTreeSet<String> = parts::names(&run.client.release, &revision.objects).collect();
+            let own: BTreeSet<String> =
+                revision.blobs().flat_map(|blob| parts::names(&run.client.release, blob)).collect();
             record.lost_parts.extend(lost_record.iter().flat_map(|lost| lost.parts.difference(&own)).cloned());
             record.begin(revision);
             record.control =
@@ -63,6 +64,7 @@ async fn new_revision(Run { client, plan, .. }: Run<'_>, control: Option<&Contro
         objects,
         digest: Some(plan.digests.public.clone()),
         has_delete_hooks,
+        skipped_review: plan.target.skips_review(),
         recipe,
     };
     // A delete that fails leaves a release, whose objects are still those of the revision before.
@@ -72,7 +74,8 @@ async fn new_revision(Run { client, plan, .. }: Run<'_>, control: Option<&Contro
         return Ok(with(latest.objects.clone(), latest.has_delete_hooks, latest.recipe.clone()));
     }
     let packed = parts::pack(&plan.target.values())?;
-    let recipe = Recipe { steps: changes.steps.clone(), ..plan.target.recipe.clone() };
+    let stored_plugins = plugins::write(client, record, &plan.target.recipe, &plan.target.plugins).await?;
+    let recipe = Recipe { steps: changes.steps.clone(), stored_plugins, ..plan.target.recipe.clone() };
     let revision =
         with(parts::blob_of(&packed), Some(hooks::has_delete_hooks(plan.target.rendered.set.objects())), recipe);
     parts::write(client, &packed, Some(&Provenance::of(&revision, record, control))).await?;

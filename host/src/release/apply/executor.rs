@@ -17,11 +17,11 @@ use crate::cluster::lease::Lease;
 use crate::error::{Error, ErrorKind};
 use crate::release::client::Client;
 use crate::release::plan::change_set::Write;
-use crate::release::plan::from_record;
 use crate::release::plan::hooks::Moment;
 use crate::release::plan::options::{Intent, PlanOptions};
 use crate::release::plan::planner::{self, Planned};
 use crate::release::plan::prefetch::Prefetch;
+use crate::release::plan::{from_record, steps};
 use crate::release::store::record::{Control, Operation};
 use crate::release::wait::tracker::Tracker;
 use crate::release::{ownership, store};
@@ -216,8 +216,16 @@ async fn plan_rollback(client: &Client, failed: &Planned, number: u32) -> Result
     from_record::check_is_whole(revision)?;
     let PlanOptions { recreate, no_prune, selected, .. } = failed.target.options.clone();
     let options = PlanOptions { recreate, no_prune, selected, ..PlanOptions::default() };
-    let plugins = failed.target.pipeline.directory();
-    let mut target = from_record::revision(client, revision, Intent::Rollback(number), plugins, &options).await?;
+    let restore = async |replace_stored: bool| {
+        let client = client.with_steps(failed.target.pipeline.steps(), replace_stored);
+        from_record::revision(&client, &stored.record, revision, Intent::Rollback(number), steps::UNCHECKED, &options)
+            .await
+    };
+    // Nobody is there to give the plugins of that revision, if it has not stored them.
+    let mut target = match restore(false).await {
+        Err(_) => restore(true).await?,
+        restored => restored?,
+    };
     target.spared =
         failed.changes.writes.iter().filter(|write| write.adopts()).map(|write| write.id().clone()).collect();
     planner::plan(&now, Arc::new(target), &client.reporter).await

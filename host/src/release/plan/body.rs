@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use crate::error::Error;
 use crate::manifest::fields::{Fields, LAST_APPLIED};
-use crate::manifest::{Object, pod_spec, secret};
+use crate::manifest::managers::is_leaf;
+use crate::manifest::{Object, Pointer, pod_spec, secret};
+use crate::plugin::Kept;
 use crate::redact;
 use crate::release::id::ReleaseId;
 use crate::release::marks;
@@ -61,6 +63,25 @@ pub fn drop_copied_finalizers(body: &mut Value, before_live_steps: &Value, live:
         finalizers.retain(|finalizer| own.contains(finalizer) || !held.contains(finalizer));
         if finalizers.is_empty() {
             metadata.take_key("finalizers");
+        }
+    }
+}
+
+/// Leaves out of a body the kept fields that another manager holds, and any map that this empties.
+pub fn drop_others_fields(body: &mut Value, kept: &[Kept]) {
+    for Kept { at, value, .. } in kept.iter().filter(|kept| kept.is_theirs) {
+        // A later step may have changed the field, or moved its list item.
+        if at.get(body) != value.as_ref() {
+            continue;
+        }
+        for depth in (1..=at.segments().len()).rev() {
+            let place = Pointer::from_segments(&at.segments()[..depth]);
+            if place.ends_in_list(body)
+                || depth < at.segments().len() && place.get(body).is_some_and(|map| !is_leaf(map))
+            {
+                break;
+            }
+            place.remove(body);
         }
     }
 }

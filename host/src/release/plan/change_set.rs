@@ -39,6 +39,8 @@ pub struct ChangeSet {
     pub deletion_warning: Option<String>,
     /// Why the plan as a whole is blocked, whatever becomes of each object.
     pub refusal: Option<Error>,
+    /// Those of the review steps that refuse the plan.
+    pub rejections: Vec<Error>,
     pub sequence: Sequence,
     pub steps: Vec<StepReport>,
     pub images: Vec<String>,
@@ -122,6 +124,10 @@ impl ChangeSet {
     pub fn check_unblocked(&self) -> Result<(), Error> {
         let blockers: Vec<Error> =
             self.refusal.iter().cloned().chain(self.changes().filter_map(Change::blocker)).collect();
+        if !self.rejections.is_empty() {
+            let error = Error::new(ErrorKind::Rejected, "the plan is refused, and nothing was written");
+            return Err(self.rejections.iter().cloned().fold(error, Error::followed_by));
+        }
         if blockers.is_empty() {
             return Ok(());
         }

@@ -16,8 +16,7 @@ pub fn schema<'a>(crd: &'a Value, version: &str) -> Option<&'a Value> {
 
 /// The schema of a kind that the cluster has: from its CRD, or for a user who may not read that, from OpenAPI.
 pub async fn live_schema(cluster: &Cluster, resource: &Resource) -> Result<Option<Value>> {
-    let crds = Resource::standard_cluster_wide(CRD, "customresourcedefinitions");
-    match cluster.get(&crds, None, &format!("{}.{}", resource.plural, resource.kind.group())).await {
+    match cluster.definition_of(resource).await {
         Err(error) if error.is_forbidden() => {}
         answer => return Ok(answer?.and_then(|crd| schema(&crd, &resource.version).cloned())),
     }

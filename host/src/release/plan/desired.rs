@@ -21,6 +21,8 @@ pub struct DesiredObject {
     pub index: usize,
     /// The object before the live steps.
     rendered: Arc<Entry>,
+    /// What a user's live steps make of it when there is no live object. `None` if there are none, or they have not run.
+    when_new: Option<Arc<Entry>>,
     /// The object after the live steps.
     pub entry: Arc<Entry>,
     /// `None` while the server does not serve its kind, and no CRD in the target says where it will.
@@ -29,7 +31,7 @@ pub struct DesiredObject {
     schema: Option<Arc<Value>>,
     /// What is sent when there is no live object.
     pub fresh_body: Arc<Value>,
-    /// A hash of `fresh_body`, so values that were copied from the live object do not change it.
+    /// A hash of the body before the live steps, so values that were copied from the live object do not change it.
     pub fingerprint: String,
     /// What is sent.
     pub body: Arc<Value>,
@@ -61,6 +63,7 @@ impl DesiredObject {
         Ok(Self {
             index,
             rendered,
+            when_new: None,
             entry,
             resource,
             schema,
@@ -79,14 +82,30 @@ impl DesiredObject {
             if let Some(live) = &live {
                 body::drop_copied_finalizers(&mut body, &self.fresh_body, live);
             }
+            body::drop_others_fields(&mut body, &entry.kept);
             self.body = Arc::new(body);
         }
         Ok(Self { entry, live, ..self })
     }
 
+    /// `entry` is what the live steps made of the object when they saw no live one.
+    pub fn when_new(self, release: &ReleaseId, entry: Arc<Entry>) -> Result<Self> {
+        let fresh_body = Arc::new(prepare(&entry.object, self.schema.as_deref(), release)?);
+        Ok(Self { fresh_body, when_new: Some(entry), ..self })
+    }
+
+    pub fn is_edited_when_new(&self) -> bool {
+        self.when_new.is_some()
+    }
+
     /// As it will be once the live object has been deleted.
     pub fn without_live(&self) -> Self {
-        Self { entry: self.rendered.clone(), body: self.fresh_body.clone(), live: None, ..self.clone() }
+        Self {
+            entry: self.when_new.as_ref().unwrap_or(&self.rendered).clone(),
+            body: self.fresh_body.clone(),
+            live: None,
+            ..self.clone()
+        }
     }
 
     pub fn object(&self) -> &Object {

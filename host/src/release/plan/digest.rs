@@ -74,7 +74,12 @@ fn inputs_of(write: &Write) -> Value {
         }
         (change.path.pointer().to_string(), json!([change.old, change.new, owners]))
     };
-    let fingerprint = if is_secret { public_fingerprint(id, &desired.fresh_body) } else { desired.fingerprint.clone() };
+    // What a user's live steps put into a new object is a part of what is approved.
+    let fingerprint = if is_secret || desired.is_edited_when_new() {
+        public_fingerprint(id, &desired.fresh_body)
+    } else {
+        desired.fingerprint.clone()
+    };
     // An unchanged Job that Kubernetes cleans up may go at any time, and that does not make the plan stale.
     let may_vanish = !write.is_needed() && write.is_job_with_ttl();
     let uid = if may_vanish { None } else { desired.live.as_ref().map(|live| live.uid()) };

@@ -13,7 +13,7 @@ use crate::error::{Error, Forbidden, Remedy};
 use crate::input::Loaded;
 use crate::input::package::Installed;
 use crate::manifest::{Object, Origin};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Step};
 use crate::plugin::LiveState;
 use crate::release::id::ReleaseId;
 use crate::release::ownership;
@@ -61,15 +61,35 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
     let recipe = Recipe {
         package,
         version,
-        steps: Vec::new(),
         live_steps: pipeline.live_steps(),
         uses_plugin_directory: pipeline.directory().is_some(),
         adds_namespace,
-        is_partial: false,
+        stored_steps: pipeline.stored_steps(),
+        without: pipeline.without(),
+        ..Recipe::default()
     };
+    let needed = recipe.plugins();
+    let plugins =
+        pipeline.steps().iter().filter(|step| needed.contains(&step.sha256)).filter_map(Step::storable_bytes).collect();
+    for step in pipeline.steps().iter().filter(|step| needed.contains(&step.sha256)) {
+        let is_new = last.is_none_or(|last| !last.plugins().contains(&step.sha256));
+        if let Some(limit) = step.limit_to_storing().filter(|_| is_new) {
+            client.reporter.note(format!(
+                "step `{}` {limit}, so `status`, `rollback` and `delete` may ask for its directory",
+                step.name
+            ));
+        }
+    }
     prefetch.members().await;
-    let target =
-        Target { intent: Intent::Apply, rendered, pipeline, recipe, options: options.clone(), spared: HashSet::new() };
+    let target = Target {
+        intent: Intent::Apply,
+        rendered,
+        pipeline,
+        recipe,
+        plugins,
+        options: options.clone(),
+        spared: HashSet::new(),
+    };
     if options.only.is_empty() {
         return Ok(target);
     }
@@ -83,7 +103,7 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
     // Building on a revision that failed would record its objects as a success, for a rollback to return to.
     let last = match stored.record.last_success() {
         Some(success) => {
-            Some(from_record::revision(client, success, Intent::Apply, target.pipeline.directory(), options).await?)
+            Some(from_record::revision(client, &stored.record, success, Intent::Apply, &[], options).await?)
         }
         None => None,
     };

@@ -1,7 +1,6 @@
 //! The targets that come from the record: a rollback, a delete, and the latest revision again.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use anyhow::{Result, bail};
 use serde_json::Value;
@@ -11,23 +10,27 @@ use super::prefetch::Prefetch;
 use super::target::{Stored, Target};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::ObjectId;
+use crate::pipeline::{Phase, PluginBytes};
 use crate::release::client::Client;
 use crate::release::id::ReleaseId;
 use crate::release::salvage;
 use crate::release::store::record::{Operation, Recipe, Record, Revision};
 use crate::release::store::{self, parts};
 
-/// `plugins` holds any live steps of the revision that were not built in.
+/// Its steps run again in these `roles`.
 pub async fn revision(
     client: &Client,
+    record: &Record,
     revision: &Revision,
     intent: Intent,
-    plugins: Option<&Path>,
+    roles: &[Phase],
     options: &PlanOptions,
 ) -> Result<Target> {
     let (objects, origin) = (store::objects_of(client, revision).await?, format!("revision {}", revision.number));
-    let stored = Stored { objects, recipe: revision.recipe.clone(), origin: &origin, plugins };
-    Target::restore(stored, intent, options, &client.reporter).await.map_err(|error| {
+    let mut recipe = revision.recipe.clone();
+    recipe.take_checks_of(&record.latest().unwrap_or(revision).recipe);
+    let stored = Stored { objects, recipe, origin: &origin, roles, plugins: PluginBytes::new() };
+    Target::restore(stored, intent, options, client).await.map_err(|error| {
         let advice = format!("run {}", client.release.repair_command());
         if parts::is_unreadable(&error) { Error::of(&error).advise(advice).into() } else { error }
     })
@@ -47,8 +50,15 @@ pub async fn deletion(prefetch: &Prefetch, intent: Intent, options: &PlanOptions
         Some(revision) if intent == Intent::Delete => objects_for_hooks(client, revision).await?,
         _ => Vec::new(),
     };
-    let stored = Stored { objects, recipe: Recipe::default(), origin: "the release's record", plugins: None };
-    let mut target = Target::restore(stored, intent, options, &client.reporter).await?;
+    let mut recipe = Recipe::default();
+    // Dropping the record deletes nothing, and is the way out of a record whose steps cannot be had.
+    let roles: &[Phase] = if intent == Intent::Delete { &[Phase::Review] } else { &[] };
+    if let Some(latest) = record.latest() {
+        recipe.take_checks_of(&latest.recipe);
+        recipe.stored_steps.retain(|step| roles.contains(&step.role));
+    }
+    let stored = Stored { objects, recipe, origin: "the release's record", roles, plugins: PluginBytes::new() };
+    let mut target = Target::restore(stored, intent, options, client).await?;
     let set = &mut target.rendered.set;
     // A hook that shares its name with an ordinary object stands for that object, and goes with it.
     let ordinary: HashSet<ObjectId> =

@@ -16,6 +16,7 @@ use crate::cluster::{Cluster, Resource, View};
 use crate::error::{ApiError, Error, ObjectContext};
 use crate::manifest::fields::{Fields, HOOK};
 use crate::manifest::{GroupKind, Object};
+use crate::pipeline::Twin;
 use crate::plugin::{LiveState, Set};
 use crate::release::client::Client;
 use crate::report::Reporter;
@@ -70,7 +71,11 @@ pub async fn all(
             None => {}
         }
         let desired = DesiredObject::new(release, index, target.rendered.set.entries[index].clone(), resource, schema)?;
-        objects.push(desired.with_live(release, finished.entries[index].clone(), live)?);
+        let mut desired = desired.with_live(release, finished.entries[index].clone(), live)?;
+        if desired.live.is_none() && target.pipeline.edits_new_objects_live() {
+            desired = desired.when_new(release, finished.entries[index].clone())?;
+        }
+        objects.push(desired);
     }
     Ok((objects, missing))
 }
@@ -149,10 +154,21 @@ pub async fn refresh(client: &Client, target: &Target, desired: DesiredObject) -
     }
     let view = client.new_view();
     let options = client.run_options(target.recipe.version.as_deref(), &view);
-    let entry = target.pipeline.rerun_live_steps(&target.rendered, desired.index, &options, &client.reporter).await?;
+    let entry = target
+        .pipeline
+        .rerun_live_steps(&target.rendered, desired.index, Twin::AsItIs, &options, &client.reporter)
+        .await?;
     let live = view.get(id, Some(version)).await?;
     if let Some(live) = &live {
         client.reporter.learn_secrets(live);
     }
     desired.with_live(&client.release, entry, live)
+}
+
+/// Runs the live steps on an object as it will be once its live twin has been deleted.
+pub async fn for_recreating(client: &Client, target: &Target, desired: DesiredObject) -> Result<DesiredObject> {
+    let options = client.run_options(target.recipe.version.as_deref(), &client.new_view());
+    let entry =
+        target.pipeline.rerun_live_steps(&target.rendered, desired.index, Twin::Deleted, &options, &client.reporter);
+    desired.clone().when_new(&client.release, entry.await?)
 }

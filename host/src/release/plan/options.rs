@@ -41,6 +41,9 @@ pub struct PlanOptions {
     /// revision is the last successful one, with these replaced.
     #[serde(skip)]
     pub only: Vec<String>,
+    /// Runs no final or review step.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) skip_review: bool,
     /// The objects that `only` has been found to name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) selected: Option<BTreeSet<ObjectId>>,

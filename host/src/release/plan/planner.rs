@@ -19,7 +19,7 @@ use super::hooks::Hook;
 use super::options::Intent;
 use super::prefetch::{Prefetch, Upkeep};
 use super::target::Target;
-use super::{locate, rights};
+use super::{locate, review, rights};
 use crate::cluster::{View, concurrently, webhook};
 use crate::error::{Error, ErrorKind, Forbidden, ObjectContext, Remedy, Switch};
 use crate::manifest::{Object, ObjectId, images};
@@ -87,11 +87,18 @@ async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter
     let ((), upkeep) = tokio::try_join!(view.prefetch(wanted.collect()), upkeep)?;
     if upkeep.has_damaged_part {
         reporter
-            .warn("the record has lost the objects of its latest revision; applying the same input stores them again");
+            .warn("the record has lost the objects or a plugin of its latest revision; applying the same input stores them again");
     }
     let mut finished = target.rendered.clone();
     let run_options = client.run_options(target.recipe.version.as_deref(), view);
-    target.pipeline.run_live_and_final_steps(&mut finished, &run_options, reporter).await?;
+    target.pipeline.run_live_steps(&mut finished, &run_options, reporter).await?;
+    if !target.options.skip_review {
+        let checked = target.pipeline.run_final_steps(&mut finished, &run_options, reporter).await;
+        checked.map_err(|error| review::with_way_out(Error::of(&error), target.intent))?;
+    }
+    for warning in review::omissions(&target, &stored.record) {
+        reporter.warn(warning);
+    }
     let (objects, missing) = locate::all(client, &target, &finished.set, view, reporter).await?;
     let context = PlanContext {
         release: &client.release,
@@ -123,7 +130,8 @@ async fn plan_once(prefetch: &Prefetch, target: Arc<Target>, reporter: &Reporter
             client.release.repair_command()
         ));
     }
-    let (changes, idle_hooks) = planner.change_set(objects, &finished, reporter).await?;
+    let (mut changes, idle_hooks) = planner.change_set(objects, &finished, reporter).await?;
+    changes.rejections = review::run(&target, &changes, &run_options, reporter).await?;
     let digests = Digests::of(&changes, &target, &stored.record, client.cluster.server(), &client.release);
     tracing::debug!(release = %client.release, digest = digests.public, needs_write = changes.needs_write, "planned");
     drop(planner);
@@ -216,6 +224,7 @@ impl Planner<'_> {
             beyond_repair,
             deletion_warning: volume.warning,
             refusal: order.refusal.or(volume.refusal),
+            rejections: Vec::new(),
             sequence: order.sequence,
             // Objects that come from the record keep the steps that first made them.
             steps: if plan.recipe.steps.is_empty() { finished.steps.clone() } else { plan.recipe.steps.clone() },
@@ -259,6 +268,10 @@ impl Planner<'_> {
             let decided =
                 self.facts.decide(|facts| decide::write::decide(self.context, &desired, hook.as_ref(), facts));
             let write = decided.await.cannot("plan", desired.id())?;
+            if write.recreates() && self.target.pipeline.edits_new_objects_live() && !desired.is_edited_when_new() {
+                desired = Box::pin(locate::for_recreating(self.client, self.target, desired)).await?;
+                continue;
+            }
             if !matches!(&write.dry_run, DryRun::Refused(error) if error.is_conflict()) {
                 return Ok(write);
             }

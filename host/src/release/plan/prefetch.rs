@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
+use futures::future::try_join_all;
 use futures::{FutureExt, TryFutureExt};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
@@ -31,7 +32,7 @@ pub struct Prefetch {
 /// What a release whose latest revision succeeded may need, although none of its objects changes.
 #[derive(Clone, Copy, Default)]
 pub struct Upkeep {
-    /// That revision's objects cannot be read from the record.
+    /// That revision's objects, or one of its plugins, cannot be read from the record.
     pub has_damaged_part: bool,
     /// Its writer may have been killed before it had cleaned up.
     pub has_lease: bool,
@@ -125,9 +126,9 @@ impl Reads {
                 return anyhow::Ok(Upkeep::default());
             };
             let lease = async { self.client.has_lease().await.context("cannot look for the release's Lease") };
-            let (has_damaged_part, has_lease) =
-                tokio::try_join!(parts::is_damaged(&self.client, &latest.objects), lease)?;
-            Ok(Upkeep { has_damaged_part, has_lease })
+            let damage: Vec<_> = latest.blobs().map(|blob| parts::is_damaged(&self.client, blob)).collect();
+            let (damage, has_lease) = tokio::try_join!(try_join_all(damage), lease)?;
+            Ok(Upkeep { has_damaged_part: damage.contains(&true), has_lease })
         };
         Ok(self.upkeep.get_or_init(|| read.map_err(Error::from).boxed()).await.clone()?)
     }

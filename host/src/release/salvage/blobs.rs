@@ -10,7 +10,7 @@ use crate::manifest::{Object, ObjectId};
 use crate::release::client::Client;
 use crate::release::id::ReleaseId;
 use crate::release::store::record::{Blob, Provenance, Record, Revision};
-use crate::release::store::{self, parts};
+use crate::release::store::{self, parts, plugins};
 
 #[derive(Default)]
 pub struct Blobs {
@@ -71,6 +71,9 @@ impl Blobs {
         let blob = parts::blob_of(&packed);
         if !parts::names(release, &blob).eq(group.iter().map(|part| part.name())) {
             return None;
+        }
+        if plugins::is_plugin(&packed) {
+            return Some(());
         }
         match parts::unpack(&packed).ok()? {
             Value::Array(values) => {

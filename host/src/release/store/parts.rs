@@ -106,20 +106,24 @@ pub async fn is_damaged(client: &Client, blob: &Blob) -> Result<bool> {
     if untouched.context("cannot check the release's record")?.into_iter().all(|is_so| is_so) {
         return Ok(false);
     }
-    match read::<Value>(client, blob).await {
+    match read_packed(client, blob).await {
         Err(error) if is_unreadable(&error) => Ok(true),
         read => read.map(|_| false),
     }
 }
 
-pub async fn read<T: DeserializeOwned>(Client { cluster, release, .. }: &Client, blob: &Blob) -> Result<T> {
+pub async fn read<T: DeserializeOwned>(client: &Client, blob: &Blob) -> Result<T> {
+    unpack(&read_packed(client, blob).await?)
+}
+
+pub async fn read_packed(Client { cluster, release, .. }: &Client, blob: &Blob) -> Result<Vec<u8>> {
     let mut packed = Vec::new();
     for name in names(release, blob) {
         let part = cluster.get(&secrets(), Some(&release.namespace), &name).await?;
         packed.extend(data(&part.ok_or_else(|| unreadable(format!("the Secret {name} is missing")))?, "part")?);
     }
     ensure!(hex::encode(Sha256::digest(&packed)) == blob.sha256, unreadable("its Secrets have been changed"));
-    unpack(&packed)
+    Ok(packed)
 }
 
 /// Every Secret that is labelled as one of the release's parts.
@@ -158,16 +162,25 @@ pub fn data(secret: &Value, key: &str) -> Result<Vec<u8>> {
 }
 
 pub fn pack(content: &impl Serialize) -> Result<Vec<u8>> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Compression::new(3));
-    encoder.write_all(&serde_json::to_vec(content)?)?;
-    Ok(encoder.finish()?)
+    compress(&serde_json::to_vec(content)?)
 }
 
 pub fn unpack<T: DeserializeOwned>(packed: &[u8]) -> Result<T> {
-    let mut json = Vec::new();
-    let mut decoder = flate2::read::GzDecoder::new(packed).take(MAX_UNPACKED_BYTES as u64);
-    decoder.read_to_end(&mut json).map_err(|error| unreadable(format!("it is damaged: {error}")))?;
+    let json = decompress(packed, MAX_UNPACKED_BYTES)?;
     Ok(from_json_slice(&json).map_err(|error| unreadable(format!("it is damaged: {error}")))?)
+}
+
+pub fn compress(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Compression::new(3));
+    encoder.write_all(bytes)?;
+    Ok(encoder.finish()?)
+}
+
+/// The first `limit` bytes.
+pub fn decompress(packed: &[u8], limit: usize) -> Result<Vec<u8>> {
+    let (mut bytes, mut decoder) = (Vec::new(), flate2::read::GzDecoder::new(packed).take(limit as u64));
+    decoder.read_to_end(&mut bytes).map_err(|error| unreadable(format!("it is damaged: {error}")))?;
+    Ok(bytes)
 }
 
 pub fn unreadable(problem: impl Into<String>) -> Error {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::input::package::Installed;
 use crate::manifest::ObjectId;
-use crate::pipeline::{LiveStep, StepReport};
+use crate::pipeline::{LiveStep, Phase, StepReport, StoredStep};
 
 const KEPT_REVISIONS: usize = 10;
 
@@ -122,8 +122,18 @@ pub struct Revision {
     /// A delete that has no hooks to run can do without the objects. Earlier versions of Weft did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub has_delete_hooks: Option<bool>,
+    /// The user overruled its final and review steps.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skipped_review: bool,
     #[serde(flatten)]
     pub recipe: Recipe,
+}
+
+impl Revision {
+    /// All that it keeps in parts.
+    pub fn blobs(&self) -> impl Iterator<Item = &Blob> {
+        std::iter::once(&self.objects).chain(self.recipe.stored_plugins.values())
+    }
 }
 
 /// How a set of objects was made.
@@ -141,6 +151,46 @@ pub struct Recipe {
     pub is_partial: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub package: Option<Installed>,
+    /// Its live steps besides `live_steps`, and its final, review and readiness steps, in that order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stored_steps: Vec<StoredStep>,
+    /// Which of the standard steps `keep` and `health` it does not have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub without: Vec<String>,
+    /// Where the bytes of its users' plugins are, by their sha256. One that is too large is not here.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub stored_plugins: BTreeMap<String, Blob>,
+}
+
+impl Recipe {
+    /// The sha256 of each plugin that it needs again, and that is not built in.
+    pub fn plugins(&self) -> BTreeSet<&String> {
+        let steps = self.live_steps.iter().chain(self.stored_steps.iter().map(|stored| &stored.step));
+        steps.flat_map(|step| &step.sha256).collect()
+    }
+
+    /// Whether a revision that was made with it would store the same steps as the `earlier` one has.
+    ///
+    /// A Weft that recorded no digest ran final steps and did not store them. Storing them is no reason for a revision.
+    pub fn has_the_steps_of(&self, Revision { recipe: earlier, digest, .. }: &Revision) -> bool {
+        let has_run = |stored: &StoredStep| {
+            let is_same = |ran: &StepReport| {
+                ran.name == stored.name && stored.step.sha256.as_ref().is_none_or(|own| *own == ran.sha256)
+            };
+            stored.role == Phase::Final && earlier.steps.iter().any(is_same)
+        };
+        let were_not_stored =
+            digest.is_none() && earlier.stored_steps.is_empty() && self.stored_steps.iter().all(has_run);
+        self.without == earlier.without && (self.stored_steps == earlier.stored_steps || were_not_stored)
+    }
+
+    /// Takes the final and review steps of the `latest` revision, so that a rollback does not get around them.
+    pub fn take_checks_of(&mut self, latest: &Self) {
+        self.stored_steps.retain(|step| !step.role.can_refuse());
+        self.stored_steps.extend(latest.stored_steps.iter().filter(|step| step.role.can_refuse()).cloned());
+        self.stored_steps.sort_by_key(|step| step.role);
+        self.stored_plugins.extend(latest.stored_plugins.clone());
+    }
 }
 
 fn is_zero(number: &u32) -> bool {

@@ -181,6 +181,7 @@ impl Scene {
             message: None,
             adopts: false,
             content: "recorded".into(),
+            skipped_review: false,
             objects: Blob { sha256: String::new(), parts: 0 },
             digest: None,
             has_delete_hooks: None,

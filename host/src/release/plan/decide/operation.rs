@@ -105,8 +105,9 @@ pub fn needs_write(
     removals: &[Removal],
     labellings: &[Labelling],
 ) -> bool {
-    let is_recorded =
-        plan.record.latest().is_some_and(|latest| latest.outcome.is_success() && latest.content == content_hash);
+    let is_recorded = plan.record.latest().is_some_and(|latest| {
+        latest.outcome.is_success() && latest.content == content_hash && plan.recipe.has_the_steps_of(latest)
+    });
     !is_recorded && !plan.intent.is_repair()
         || plan.intent.ends_the_release()
         || writes.iter().any(Write::is_needed)

@@ -61,3 +61,12 @@ pub fn helm_adoptions(writes: &[Write]) -> Vec<String> {
     };
     releases.into_iter().filter(|(namespace, name)| is_plain(namespace) && is_plain(name)).map(note).collect()
 }
+
+/// Tells whoever has changed a manifest which of its fields have no effect.
+pub fn kept_fields(desired: &DesiredObject) -> Option<String> {
+    const SHOWN: usize = 5;
+    let mut fields: Vec<String> = desired.entry.kept.iter().map(|kept| kept.at.to_string()).collect();
+    let unshown = fields.split_off(fields.len().min(SHOWN)).len();
+    let more = if unshown > 0 { format!(" and {unshown} more") } else { String::new() };
+    (!fields.is_empty()).then(|| format!("kept as it is live: {}{more}", fields.join(", ")))
+}

@@ -116,6 +116,8 @@ impl<'a, 'p> Decider<'a, 'p> {
                 .is_some_and(|member| !member.pending && member.applied == desired.fingerprint);
         if is_as_recorded {
             write.change.warnings.extend(remarks::lingering_account(desired, live));
+        } else {
+            write.change.notes.extend(remarks::kept_fields(desired));
         }
         if is_as_recorded && write.differences.is_empty() {
             return Ok(());

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use super::{Evidence, desired};
-use crate::manifest::fields::Fields;
 use crate::manifest::{Object, ObjectId};
 use crate::release::marks;
 use crate::release::plan::desired::WriteOptions;
@@ -66,6 +65,7 @@ fn as_begun(evidence: &Evidence<'_>, stored: &StoredObjects, next: u32) -> Revis
         objects: stored.blob.clone(),
         digest: None,
         has_delete_hooks: Some(hooks::has_delete_hooks(&stored.objects)),
+        skipped_review: false,
         recipe: Recipe {
             live_steps: evidence.standard_steps.clone(),
             adds_namespace: stored.objects.iter().any(|object| evidence.release.is_own_namespace(&object.id)),
@@ -97,6 +97,6 @@ fn ordinary(stored: &StoredObjects) -> impl Iterator<Item = &Object> {
 
 fn is_ready(evidence: &Evidence<'_>, object: &Object) -> bool {
     evidence.live.objects.get(&object.id).is_some_and(|live| {
-        live.annotation(marks::WAIT) == Some("false") || readiness::assess(&object.id.kind, live) == Verdict::Ready
+        marks::is_never_waited_for(live) || readiness::assess(&object.id.kind, live) == Verdict::Ready
     })
 }

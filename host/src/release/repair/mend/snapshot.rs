@@ -49,6 +49,7 @@ pub fn take(evidence: &Evidence<'_>, record: &Record, lost: Option<&Revision>) -
         adopts: lost.is_some_and(|lost| lost.adopts),
         content: String::new(),
         objects: parts::blob_of(&packed),
+        skipped_review: false,
         digest: None,
         has_delete_hooks: Some(false),
         recipe,
