@@ -21,6 +21,7 @@ mod package;
 mod plan;
 #[cfg(feature = "authoring")]
 mod plugin;
+mod readiness;
 #[cfg(all(test, feature = "controller", feature = "authoring"))]
 mod reference;
 mod render;
@@ -64,6 +65,8 @@ enum Command {
     Apply(apply::Args),
     /// Show whether a release is ready, and whether it has drifted
     Status(status::Args),
+    /// Judge whether objects from `kubectl get -o yaml` are ready, with no cluster
+    Readiness(readiness::Args),
     /// List the revisions of a release
     History(history::Args),
     /// List releases
@@ -173,6 +176,7 @@ async fn run(Cli { command, globals }: Cli, console: &Console) -> Result<Answer>
         Command::Images(args) => images::run(args, &globals, console).await,
         Command::Apply(args) => apply::run(args, &globals, console).await,
         Command::Status(args) => return status::run(args, &globals, console).await,
+        Command::Readiness(args) => return readiness::run(args, &globals, console).await,
         Command::History(args) => history::run(args, &globals, console).await,
         Command::List(args) => list::run(args, &globals, console).await,
         Command::Rollback(args) => rollback::run(args, &globals, console).await,

@@ -1,5 +1,7 @@
 //! What `apply`, `rollback` and `delete` share: show the plan, get it approved, and carry it out.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail, ensure};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
@@ -7,7 +9,7 @@ use futures::future::{BoxFuture, Shared};
 use super::Console;
 use super::console::Terminal;
 use super::deadline::Deadline;
-use super::flags::Timeout;
+use super::flags::{Timeout, parse_duration};
 use crate::error::{Error, ErrorKind};
 use crate::release::{ApplyOptions, Operation, Plan};
 use crate::show::{BOLD, paint, text};
@@ -25,6 +27,9 @@ pub struct ActFlags {
     /// Do not wait for objects to be ready, or to go
     #[arg(long)]
     no_wait: bool,
+    /// How long a new custom resource may take to get its first status, once the workloads are ready
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = parse_duration)]
+    status_grace: Duration,
     /// On a failure, return to the last revision that succeeded
     #[arg(long)]
     rollback_on_failure: bool,
@@ -65,6 +70,7 @@ impl ActFlags {
                 timeout: deadline.limit,
                 elapsed: deadline.elapsed(),
                 rollback_on_failure: self.rollback_on_failure,
+                status_grace: self.status_grace,
                 unattended,
             };
             match plan.apply(&options, deadline.stopped()).await {

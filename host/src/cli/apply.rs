@@ -10,7 +10,7 @@ use super::act::ActFlags;
 use super::console::Terminal;
 use super::deadline::Deadline;
 use super::flags::{Globals, ShapeFlags};
-use crate::release::{Release, SavedPlan};
+use crate::release::{Release, SavedPlan, StepSources};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,6 +49,9 @@ pub async fn run(
     if let Some(limit) = shape.pruning.max_deletions {
         saved.limit_deletions(limit);
     }
+    if shape.permissions.skip_review {
+        saved.skip_review();
+    }
     for (what, given, planned) in [
         ("release", &name, &saved.release),
         ("namespace", &globals.namespace, &saved.namespace),
@@ -59,7 +62,10 @@ pub async fn run(
     }
     act.expect = Some(saved.digest.clone());
     let cluster = deadline.planning(globals.connect(deadline.limit)).await?;
-    let release = Release::new(&cluster, &saved.release, &saved.namespace, &reporter)?;
-    let plan = async || saved.clone().plan(&release, shape.input.plugins.as_deref()).await;
+    let sources = deadline.loading(globals.step_sources(shape.input.plugins.as_deref(), &reporter)).await?;
+    // The plan was approved with its own steps, so a plugin directory only supplies what the file lacks.
+    let sources = StepSources { replace_stored: false, ..sources };
+    let release = Release::new(&cluster, &saved.release, &saved.namespace, &reporter)?.with_step_sources(sources);
+    let plan = async || saved.clone().plan(&release).await;
     act.act(console, &deadline, Terminal::Stdin, plan).await
 }

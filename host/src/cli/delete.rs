@@ -1,5 +1,7 @@
 //! `weft delete`
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::Console;
@@ -10,13 +12,16 @@ use super::flags::{Globals, Permissions, hiding};
 
 // These are accepted, so that a script can give `apply` and `delete` the same flags, and mean nothing here.
 #[derive(clap::Args)]
-#[command(mut_args(hiding(&["adopt", "recreate", "rollback_on_failure"])))]
+#[command(mut_args(hiding(&["adopt", "recreate", "rollback_on_failure", "status_grace"])))]
 pub struct Args {
     /// The name of the release
     release: String,
     /// Drop the release's record, and keep its objects
     #[arg(long, conflicts_with = "delete_data")]
     orphan: bool,
+    /// A plugin directory, whose steps run in place of those that the revision keeps
+    #[arg(long, value_name = "DIR")]
+    plugins: Option<PathBuf>,
     #[command(flatten)]
     permissions: Permissions,
     #[command(flatten)]
@@ -25,9 +30,10 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
     let deadline = Deadline::start(args.act.timeout.limit, console);
-    let release = deadline
-        .planning(globals.release(&args.release, deadline.limit, &console.reporter().keeping_findings()))
-        .await?;
+    let reporter = console.reporter().keeping_findings();
+    let sources = deadline.loading(globals.step_sources(args.plugins.as_deref(), &reporter)).await?;
+    let release =
+        deadline.planning(globals.release(&args.release, deadline.limit, &reporter)).await?.with_step_sources(sources);
     let options = args.permissions.options();
     let plan = async || {
         let prefetch = release.prefetch();

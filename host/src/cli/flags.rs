@@ -1,6 +1,6 @@
 //! The flags that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
@@ -8,8 +8,8 @@ use clap::{Args, ValueEnum};
 
 use super::input::InputFlags;
 use crate::cluster::{Cluster, ConnectOptions};
-use crate::pipeline::LoadOptions;
-use crate::release::{DeletionLimit, PlanOptions, Release};
+use crate::pipeline::{self, LoadOptions};
+use crate::release::{DeletionLimit, PlanOptions, Release, StepSources};
 use crate::report::Reporter;
 
 /// The time limit of the commands that only read.
@@ -68,6 +68,16 @@ impl Globals {
         let cluster = self.connect(timeout).await?;
         Release::new(&cluster, name, self.namespace.as_deref().unwrap_or(cluster.default_namespace()), reporter)
     }
+
+    /// For a command that runs the steps of a revision again. Those of a plugin directory take their place.
+    pub async fn step_sources(&self, plugins: Option<&Path>, reporter: &Reporter) -> Result<StepSources> {
+        let loading = self.loading();
+        let at_hand = match plugins {
+            Some(_) => pipeline::steps(plugins, None, &loading, reporter).await?,
+            None => Vec::new(),
+        };
+        Ok(StepSources { at_hand: at_hand.into(), replace_stored: plugins.is_some(), loading })
+    }
 }
 
 /// What a plan may do to objects that exist.
@@ -82,6 +92,9 @@ pub struct Permissions {
     /// Also delete Namespaces, claims, volumes, CRDs and whatever owns a claim
     #[arg(long)]
     delete_data: bool,
+    /// Run no final or review step; the history says so
+    #[arg(long)]
+    pub skip_review: bool,
 }
 
 impl Permissions {
@@ -90,6 +103,7 @@ impl Permissions {
             adopt: self.adopt,
             recreate: self.recreate,
             delete_data: self.delete_data,
+            skip_review: self.skip_review,
             ..PlanOptions::default()
         }
     }
@@ -127,7 +141,7 @@ pub struct ShapeFlags {
     #[arg(long, value_name = "KIND[.GROUP]/[NAMESPACE/]NAME")]
     only: Vec<String>,
     #[command(flatten)]
-    permissions: Permissions,
+    pub permissions: Permissions,
     #[command(flatten)]
     pub pruning: Pruning,
 }
@@ -162,8 +176,12 @@ pub fn hiding(names: &[&str]) -> impl Fn(clap::Arg) -> clap::Arg {
     move |flag| if names.contains(&flag.get_id().as_str()) { flag.hide(true) } else { flag }
 }
 
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    humantime::parse_duration(text).map_err(|_| anyhow!("write it with a unit, such as `90s` or `5m`"))
+}
+
 fn parse_timeout(text: &str) -> Result<Duration> {
-    let limit = humantime::parse_duration(text).map_err(|_| anyhow!("write it with a unit, such as `90s` or `5m`"))?;
+    let limit = parse_duration(text)?;
     ensure!(!limit.is_zero(), "it must be longer than zero; `--no-wait` skips the waiting");
     Ok(limit)
 }

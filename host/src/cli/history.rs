@@ -38,6 +38,12 @@ fn row(revision: &Revision) -> [String; 7] {
         revision.outcome.to_string(),
         revision.recipe.version.clone().unwrap_or_default(),
         own.map(|step| format!("{}@{:.12}", step.name, step.sha256)).collect::<Vec<_>>().join(","),
-        revision.message.clone().unwrap_or_default(),
+        revision
+            .skipped_review
+            .then_some("review skipped")
+            .into_iter()
+            .chain(revision.message.as_deref())
+            .collect::<Vec<_>>()
+            .join("; "),
     ]
 }

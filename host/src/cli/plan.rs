@@ -24,6 +24,9 @@ pub struct Args {
     /// List the changes without their fields
     #[arg(long)]
     summary: bool,
+    /// Also list the fields that other managers hold
+    #[arg(long)]
+    show_managers: bool,
     /// Also save the plan for `weft apply --plan`; the file holds Secret values
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -67,10 +70,14 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Ans
         }
     }
     let plan = plan?;
+    let managers =
+        args.show_managers.then(|| text::manager_lines(plan.other_managers().iter().map(|(id, others)| (*id, others))));
     deadline.uncounted(|| match args.output {
-        Output::Text => console.print(&text::plan(&plan, args.summary)),
+        Output::Text => console.print(
+            &(text::plan(&plan, args.summary) + &managers.as_deref().map(text::managers_section).unwrap_or_default()),
+        ),
         Output::Json => console.emit(&json::document(&json::plan(&plan))),
-        Output::Markdown => console.emit(&markdown::plan(&plan)),
+        Output::Markdown => console.emit(&markdown::plan(&plan, managers)),
     })?;
     plan.check_unblocked()?;
     if let Some(path) = &args.out {

@@ -16,9 +16,10 @@ pub struct Args {
     release: String,
     /// The revision to return to [default: the last that succeeded before the latest]
     revision: Option<u32>,
-    /// The plugin directory, needed only if it replaces a live step
+    /// A plugin directory, whose steps run in place of those that the revision keeps
     #[arg(long, value_name = "DIR")]
     plugins: Option<PathBuf>,
+
     #[command(flatten)]
     permissions: Permissions,
     #[command(flatten)]
@@ -29,11 +30,11 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
     let deadline = Deadline::start(args.act.timeout.limit, console);
-    let release = deadline
-        .planning(globals.release(&args.release, deadline.limit, &console.reporter().keeping_findings()))
-        .await?;
+    let reporter = console.reporter().keeping_findings();
+    let sources = deadline.loading(globals.step_sources(args.plugins.as_deref(), &reporter)).await?;
+    let release =
+        deadline.planning(globals.release(&args.release, deadline.limit, &reporter)).await?.with_step_sources(sources);
     let options = args.pruning.added_to(args.permissions.options());
-    let plan =
-        async || release.plan_rollback(&release.prefetch(), args.revision, args.plugins.as_deref(), &options).await;
+    let plan = async || release.plan_rollback(&release.prefetch(), args.revision, &options).await;
     args.act.act(console, &deadline, Terminal::Stdin, plan).await
 }

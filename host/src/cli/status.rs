@@ -14,7 +14,7 @@ use crate::show::{self, BOLD, YELLOW, json, paint, printable, text};
 pub struct Args {
     /// The name of the release
     release: String,
-    /// The plugin directory, needed only if it replaces a live step
+    /// A plugin directory, whose steps run in place of those that the revision keeps
     #[arg(long, value_name = "DIR")]
     plugins: Option<PathBuf>,
     /// `json` also has the sha256 of each plugin
@@ -23,14 +23,19 @@ pub struct Args {
     /// Exit with 1 unless the latest revision succeeded, and all its objects are ready and in sync
     #[arg(long)]
     exit_code: bool,
+    /// Also list the fields that other managers hold
+    #[arg(long)]
+    show_managers: bool,
 }
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Answer> {
-    let release = globals.release(&args.release, READ_TIMEOUT, &console.reporter()).await?;
-    let mut status = release.status(args.plugins.as_deref()).await?;
+    let reporter = console.reporter();
+    let sources = globals.step_sources(args.plugins.as_deref(), &reporter).await?;
+    let release = globals.release(&args.release, READ_TIMEOUT, &reporter).await?.with_step_sources(sources);
+    let mut status = release.status().await?;
     status.objects.sort_by_key(|object| text::component_rank(status.revision.recipe.package.as_ref(), &object.change));
     match args.output {
-        Format::Text => console.print(&as_text(&release, &status))?,
+        Format::Text => console.print(&as_text(&release, &status, args.show_managers))?,
         Format::Json => console.emit(&json::document(&as_json(&release, &status)))?,
     }
     let is_well = |object: &ObjectStatus| object.state == "ready" && !object.has_drifted();
@@ -38,7 +43,7 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Ans
     Ok(if args.exit_code && !is_healthy { Answer::No } else { Answer::Yes })
 }
 
-fn as_text(release: &Release, Status { revision, objects }: &Status) -> String {
+fn as_text(release: &Release, Status { revision, objects, other_managers }: &Status, show_managers: bool) -> String {
     let mut out = format!(
         "{} revision {}, {} at {}\n",
         paint(BOLD, &format!("Release {release}:")),
@@ -79,6 +84,7 @@ fn as_text(release: &Release, Status { revision, objects }: &Status) -> String {
         );
         out.push_str(&text::coloured_diff(change));
     }
+    out.extend(show_managers.then(|| text::managers_section(&text::manager_lines(other_managers))));
     let ready = objects.iter().filter(|object| object.state == "ready").count();
     out + &format!(
         "\n{ready} of {} ready, {} drifted\n",
@@ -87,12 +93,13 @@ fn as_text(release: &Release, Status { revision, objects }: &Status) -> String {
     )
 }
 
-fn as_json(release: &Release, Status { revision, objects }: &Status) -> Value {
+fn as_json(release: &Release, Status { revision, objects, other_managers }: &Status) -> Value {
     let object = |object: &ObjectStatus| {
         let diff = if is_altered(object) { json::diff_text(&object.change) } else { String::new() };
+        let others = other_managers.get(&object.change.id).map_or(&[][..], Vec::as_slice);
         json::object(
             &object.change,
-            json!({"state": object.state, "reason": object.reason, "drifted": object.has_drifted(), "diff": diff}),
+            json!({"state": object.state, "reason": object.reason, "drifted": object.has_drifted(), "diff": diff, "otherManagers": others}),
         )
     };
     let mut status = json::revision(release, revision);

@@ -14,9 +14,9 @@ use crate::input::package::Layer;
 use crate::input::{Input, Source};
 use crate::manifest::fields::Fields;
 use crate::manifest::{self, ConfigFile, hash};
-use crate::pipeline::{self, LoadOptions, Phase, Step};
+use crate::pipeline::{self, LoadOptions, Step};
 use crate::registry::Tenant;
-use crate::release::{Plan, PlanOptions, Prefetch, Release};
+use crate::release::{Plan, PlanOptions, Prefetch, Release, StepSources};
 use crate::report::Reporter;
 
 const DEFAULT_KEY: &str = "values.yaml";
@@ -84,6 +84,12 @@ impl Inputs {
         Ok(Self { hash, versions, material: Some(Material { input, steps, directory }) })
     }
 
+    /// The steps of the Release's own pipeline. Each lends its grants to a stored step that is the same.
+    pub fn step_sources(&self) -> Option<StepSources> {
+        let Material { input, steps, .. } = self.material.as_ref()?;
+        Some(StepSources { at_hand: steps.as_slice().into(), replace_stored: false, loading: input.registries.clone() })
+    }
+
     pub async fn plan(
         &self,
         spec: &Spec,
@@ -93,7 +99,7 @@ impl Inputs {
     ) -> Result<Plan, Failure> {
         let (failed, reporter) = (|reason| Failure::at(Stage::Planned, reason), release.reporter());
         let Some(Material { input, steps, directory }) = &self.material else {
-            let plan = release.plan_rollback(prefetch, spec.rollback_to, None, options).await;
+            let plan = release.plan_rollback(prefetch, spec.rollback_to, options).await;
             return plan.context("cannot follow `rollbackTo`").map_err(failed("PlanFailed"));
         };
         check_values_have_a_package(input).map_err(failed("RenderFailed"))?;
@@ -179,14 +185,5 @@ async fn steps(
     let directory = source::folder_of(&fetched.plugins)?;
     let loading = LoadOptions { root: Some(directory.path().canonicalize()?), ..loading.clone() };
     let steps = pipeline::steps(Some(directory.path()), Some(file), &loading, reporter).await?;
-    if let Some(step) = steps.iter().find(|step| step.phase == Phase::Live && step.code.path().is_some()) {
-        bail!(
-            Error::invalid(format!(
-                "a Release cannot replace the live step `{}`, since drift is repaired without its plugins",
-                step.plugin
-            ))
-            .advise("rename the plugin")
-        );
-    }
     Ok((steps, Some(directory)))
 }

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use kube::runtime::controller::Action;
 use parking_lot::Mutex;
 
+use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -23,6 +24,9 @@ use super::{Controller, RETRY_AFTER};
 use crate::cluster::Resource;
 use crate::error::{Error, ErrorKind};
 use crate::manifest::fields::Fields;
+use crate::pipeline::LoadOptions;
+use crate::registry::Tenant;
+use crate::release::StepSources;
 use crate::release::{ApplyOptions, Operation, Plan, Release};
 use crate::show::text;
 
@@ -131,7 +135,12 @@ impl Reconciler<'_> {
         let release = cluster
             .as_service_account(namespace, account)
             .and_then(|cluster| Release::new(&cluster, name, target, &self.writer.reporter));
-        release.map_err(Failure::precondition("InvalidSpec"))
+        // A stored step may name any address, so it too is held to the operator's list.
+        let options = &self.controller.options;
+        let tenant = Some(Tenant { allowed: options.allowed_registries.clone(), logins: Value::Null });
+        let sources =
+            StepSources { loading: LoadOptions { tenant, ..options.loading.clone() }, ..StepSources::default() };
+        Ok(release.map_err(Failure::precondition("InvalidSpec"))?.with_step_sources(sources))
     }
 
     /// Gives work that writes nothing the time that the attempt has left, and drops it if the reconciliation is stopped.
@@ -157,7 +166,8 @@ impl Reconciler<'_> {
     }
 
     fn apply_options(&self) -> ApplyOptions {
-        ApplyOptions { timeout: self.spec.timeout, elapsed: self.started.elapsed(), ..ApplyOptions::default() }
+        let Spec { timeout, status_grace, .. } = *self.spec;
+        ApplyOptions { timeout, status_grace, elapsed: self.started.elapsed(), ..ApplyOptions::default() }
     }
 
     /// Applies a plan that needs no more approval, and says so before and after. `approval` is how this plan got it.
@@ -226,7 +236,7 @@ impl Reconciler<'_> {
         let is_uninstall = self.writer.resource.is_terminating();
         let is_last = !is_precondition && !is_uninstall && stage != Stage::Ready && self.has_no_retries_left();
         let ending = match (is_uninstall, is_last) {
-            (true, _) => self.how_to_skip_uninstall(),
+            (true, _) => self.how_to_skip_uninstall(&error),
             (_, true) => "\nno retries are left; a change to the Release or to its inputs brings new ones".into(),
             _ => String::new(),
         };

@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 use super::schema;
 use super::status::Status;
 use crate::cluster::Resource;
-use crate::release::{DeletionLimit, PlanOptions};
+use crate::release::{ApplyOptions, DeletionLimit, PlanOptions};
 
 /// A new value makes the controller run the pipeline again, although its inputs are the same.
 pub const REPLAN: &str = "weft.dev/replan";
@@ -88,6 +88,14 @@ pub struct Spec {
     )]
     #[schemars(schema_with = "schema::duration")]
     pub timeout: Duration,
+    /// How long a new custom resource may take to get its first status, once the release's workloads are ready.
+    #[serde(
+        default = "default_status_grace",
+        serialize_with = "duration::serialize",
+        deserialize_with = "duration::deserialize"
+    )]
+    #[schemars(schema_with = "schema::duration")]
+    pub status_grace: Duration,
     /// How often a failed attempt is repeated, for each generation and each change to its inputs. By default there is
     /// no limit.
     #[schemars(with = "Option<i32>", range(min = 0))]
@@ -215,6 +223,10 @@ impl Holder {
             Self::Secret => Resource::standard("Secret", "secrets"),
         }
     }
+}
+
+fn default_status_grace() -> Duration {
+    ApplyOptions::default().status_grace
 }
 
 fn five_minutes() -> Duration {

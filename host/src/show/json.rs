@@ -5,16 +5,16 @@ use serde_json::{Value, json};
 use super::{diff, findings};
 use crate::error::Error;
 use crate::input::package::Installed;
-use crate::release::{Change, Field, Plan, Release, Revision};
+use crate::release::{Change, Field, OtherManager, Plan, Release, Revision};
 
 pub fn document(value: &Value) -> String {
     format!("{value:#}\n")
 }
 
 pub fn plan(plan: &Plan) -> Value {
-    let release = &plan.release;
+    let (release, others) = (&plan.release, plan.other_managers());
     json!({
-        "digest": plan.digest(),
+        "digest": (!plan.is_rejected()).then(|| plan.digest()),
         "context": release.cluster().context(),
         "server": release.cluster().server(),
         "release": release.name(),
@@ -23,7 +23,7 @@ pub fn plan(plan: &Plan) -> Value {
         "package": plan.package().map(package),
         "values": plan.value_changes(),
         "steps": plan.steps(),
-        "changes": plan.changes().map(change).collect::<Value>(),
+        "changes": plan.changes().map(|planned| change(planned, others.get(&planned.id).map_or(&[], Vec::as_slice))).collect::<Value>(),
         "images": plan.images(),
         "findings": findings::all(plan),
     })
@@ -61,7 +61,7 @@ pub fn diff_text(change: &Change) -> String {
     diff::lines(change).iter().map(|line| line.plain() + "\n").collect()
 }
 
-fn change(change: &Change) -> Value {
+fn change(change: &Change, other_managers: &[OtherManager]) -> Value {
     let more = json!({
         "action": change.action,
         "diff": diff_text(change),
@@ -70,6 +70,7 @@ fn change(change: &Change) -> Value {
         "unchecked": change.unchecked,
         "notes": change.notes,
         "warnings": change.warnings,
+        "otherManagers": other_managers,
     });
     object(change, more)
 }
@@ -93,6 +94,7 @@ pub fn revision(release: &Release, revision: &Revision) -> Value {
         "message": revision.message,
         "package": revision.recipe.package.as_ref().map(package),
         "steps": revision.recipe.steps,
+        "skippedReview": revision.skipped_review,
     })
 }
 

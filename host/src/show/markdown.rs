@@ -11,15 +11,15 @@ const MAX_BYTES: usize = 64_000;
 /// Room for the lines that say what was left out.
 const RESERVE: usize = 400;
 const MAX_FACT_CHARS: usize = 1000;
-const MAX_IMAGE_BYTES: usize = 6000;
+const MAX_LIST_BYTES: usize = 6000;
 const MAX_FINDING_BYTES: usize = 16_000;
 /// The limit for one object's diff, so that a large object does not crowd out the rest.
 const MAX_DIFF_BYTES: usize = 8000;
 
 /// Renders a plan to fit in one comment. The space goes first to listing the objects, and what is left goes to their
-/// diffs.
-pub fn plan(plan: &Plan) -> String {
-    let mut head = format!("### Weft plan: {}\n\n", totals(plan));
+/// diffs. `managers` are lines on the fields that others hold.
+pub fn plan(plan: &Plan, managers: Option<Vec<String>>) -> String {
+    let mut head = format!("### Weft plan: {}{}\n\n", if plan.is_rejected() { "refused; " } else { "" }, totals(plan));
     if let Some(alert) = plan.alert() {
         head.push_str(&format!("> [!CAUTION]\n> {}\n\n", code(&alert)));
     }
@@ -29,7 +29,8 @@ pub fn plan(plan: &Plan) -> String {
     if !values.is_empty() {
         head.push_str(&format!("- Values: {}\n", code(&values)));
     }
-    head.push_str(&format!("- Digest: {}\n\n", code(plan.digest())));
+    head.extend((!plan.is_rejected()).then(|| format!("- Digest: {}\n", code(plan.digest()))));
+    head.push('\n');
     if plan.is_approximate() {
         head.push_str(&format!("{APPROXIMATE}\n\n"));
     }
@@ -39,7 +40,13 @@ pub fn plan(plan: &Plan) -> String {
     if !plan.images().is_empty() {
         tail.push_str(&format!(
             "#### Images\n\n{}",
-            fenced("text", plan.images().iter().map(|image| printable(image)), MAX_IMAGE_BYTES)
+            fenced("text", plan.images().iter().map(|image| printable(image)), MAX_LIST_BYTES)
+        ));
+    }
+    if let Some(lines) = managers {
+        tail.push_str(&format!(
+            "#### Fields of other managers\n\n{}",
+            fenced("text", lines.into_iter(), MAX_LIST_BYTES)
         ));
     }
 

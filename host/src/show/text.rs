@@ -7,7 +7,8 @@ use anstyle::Style;
 
 use super::{BOLD, DIM, GREEN, RED, YELLOW, count, diff, findings, paint, printable};
 use crate::input::package::{Installed, ValueChange};
-use crate::release::{Action, Change, Plan};
+use crate::manifest::ObjectId;
+use crate::release::{Action, Change, OtherManager, Plan};
 
 pub const APPROXIMATE: &str = "This plan is approximate: the server has not checked it, or filled in its defaults.";
 /// In the order in which they are counted.
@@ -76,7 +77,8 @@ pub fn plan(plan: &Plan, summary: bool) -> String {
     if let Some(alert) = plan.alert() {
         _ = writeln!(out, "\n{}", paint(RED.bold(), &format!("WARNING: {alert}")));
     }
-    _ = writeln!(out, "\n{} {}\n{} {}", paint(BOLD, "Digest:"), plan.digest(), paint(BOLD, "Plan:"), totals(plan));
+    let digest = if plan.is_rejected() { "none, since the plan is refused" } else { plan.digest() };
+    _ = writeln!(out, "\n{} {digest}\n{} {}", paint(BOLD, "Digest:"), paint(BOLD, "Plan:"), totals(plan));
     out
 }
 
@@ -133,6 +135,23 @@ pub fn coloured_diff(change: &Change) -> String {
     out
 }
 
+/// A line for each object and manager, followed by one for each field.
+pub fn manager_lines<'a>(objects: impl IntoIterator<Item = (&'a ObjectId, &'a Vec<OtherManager>)>) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (id, others) in objects {
+        for OtherManager { manager, fields } in others {
+            lines.push(printable(&format!("{id}: {manager}")));
+            lines.extend(fields.iter().map(|field| printable(&format!("  {field}"))));
+        }
+    }
+    if lines.is_empty() { vec!["none".into()] } else { lines }
+}
+
+pub fn managers_section(lines: &[String]) -> String {
+    let lines: String = lines.iter().map(|line| format!("  {line}\n")).collect();
+    format!("\n{}\n{lines}", paint(BOLD, "Fields of other managers:"))
+}
+
 fn look(action: Action) -> (&'static str, Style) {
     match action {
         Action::Create => ("+", GREEN),
@@ -149,6 +168,7 @@ pub fn facts(plan: &Plan) -> Vec<(&'static str, String)> {
     let release = &plan.release;
     let what = match plan.operation() {
         _ if plan.is_orphaning() => "drop the record, and keep the objects".into(),
+        _ if plan.is_rejected() => "refused".into(),
         crate::release::Operation::Delete => "delete".into(),
         _ if plan.check_unblocked().is_err() => "blocked".into(),
         crate::release::Operation::Rollback(number) if !plan.needs_write() => {

@@ -46,7 +46,10 @@ impl Reconciler<'_> {
         }
         let inputs = self.gather(&release).await;
         let hash = inputs.as_ref().map_or("", |inputs| &inputs.hash);
-        let release = release.controlled(&self.writer.key.namespace, hash);
+        let mut release = release.controlled(&self.writer.key.namespace, hash);
+        if let Some(sources) = inputs.as_ref().ok().and_then(Inputs::step_sources) {
+            release = release.with_step_sources(sources);
+        }
         let deployed = if is_owned { standing.deployed() } else { None };
         if let Some(latest) = deployed
             && inputs.is_ok()

@@ -6,6 +6,7 @@ use crate::controller::scheduler::Key;
 use crate::controller::spec::Approval;
 use crate::controller::status::Stage;
 use crate::controller::status_writer::EventType;
+use crate::error::{Error, ErrorKind};
 use crate::release::Action;
 
 impl Reconciler<'_> {
@@ -37,12 +38,13 @@ impl Reconciler<'_> {
     }
 
     /// What to do about an uninstall that cannot go on.
-    pub(super) fn how_to_skip_uninstall(&self) -> String {
+    pub(super) fn how_to_skip_uninstall(&self, error: &Error) -> String {
+        let flag = if error.kind() == ErrorKind::Rejected { " --skip-review" } else { "" };
         let Key { namespace, name } = self.writer.key;
         let target = self.spec.target_namespace.as_ref().unwrap_or(namespace);
         let patch = r#"[{"op":"remove","path":"/metadata/finalizers"}]"#;
         format!(
-            "\n help: to leave the objects in place, run `kubectl patch release {name} -n {namespace} --type json -p '{patch}'`; `weft delete {name} -n {target}` can then remove them"
+            "\n help: to leave the objects in place, run `kubectl patch release {name} -n {namespace} --type json -p '{patch}'`; `weft delete {name} -n {target}{flag}` can then remove them"
         )
     }
 }
