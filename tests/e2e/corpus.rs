@@ -55,6 +55,28 @@ fn every_set_renders_to_what_kubectl_reads_and_then_stays_the_same() {
 
 #[test]
 #[ignore = "needs WEFT_CORPUS"]
+fn readiness_agrees_with_the_labels_of_argo_cds_contributors() {
+    let text = std::fs::read_to_string(corpus("../readiness") + "/cases.jsonl").unwrap();
+    let cases: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let input: String = cases.iter().map(|case| format!("---\n{}\n", case["object"])).collect();
+    let lab = Lab::offline();
+    let judged = lab.bytes("all.yaml", input.as_bytes()).weft("readiness -f all.yaml -o json").ok().json();
+    assert_eq!(judged.as_array().unwrap().len(), cases.len());
+    let called_ready = |is_healthy: bool| {
+        let states: Vec<&Value> = (0..cases.len())
+            .filter(|index| (cases[*index]["label"] == "Healthy") == is_healthy)
+            .map(|index| &judged[index]["state"])
+            .collect();
+        let ready = states.iter().filter(|state| **state == "ready").count();
+        eprintln!("healthy: {is_healthy}; {ready} of {} are called ready", states.len());
+        ready as f64 / states.len() as f64
+    };
+    let (healthy, others) = (called_ready(true), called_ready(false));
+    assert!(healthy >= 0.95 && others <= 0.15, "{healthy} of the healthy, and {others} of the others");
+}
+
+#[test]
+#[ignore = "needs WEFT_CORPUS"]
 fn real_projects_install_at_the_first_try_and_then_have_nothing_to_change() {
     let root = corpus("");
     let plane = ControlPlane::start().unwrap();

@@ -15,8 +15,8 @@ pub fn programs() -> OsString {
     std::env::var_os("PATH").unwrap_or_default()
 }
 
-pub fn probe() -> Vec<u8> {
-    std::fs::read(repository("target/guests/wasm32-unknown-unknown/plugin/probe.wasm"))
+pub fn probe(name: &str) -> Vec<u8> {
+    std::fs::read(repository(&format!("target/guests/wasm32-unknown-unknown/plugin/{}.wasm", name.replace('-', "_"))))
         .expect("plugins/build.sh builds the probe")
 }
 

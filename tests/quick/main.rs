@@ -22,5 +22,6 @@ mod package_files;
 mod package_values;
 mod pipelines;
 mod properties;
+mod readiness;
 mod reading;
 mod standard_steps;

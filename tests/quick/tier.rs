@@ -36,6 +36,6 @@ pub fn programs() -> OsString {
     LINKS.as_os_str().into()
 }
 
-pub fn probe() -> Vec<u8> {
+pub fn probe(_: &str) -> Vec<u8> {
     panic!("building the probe plugin takes the Wasm toolchain, so this test belongs in tests/e2e")
 }

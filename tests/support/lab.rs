@@ -73,10 +73,11 @@ impl Lab {
         text.replace("$NS", &self.ns)
     }
 
-    /// Writes `p/pipeline.yaml` with these keys, beside the probe plugin.
+    /// Writes `p/pipeline.yaml` with these keys, beside the probe plugin that they name.
     pub fn pipeline(&self, keys: &str) -> &Self {
-        if keys.contains("probe") {
-            self.bytes("p/probe.wasm", &tier::probe());
+        let name = if keys.contains("hook-probe") { "hook-probe" } else { "probe" };
+        if keys.contains(name) {
+            self.bytes(&format!("p/{name}.wasm"), &tier::probe(name));
         }
         self.file("p/pipeline.yaml", format!("apiVersion: weft.dev/v1\nkind: Pipeline\n{keys}\n"))
     }
