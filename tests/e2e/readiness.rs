@@ -37,7 +37,7 @@ fn nothing_is_pruned_for_a_new_resource_until_its_operator_calls_it_ready() {
     lab.apply(&config_map("old", ""), "").ok();
     let apply = lab.start("weft apply r -f - --yes --timeout 12s --status-grace 5m", &gadget("g", ""));
     report(&lab, &ready("False"));
-    Ran::of(apply).fails(&["Gadget/", "Broken: no disk"]);
+    Ran::of(apply).fails(&["Gadget/", "Ready is False (Broken): no disk"]);
     assert_eq!((lab.config_maps(), states(&lab, "")), (vec!["old".into()], vec![json!("waiting")]));
 
     let apply = lab.start("weft apply r -f - --yes", &gadget("g", ""));

@@ -95,7 +95,11 @@ fn oras_and_weft_read_what_the_other_pushed() {
     let config = registry.run("oras manifest fetch-config --plain-http $AT:1").ok().json();
     assert_eq!(
         json!([config["os"], config["layerDigests"], config["component"]["exports"]]),
-        json!(["wasip2", [manifest["layers"][0]["digest"]], ["weft:plugin/interceptor@1.0.0"]])
+        json!([
+            "wasip2",
+            [manifest["layers"][0]["digest"]],
+            ["weft:plugin/readiness@1.1.0", "weft:plugin/review@1.1.0", "weft:plugin/interceptor@1.1.0"]
+        ])
     );
 
     registry.run("oras push --plain-http $AT:2 mine.wasm:application/wasm").ok();

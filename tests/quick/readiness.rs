@@ -20,7 +20,7 @@ fn objects_are_judged_in_their_order_and_may_share_a_name() {
         ("monitoring.coreos.com/v1/Prometheus", condition("Available", "False"), "waiting", Some("health")),
         ("monitoring.coreos.com/v1/Prometheus", condition("Available", "True"), "ready", Some("health")),
         ("monitoring.coreos.com/v1/Prometheus", String::new(), "waiting", Some("health")),
-        ("monitoring.coreos.com/v1/ServiceMonitor", String::new(), "ready", None),
+        ("monitoring.coreos.com/v1/ServiceMonitor", String::new(), "ready", Some("health")),
         ("example.test/v1/Thing", String::new(), "ready", None),
         ("example.test/v1/Thing", condition("Reconciling", "True"), "waiting", Some("health")),
         ("example.test/v1/Thing", condition("Stalled", "True"), "failed", Some("health")),
@@ -71,7 +71,7 @@ fn the_rules_of_several_health_steps_add_up_and_come_before_the_built_in_ones() 
 fn a_users_plugin_with_the_name_of_a_later_built_in_runs_as_it_always_has() {
     for name in ["keep", "health", "guard"] {
         let lab = Lab::offline();
-        lab.copy("examples/plugins/team-defaults/team-defaults.wasm", &format!("p/{name}.wasm"));
+        lab.copy("host/builtin/labels.wasm", &format!("p/{name}.wasm"));
         let steps = lab.weft("plugin list p -o json").ok().json();
         let row = |step: &Value| {
             format!(

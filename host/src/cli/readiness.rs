@@ -31,7 +31,7 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Answer> {
     let reporter = console.reporter();
     let pipeline = Pipeline::load_with(args.plugins.as_deref(), &globals.loading(), &reporter).await?;
-    let objects = manifest::read_live(&args.files, &reporter).map_err(|error| reporter.redact_error(error))?;
+    let objects = manifest::read_excerpts(&args.files, &reporter).map_err(|error| reporter.redact_error(error))?;
     ensure!(
         !objects.is_empty(),
         Error::invalid("the input holds no objects")
@@ -58,7 +58,7 @@ fn as_json((object, Judgement { verdict, step, .. }): (&Object, &Judgement)) -> 
         "apiVersion": object.value["apiVersion"],
         "kind": object.id.kind().kind(),
         "namespace": object.id.namespace(),
-        "name": object.id.name(),
+        "name": Some(object.id.name()).filter(|name| *name != manifest::UNNAMED),
         "state": verdict.state(),
         "reason": verdict.reason(),
         "step": step,

@@ -57,9 +57,11 @@ mod tests {
         [&mut released, &mut current].into_iter().for_each(make_comparable);
         let mut changes = Vec::new();
         diff(&FieldPath::default(), Some(&released), Some(&current), &mut changes);
-        let is_new_field =
-            |path: &FieldPath| path.0.iter().rev().nth(1).is_some_and(|parent| parent.is_key("properties"));
-        changes.retain(|change| !(change.old.is_none() && is_new_field(&change.path)));
+        // A new field, or a new value of an enum.
+        let is_addition = |path: &FieldPath| {
+            path.0.iter().rev().nth(1).is_some_and(|parent| parent.is_key("properties") || parent.is_key("enum"))
+        };
+        changes.retain(|change| !(change.old.is_none() && is_addition(&change.path)));
         let changes: Vec<String> = changes
             .iter()
             .map(|change| format!("{}: {:?} -> {:?}", change.path.pointer(), change.old, change.new))

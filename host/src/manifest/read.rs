@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use walkdir::WalkDir;
 
+use super::admit::name_generated_hook;
 use super::fields::Fields;
 use super::fields::SAVED_PLAN_KIND;
 use super::limits::{self, MAX_INPUT_BYTES, MAX_OBJECTS};
@@ -21,6 +22,8 @@ use crate::error::Error;
 use crate::report::Reporter;
 
 const STDIN: &str = "-";
+/// Stands for the name of an object that has none.
+pub const UNNAMED: &str = "(unnamed)";
 
 /// Reads the objects in files, in directories and, for the path `-`, on standard input, as kubectl reads them.
 ///
@@ -43,7 +46,7 @@ pub enum Text {
 }
 
 pub fn read_texts(texts: Vec<Text>, reporter: &Reporter) -> Result<Vec<Object>> {
-    let objects = objects_in(&load_all(texts)?, reporter)?;
+    let objects = objects_in(&load_all(texts)?, name_generated_hook, reporter)?;
     objects.iter().try_for_each(check_metadata)?;
     Ok(objects)
 }
@@ -55,7 +58,17 @@ pub fn parse(name: &str, text: &str, reporter: &Reporter) -> Result<Vec<Object>>
 
 /// Reads objects that stand in for the cluster's live state. Unlike [`read`], it does not check labels and annotations.
 pub fn read_live(paths: &[impl AsRef<Path>], reporter: &Reporter) -> Result<Vec<Object>> {
-    objects_in(&load_all(texts_under(paths)?)?, reporter)
+    objects_in(&load_all(texts_under(paths)?)?, name_generated_hook, reporter)
+}
+
+/// Like [`read_live`], for objects that are only looked at. One that has been cut down may lack a name, and gets [`UNNAMED`].
+pub fn read_excerpts(paths: &[impl AsRef<Path>], reporter: &Reporter) -> Result<Vec<Object>> {
+    let name = |object: &mut Value| {
+        if object["kind"].is_string() && object["metadata"]["name"].is_null() {
+            object.map_mut("metadata")["name"] = UNNAMED.into();
+        }
+    };
+    objects_in(&load_all(texts_under(paths)?)?, name, reporter)
 }
 
 fn texts_under(paths: &[impl AsRef<Path>]) -> Result<Vec<Text>> {
@@ -233,7 +246,8 @@ fn pieces(source: &Arc<Source>) -> Result<Vec<Piece>> {
     Ok(pieces)
 }
 
-fn objects_in(sources: &[Arc<Source>], reporter: &Reporter) -> Result<Vec<Object>> {
+/// `name` may give a name to an object that has none.
+fn objects_in(sources: &[Arc<Source>], name: fn(&mut Value), reporter: &Reporter) -> Result<Vec<Object>> {
     let mut all_pieces = Vec::new();
     for source in sources {
         all_pieces.extend(pieces(source)?);
@@ -254,7 +268,7 @@ fn objects_in(sources: &[Arc<Source>], reporter: &Reporter) -> Result<Vec<Object
             for warning in &warnings {
                 reporter.warn(warning);
             }
-            flatten(value, origin, &mut objects)?;
+            flatten(value, origin, name, &mut objects)?;
         }
     }
     for object in &objects {
@@ -263,7 +277,7 @@ fn objects_in(sources: &[Arc<Source>], reporter: &Reporter) -> Result<Vec<Object
     Ok(objects)
 }
 
-fn flatten(mut document: Value, origin: Origin, objects: &mut Vec<Object>) -> Result<()> {
+fn flatten(mut document: Value, origin: Origin, name: fn(&mut Value), objects: &mut Vec<Object>) -> Result<()> {
     let is_list = document.get("items").is_some_and(|items| items.is_array() || items.is_null());
     if is_list && let Some(item_kind) = document["kind"].text().strip_suffix("List").map(String::from) {
         let Some(Value::Array(items)) = document.take_key("items") else { return Ok(()) };
@@ -273,7 +287,7 @@ fn flatten(mut document: Value, origin: Origin, objects: &mut Vec<Object>) -> Re
                 item["apiVersion"] = document["apiVersion"].clone();
                 item["kind"] = item_kind.as_str().into();
             }
-            flatten(item, origin.item(index), objects)?;
+            flatten(item, origin.item(index), name, objects)?;
         }
     } else if document["kind"] == "Kustomization"
         && document["apiVersion"].text().starts_with("kustomize.config.k8s.io/")
@@ -288,7 +302,7 @@ fn flatten(mut document: Value, origin: Origin, objects: &mut Vec<Object>) -> Re
         );
     } else if !is_local(&document) {
         ensure!(objects.len() < MAX_OBJECTS, limits::too_many_objects().within(&origin));
-        super::admit::name_generated_hook(&mut document);
+        name(&mut document);
         objects.push(Object::from_origin(document, origin)?);
     }
     Ok(())

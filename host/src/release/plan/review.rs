@@ -27,7 +27,8 @@ pub async fn run(
     if target.options.skip_review || has_nothing_to_repair || !target.pipeline.reviews() {
         return Ok(Vec::new());
     }
-    let mut refusals = target.pipeline.review(&as_reviewed(target.intent, changes), options, reporter).await?;
+    let refusals = target.pipeline.review(&as_reviewed(target.intent, changes), options, reporter).await;
+    let mut refusals = refusals.map_err(|error| with_way_out(Error::of(&error), target.intent))?;
     if let Some(last) = refusals.pop() {
         refusals.push(with_way_out(last, target.intent));
     }
@@ -36,7 +37,8 @@ pub async fn run(
 
 /// The way out of a refused apply is another input. A rollback or a delete has none but to overrule the step.
 pub fn with_way_out(error: Error, intent: Intent) -> Error {
-    let is_stuck = error.kind() == ErrorKind::Rejected && matches!(intent, Intent::Rollback(_) | Intent::Delete);
+    let is_stuck = matches!(error.kind(), ErrorKind::Rejected | ErrorKind::PluginFailed)
+        && matches!(intent, Intent::Rollback(_) | Intent::Delete);
     if is_stuck { error.with_remedy(Remedy::SkipReview) } else { error }
 }
 
