@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::fleet::{Fleet, RANDOM_PIPELINE};
+use crate::fuzz::record_of;
 use crate::lab::{Lab, repository};
 use crate::objects::config_map;
 use crate::proxy::Proxy;
@@ -46,6 +47,33 @@ fn a_record_of_format_1_keeps_its_packages_values_and_components() {
     plan("").ok().prints(&["(profile basic)", "host: a.test", "Component db/server"]).never_says(&["Values:"]);
     plan("--set storageClass=other").fails(&["immutable"]);
     lab.weft("rollback r 1 -n frozen-package").fails(&["--yes"]).prints(&["Component gateway"]);
+}
+
+#[test]
+fn a_new_weft_makes_no_revision_for_its_standard_steps_or_for_storing_a_final_one() {
+    let lab = Lab::named("frozen-hash");
+    lab.kubectl("create namespace $NS");
+    lab.create(&sample("record-1-final-step.json"));
+    let (mut record, store) = record_of(&lab);
+    record["members"][0]["uid"] = lab.uid("configmap/c");
+    store(&record);
+    // The user's own `keep` is older than the built-in one.
+    let steps = "{plugin: probe, final: true}, {plugin: keep}, {plugin: finalizers, config: {kinds: [ConfigMap]}}";
+    lab.pipeline(&format!("steps: [{steps}]"));
+    lab.copy("tests/frozen/plugin-1.0.0.wasm", "p/probe.wasm").copy("tests/frozen/plugin-1.0.0.wasm", "p/keep.wasm");
+    lab.apply(&config_map("c", "k: ''"), "--plugins p").ok().prints(&["is up to date (revision 1)"]);
+    lab.pipeline(&format!("steps: [{steps}, {{plugin: guard, config: {{maxDeletions: 0}}}}]"));
+    lab.copy("tests/frozen/plugin-1.0.0.wasm", "p/probe.wasm");
+    lab.apply(&config_map("c", "k: ''"), "--plugins p").ok().prints(&["is upgraded (revision 2)"]);
+}
+
+#[test]
+fn a_record_of_format_1_keeps_its_steps_and_their_plugin() {
+    let lab = Lab::named("frozen-steps");
+    lab.kubectl("create namespace $NS");
+    lab.create(&sample("record-1-stored-steps.json"));
+    lab.weft("rollback r 1 --yes").fails(&["step `hook-probe`", "`app:bad` is not allowed"]);
+    lab.weft("rollback r 2 --yes").fails(&["the probe has given up"]);
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn store_packed(lab: &Lab, packed: &[u8]) {
 }
 
 /// Returns the record, and a function that stores another in its place.
-fn record_of(lab: &Lab) -> (Value, impl Fn(&Value)) {
+pub fn record_of(lab: &Lab) -> (Value, impl Fn(&Value)) {
     let store = |record: &Value| {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         encoder.write_all(record.to_string().as_bytes()).unwrap();

@@ -1,5 +1,7 @@
 //! Fields that someone else manages: `keep`, a user's own live steps, and the lists of other managers' fields.
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 
 use crate::lab::Lab;
@@ -115,6 +117,37 @@ fn a_controller_that_does_not_force_can_go_on_writing_a_kept_field() {
     lab.apply(&config_map("c", "own: b, size: default"), "--plugins p").ok();
     applies(&lab, "tuner", &config_map("c", "size: large"));
     assert_eq!(lab.get("configmap/c")["data"], json!({"own": "b", "size": "large"}));
+}
+
+#[test]
+fn after_any_edits_an_apply_changes_only_what_is_not_kept() {
+    const KEYS: [&str; 4] = ["a", "b", "c", "d"];
+    let (lab, mut rng) = (Lab::new(), fastrand::Rng::with_seed(1));
+    lab.pipeline("steps: [{plugin: keep, config: {managers: [tuner]}}]");
+    // Each key's value and manager.
+    let mut model: BTreeMap<&str, (String, &str)> = BTreeMap::new();
+    for round in 0..12 {
+        let mut manifest = Vec::new();
+        for key in KEYS {
+            let wanted = rng.choice([None, Some(String::new()), Some(format!("v{round}"))]).unwrap();
+            manifest.extend(wanted.iter().map(|value| format!("{key}: '{value}'")));
+            match (model.get(key).map(|(_, manager)| *manager), wanted) {
+                (Some("tuner"), _) | (Some("filler"), None) => {}
+                (Some("filler"), Some(value)) if value.is_empty() => {}
+                (_, Some(value)) => _ = model.insert(key, (value, "weft")),
+                (_, None) => _ = model.remove(key),
+            }
+        }
+        let input = config_map("c", &format!("fixed: x, {}", manifest.join(", ")));
+        lab.apply(&input, "--plugins p").ok();
+        let values = model.iter().map(|(key, (value, _))| (*key, value.as_str())).chain([("fixed", "x")]);
+        assert_eq!(lab.get("configmap/c")["data"], values.collect::<serde_json::Value>(), "round {round}: {input}");
+        assert_eq!(lab.actions(&input, "--plugins p"), NONE, "round {round}");
+
+        let (key, manager) = (rng.choice(KEYS).unwrap(), rng.choice(["tuner", "filler", "filler"]).unwrap());
+        lab.patch(&format!("configmap/c --field-manager {manager}"), &format!("data: {{{key}: edit{round}}}"));
+        model.insert(key, (format!("edit{round}"), manager));
+    }
 }
 
 #[test]

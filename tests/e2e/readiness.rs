@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, Ran, eventually};
-use crate::objects::{binding, config_map, deployment, gadget, gadget_crd, object};
+use crate::objects::{binding, config_map, deployment, gadget, gadget_crd, object, package};
 
 const READY_COLUMN: &str = r#"additionalPrinterColumns: [{name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}], served:"#;
 const NEVER_SEEN: &str = "counts as ready, but it has no status";
@@ -137,6 +137,30 @@ fn a_readiness_plugin_can_wait_for_another_object_but_not_from_the_record() {
     Ran::of(apply).ok();
     lab.weft("status r").fails(&["`hook-probe`", "`read` or `secrets` grant", "--plugins"]);
     lab.weft("status r --plugins p --exit-code").ok();
+}
+
+#[test]
+fn what_depends_on_a_resource_waits_for_its_operator_even_in_the_same_wave() {
+    let lab = lab_with_gadgets(true);
+    let dependent =
+        config_map("c, annotations: {config.kubernetes.io/depends-on: $NS.test/namespaces/$NS/Gadget/g}", "");
+    let input = |image| gadget("g", "") + &deployment("operator", image, "") + &dependent;
+    lab.apply(&input("unpullable:1"), "--status-grace 1s --timeout 8s").fails(&["it has no status yet"]);
+    assert_eq!(lab.config_maps(), [""; 0]);
+    lab.apply(&input("app:1"), "--status-grace 1s").ok().warns(&[NEVER_SEEN]);
+}
+
+#[test]
+fn a_packages_hooks_see_only_its_own_objects() {
+    let lab = Lab::new();
+    package(&lab, "shop", "components: [{name: own, path: own.yaml}]");
+    lab.file("shop/own.yaml", config_map("own", ""))
+        .bytes("shop/plugins/hook-probe.wasm", &crate::tier::probe("hook-probe"));
+    let steps = "steps: [{plugin: hook-probe, config: {verdict: waiting, show: true}}]";
+    lab.file("shop/plugins/pipeline.yaml", format!("apiVersion: weft.dev/v1\nkind: Pipeline\n{steps}"));
+    let reviewed = lab.apply(&config_map("other", ""), "-f shop --no-wait").ok().err.replace('|', "");
+    assert!(reviewed.contains("Create own") && !reviewed.contains("other"), "{reviewed}");
+    assert_eq!(states(&lab, ""), ["ready", "waiting"]);
 }
 
 #[test]

@@ -251,3 +251,20 @@ fn a_package_is_pulled_with_the_releases_own_login_from_an_allowed_registry() {
         .reaches("PipelineFailed", &["allow-list"]);
     assert!(!fleet.log(0).contains("open-sesame"));
 }
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_stored_step_that_is_too_large_is_pulled_again_by_its_sha256() {
+    let (mut registry, lab) = (Registry::start(|_| {}, "", ""), Lab::new());
+    registry.lab.bytes("mine.wasm", &crate::reviewing::oversized_probe());
+    registry.run("weft plugin push mine.wasm oci://$AT:1").ok();
+    lab.pipeline(&format!(
+        "steps: [{{plugin: 'oci://{}/plugins/mine:1', config: {{verdict: waiting}}}}]",
+        registry.host
+    ));
+    let run = |cache: &str, line: &str| lab.run_with(&[("WEFT_CACHE_DIR", cache)], line, &config_map("c", ""));
+    run("first", "weft apply r -f - --plugins p --yes --no-wait").ok().never_says(&["too large"]);
+    run("second", "weft status r").ok().prints(&["the probe waits"]);
+    registry.stop();
+    run("third", "weft status r").fails(&["the step `mine` is needed", "--plugins"]);
+}

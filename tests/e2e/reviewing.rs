@@ -19,6 +19,11 @@ fn plugin_part(lab: &Lab) -> String {
     largest["metadata"]["name"].as_str().unwrap().into()
 }
 
+/// The probe, with a custom section of 4 MiB that has no name.
+pub fn oversized_probe() -> Vec<u8> {
+    [crate::tier::probe("hook-probe"), vec![0, 0x80, 0x80, 0x80, 0x02], vec![0; 4 << 20]].concat()
+}
+
 #[test]
 fn a_refused_plan_is_shown_whole_and_has_no_digest() {
     let lab = Lab::new();
@@ -175,10 +180,7 @@ fn a_plugin_is_stored_once_and_travels_in_a_saved_plan() {
 fn a_plugin_that_is_too_large_to_store_asks_for_its_directory() {
     let lab = Lab::new();
     lab.pipeline(NO_BAD_IMAGES);
-    // A custom section with no name, of 4 MiB.
-    let padded =
-        [std::fs::read(lab.path("p/hook-probe.wasm")).unwrap(), vec![0, 0x80, 0x80, 0x80, 0x02], vec![0; 4 << 20]];
-    lab.bytes("p/hook-probe.wasm", &padded.concat())
+    lab.bytes("p/hook-probe.wasm", &oversized_probe())
         .apply(&config_map("c", ""), "--plugins p")
         .ok()
         .warns(&["too large to store"]);
