@@ -1,9 +1,11 @@
 // Weft's plugin interface with JavaScript values in place of JSON text. wit/plugin.wit has the rules.
 // A number past 2^53 loses digits when it is read, so set the fields that change, and not their parents.
+// `weft plugin build` knows by these words that this file needs the world plugin-with-hooks.
 
 import * as cluster from "weft:plugin/cluster@1.1.0";
 import * as context from "weft:plugin/context@1.1.0";
 import * as manifests from "weft:plugin/manifests@1.1.0";
+import * as plan from "weft:plugin/plan@1.1.0";
 
 export const { release, namespace, version, online, managed, log } = context;
 
@@ -29,6 +31,12 @@ const ask = (call) => {
   } catch (/** @type {any} */ error) {
     throw error.payload ? new WeftError(error.payload.val ?? "this run has no live state", error.payload.tag) : error;
   }
+};
+
+/** @type {(what: string, value: unknown) => string} */
+const text = (what, value) => {
+  if (typeof value !== "string") throw new WeftError(`${what} must be a string, not ${typeof value}`);
+  return value;
 };
 
 /**
@@ -132,6 +140,25 @@ export class Manifest extends Snapshot {
     return twin && new Snapshot(twin);
   }
 
+  /**
+   * Leaves the fields at or under a pointer as they are live. The step needs `live: true`.
+   * @type {(at: string) => void}
+   */
+  keep = (at) => ask(() => this.#handle.keep(at, { tag: "always" }));
+
+  /**
+   * Like `keep`, but only for the empty values that another manager has filled.
+   * @type {(at: string) => void}
+   */
+  keepPlaceholders = (at) => ask(() => this.#handle.keep(at, { tag: "placeholder" }));
+
+  /**
+   * Like `keep`, but only for the fields that this field manager holds.
+   * @type {(at: string, manager: string) => void}
+   */
+  keepManagedBy = (at, manager) =>
+    ask(() => this.#handle.keep(at, { tag: "managed-by", val: text("a field manager", manager) }));
+
   /** @type {(at: string, message: string) => void} */
   info = (at, message) => this.#handle.report("info", at, message);
 
@@ -155,6 +182,111 @@ export class Manifest extends Snapshot {
 /** @type {(at: string, value: any) => [string, any]} */
 const pair = (at, value) => [at, value];
 
+/** What `assess` makes of one live object. */
+export class Verdict {
+  /** The apply may go on, and prune what the object replaces. */
+  static ready = new Verdict({ tag: "ready" });
+
+  /** An earlier step decides, or else Weft's own rules do. */
+  static noOpinion = new Verdict({ tag: "no-opinion" });
+
+  /** Its controller has yet to write a status. A new object is waited for during the grace period. */
+  static noStatus = new Verdict({ tag: "no-status" });
+
+  /**
+   * The apply waits for the object, until its timeout.
+   * @type {(reason: string) => Verdict}
+   */
+  static waiting = (reason) => new Verdict({ tag: "waiting", val: text("a reason", reason) });
+
+  /**
+   * Waiting will not help, so the apply fails.
+   * @type {(reason: string) => Verdict}
+   */
+  static failed = (reason) => new Verdict({ tag: "failed", val: text("a reason", reason) });
+
+  /** @param {import("weft:plugin/readiness@1.1.0").Verdict} raw */
+  constructor(raw) {
+    this.raw = raw;
+  }
+}
+
+/**
+ * What Weft is about to do. `operation` is install, upgrade, rollback, delete or repair, and more may come.
+ * There is a change for each object that the step selects, whether or not it changes.
+ * @typedef {{operation: string, changes: Change[]}} Plan
+ */
+
+/** What a plan does with one object. */
+export class Change {
+  #handle;
+
+  /** @param {plan.Change} handle */
+  constructor(handle) {
+    this.#handle = handle;
+  }
+
+  /** Its group, version, kind, namespace and name. */
+  get identity() {
+    return this.#handle.identity();
+  }
+
+  /** create, update, recreate, delete, retain, unchanged or blocked. More may come. */
+  get action() {
+    return this.#handle.action();
+  }
+
+  /** Whether the plan runs the object as a hook, which is created or recreated each time. */
+  get isHook() {
+    return this.#handle.isHook();
+  }
+
+  /**
+   * The changed fields. An absent value is undefined. A Secret's values are `***` without the `secrets` grant.
+   * @returns {{path: string, old: any, new: any}[]}
+   */
+  fields() {
+    /** @type {{path: string, old: any, new: any}[]} */
+    const fields = JSON.parse(this.#handle.fields());
+    return fields.map((field) => ({ path: field.path, old: field.old ?? undefined, new: field.new ?? undefined }));
+  }
+
+  /** The object as the pipeline made it; undefined if it has left the release. */
+  desired() {
+    const found = this.#handle.desired();
+    return found && new Snapshot(found);
+  }
+
+  /** The object as it is now; undefined if it does not exist yet. */
+  live() {
+    const found = this.#handle.live();
+    return found && new Snapshot(found);
+  }
+
+  /** The images that the desired object uses and the live one does not, sorted. */
+  newImages() {
+    return this.#handle.newImages();
+  }
+
+  /** @type {(at: string, message: string) => void} */
+  info = (at, message) => this.#handle.report("info", at, message);
+
+  /** @type {(at: string, message: string) => void} */
+  warn = (at, message) => this.#handle.report("warning", at, message);
+
+  /**
+   * Refuses the plan. An empty pointer is the whole object.
+   * @type {(at: string, message: string) => void}
+   */
+  error = (at, message) => this.#handle.report("error", at, message);
+}
+
+/**
+ * Whether labels match a selector, such as `tier=web,env in (a,b)`.
+ * @type {(selector: string, labels?: Record<string, string>) => boolean}
+ */
+export const matchesLabels = (selector, labels = {}) => ask(() => plan.matchesLabels(selector, JSON.stringify(labels)));
+
 /**
  * Every object of a kind in the set, selected or not. A kind is written `Deployment.apps`.
  * @param {string} kind
@@ -175,13 +307,13 @@ export const search = (kind, namespace, labels = "") =>
   ask(() => cluster.search(kind, namespace, labels)).map((handle) => new Snapshot(handle));
 
 /**
- * A warning about the set as a whole.
+ * A warning about the set, or the plan, as a whole.
  * @param {string} message
  */
 export const warn = (message) => manifests.report("warning", message);
 
 /**
- * An error about the set as a whole. The run stops once this step has returned.
+ * An error about the set as a whole, which stops the run. In a review, it refuses the plan.
  * @param {string} message
  */
 export const error = (message) => manifests.report("error", message);
@@ -199,11 +331,27 @@ const guarded = (work) => {
   }
 };
 
+/** @param {unknown} value */
+const typeName = (value) => (value instanceof Promise ? "a promise" : value === null ? "null" : typeof value);
+
+/** @type {<T>(object: Snapshot, work: () => T) => T} */
+const about = (object, work) => {
+  // Asking first also tells the host which object a crash belongs to.
+  const { kind, name } = object.identity;
+  try {
+    return guarded(work);
+  } catch (message) {
+    throw `${kind}/${name}: ${message}`;
+  }
+};
+
 /**
  * Export the result as `interceptor`. `visit` handles one selected object, and `run` all of them.
+ * `assess` judges whether a live object is ready. `review` reads the finished plan, and refuses it with `error`.
  * Without `needs`, a plugin sees every kind, and may only read and report.
  * @param {{name: string, version: string, summary: string, configSchema?: object, needs?: (config: any) => Needs,
- *   visit?: (object: Manifest, config: any) => void, run?: (objects: Manifest[], config: any) => void}} definition
+ *   visit?: (object: Manifest, config: any) => void, run?: (objects: Manifest[], config: any) => void,
+ *   assess?: (object: Snapshot, config: any) => Verdict, review?: (plan: Plan, config: any) => void}} definition
  */
 export const plugin = (definition) => ({
   describe() {
@@ -212,21 +360,45 @@ export const plugin = (definition) => ({
   },
 
   /** @param {string} config */
-  configure: (config) => JSON.stringify(guarded(() => definition.needs?.(JSON.parse(config)) ?? {})),
+  configure(config) {
+    const needs = guarded(() => definition.needs?.(JSON.parse(config)) ?? {});
+    return JSON.stringify({ ...needs, readiness: "assess" in definition, review: "review" in definition });
+  },
 
   /** @param {string} json */
   intercept(json) {
     const config = JSON.parse(json);
     const objects = manifests.objects().map((handle) => new Manifest(handle));
     for (const object of definition.visit ? objects : []) {
-      // Asking first also tells the host which object a crash belongs to.
-      const { kind, name } = object.identity;
-      try {
-        guarded(() => definition.visit?.(object, config));
-      } catch (message) {
-        throw `${kind}/${name}: ${message}`;
-      }
+      about(object, () => definition.visit?.(object, config));
     }
     guarded(() => definition.run?.(objects, config));
+  },
+
+  readiness: {
+    /** @type {(json: string, handles: cluster.Snapshot[]) => Verdict["raw"][]} */
+    assess(json, handles) {
+      const config = JSON.parse(json);
+      /** @param {Snapshot} object */
+      const judge = (object) => {
+        const verdict = definition.assess?.(object, config);
+        if (verdict instanceof Verdict) return verdict.raw;
+        throw new WeftError(`\`assess\` must return a verdict such as Verdict.ready, not ${typeName(verdict)}`);
+      };
+      return handles.map((handle) => new Snapshot(handle)).map((object) => about(object, () => judge(object)));
+    },
+  },
+
+  review: {
+    /** @param {string} json */
+    review: (json) =>
+      guarded(() => {
+        if (typeof definition.review !== "function") throw new WeftError("`review` must be a function");
+        const changes = plan.changes().map((handle) => new Change(handle));
+        // Otherwise `return false`, or a promise that nothing awaits, would let the plan through.
+        const result = definition.review({ operation: plan.operation(), changes }, JSON.parse(json));
+        if (result === undefined) return;
+        throw new WeftError(`\`review\` must return nothing, not ${typeName(result)}; call \`error\` to refuse a plan`);
+      }),
   },
 });

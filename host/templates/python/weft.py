@@ -2,17 +2,23 @@
 
 The module's top level runs once, when the plugin is built: import everything there, and take random
 values from `secrets`, since `random` would start from the same seed in every run.
+
+`weft plugin build` knows by these words that this file needs the world plugin-with-hooks.
 """
 
 import json
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, TypedDict, TypeVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, TypedDict, TypeVar
 
 from componentize_py_types import Err
 from wit_world import exports
+from wit_world.exports import readiness as _readiness
 from wit_world.exports.interceptor import Description
 from wit_world.imports import cluster, context, manifests
+from wit_world.imports import plan as _plan
 from wit_world.imports.types import Identity, Severity
 
 T = TypeVar("T")
@@ -52,6 +58,12 @@ def _ask(call: Callable[..., T], *arguments: object) -> T:
     except Err as refusal:
         kind = type(refusal.value).__name__.removeprefix("Error_").lower()
         raise Error(getattr(refusal.value, "value", "this run has no live state"), kind) from None
+
+
+def _text(what: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise Error(f"{what} must be a str, not {type(value).__name__}")
+    return value
 
 
 def pointer(*keys: str | int) -> str:
@@ -129,6 +141,18 @@ class Object(Snapshot):
         twin = _ask(self._handle.live) if online() else None
         return Snapshot(twin) if twin else None
 
+    def keep(self, at: str) -> None:
+        """Leaves the fields at or under a pointer as they are live. The step needs `live: true`."""
+        _ask(self._handle.keep, at, manifests.KeepRule_Always())
+
+    def keep_placeholders(self, at: str) -> None:
+        """Like `keep`, but only for the empty values that another manager has filled."""
+        _ask(self._handle.keep, at, manifests.KeepRule_Placeholder())
+
+    def keep_managed_by(self, at: str, manager: str) -> None:
+        """Like `keep`, but only for the fields that this field manager holds."""
+        _ask(self._handle.keep, at, manifests.KeepRule_ManagedBy(_text("a field manager", manager)))
+
     def info(self, at: str, message: str) -> None:
         self._handle.report(Severity.INFO, at, message)
 
@@ -144,6 +168,103 @@ class Object(Snapshot):
 
     def discard(self) -> None:
         _ask(self._handle.discard)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What `Plugin.assess` returns: READY, NO_OPINION, NO_STATUS, `waiting(reason)` or `failed(reason)`."""
+
+    _raw: _readiness.Verdict
+
+
+READY = Verdict(_readiness.Verdict_Ready())
+"""The apply may go on, and prune what the object replaces."""
+NO_OPINION = Verdict(_readiness.Verdict_NoOpinion())
+"""An earlier step decides, or else Weft's own rules do."""
+NO_STATUS = Verdict(_readiness.Verdict_NoStatus())
+"""Its controller has yet to write a status. A new object is waited for during the grace period."""
+
+
+def waiting(reason: str) -> Verdict:
+    """The apply waits for the object, until its timeout."""
+    return Verdict(_readiness.Verdict_Waiting(_text("a reason", reason)))
+
+
+def failed(reason: str) -> Verdict:
+    """Waiting will not help, so the apply fails."""
+    return Verdict(_readiness.Verdict_Failed(_text("a reason", reason)))
+
+
+class FieldChange(NamedTuple):
+    """None stands for an absent value. A Secret's values are `***` without the `secrets` grant."""
+
+    path: str
+    old: Any
+    new: Any
+
+
+class Change:
+    """What a plan does with one object."""
+
+    def __init__(self, handle: _plan.Change) -> None:
+        self._handle = handle
+
+    @property
+    def identity(self) -> Identity:
+        """Its group, version, kind, namespace and name."""
+        return self._handle.identity()
+
+    @property
+    def action(self) -> str:
+        """create, update, recreate, delete, retain, unchanged or blocked. More may come."""
+        return self._handle.action()
+
+    @property
+    def is_hook(self) -> bool:
+        """Whether the plan runs the object as a hook, which is created or recreated each time."""
+        return self._handle.is_hook()
+
+    def fields(self) -> list[FieldChange]:
+        return [FieldChange(field["path"], field["old"], field["new"]) for field in json.loads(self._handle.fields())]
+
+    def desired(self) -> Snapshot | None:
+        """The object as the pipeline made it; None if it has left the release."""
+        found = self._handle.desired()
+        return Snapshot(found) if found else None
+
+    def live(self) -> Snapshot | None:
+        """The object as it is now; None if it does not exist yet."""
+        found = self._handle.live()
+        return Snapshot(found) if found else None
+
+    def new_images(self) -> list[str]:
+        """The images that the desired object uses and the live one does not, sorted."""
+        return self._handle.new_images()
+
+    def info(self, at: str, message: str) -> None:
+        self._handle.report(Severity.INFO, at, message)
+
+    def warn(self, at: str, message: str) -> None:
+        self._handle.report(Severity.WARNING, at, message)
+
+    def error(self, at: str, message: str) -> None:
+        """Refuses the plan. An empty pointer is the whole object."""
+        self._handle.report(Severity.ERROR, at, message)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What Weft is about to do."""
+
+    operation: str
+    """install, upgrade, rollback, delete or repair. More may come."""
+    changes: list[Change]
+    """One for each object that the step selects, whether or not it changes."""
+
+
+def matches_labels(selector: str, labels: dict[str, str]) -> bool:
+    """Whether labels match a selector, such as `tier=web,env in (a,b)`."""
+    return _ask(_plan.matches_labels, selector, json.dumps(labels))
 
 
 def inputs(kind: str) -> list[Snapshot]:
@@ -165,12 +286,12 @@ def search(kind: str, namespace: str | None = None, labels: str = "") -> list[Sn
 
 
 def warn(message: str) -> None:
-    """A warning about the set as a whole."""
+    """A warning about the set, or the plan, as a whole."""
     manifests.report(Severity.WARNING, message)
 
 
 def error(message: str) -> None:
-    """An error about the set as a whole. The run stops once this step has returned."""
+    """An error about the set as a whole, which stops the run. In a review, it refuses the plan."""
     manifests.report(Severity.ERROR, message)
 
 
@@ -194,12 +315,49 @@ class Plugin:
     def run(self, objects: list[Object]) -> None:
         """Handles all selected objects. Override it when the work is about the set as a whole."""
         for obj in objects:
-            # Asking first also tells the host which object a crash belongs to.
-            identity = obj.identity
-            try:
-                self.visit(obj)
-            except Error as failure:
-                raise Error(f"{identity.kind}/{identity.name}: {failure}") from None
+            _about(obj, partial(self.visit, obj))
+
+    def assess(self, obj: Snapshot) -> Verdict:
+        """Define this to judge whether a live object is ready. An exception fails the apply."""
+        raise NotImplementedError
+
+    def review(self, plan: Plan) -> None:
+        """Define this to read the finished plan. `Change.error` and `weft.error` refuse it."""
+        raise NotImplementedError
+
+
+def _about(obj: Snapshot, work: Callable[[], T]) -> T:
+    # Asking first also tells the host which object a crash belongs to.
+    identity = obj.identity
+    try:
+        return work()
+    except Error as failure:
+        raise Error(f"{identity.kind}/{identity.name}: {failure}") from None
+
+
+def _needs(plugin: Plugin) -> dict[str, object]:
+    def defines(name: str) -> bool:
+        method = getattr(plugin, name)
+        return callable(method) and getattr(method, "__func__", None) is not getattr(Plugin, name)
+
+    return {**plugin.needs(), "readiness": defines("assess"), "review": defines("review")}
+
+
+def _assess(plugin: Plugin, handles: list[cluster.Snapshot]) -> list[_readiness.Verdict]:
+    def judge(obj: Snapshot) -> _readiness.Verdict:
+        verdict: object = plugin.assess(obj)
+        if not isinstance(verdict, Verdict):
+            raise Error(f"`assess` must return a verdict such as weft.READY, not {type(verdict).__name__}")
+        return verdict._raw
+
+    return [_about(obj, partial(judge, obj)) for obj in map(Snapshot, handles)]
+
+
+def _review(review: Callable[[Plan], object]) -> None:
+    # Otherwise `return False`, or a coroutine that nothing runs, would let the plan through.
+    result = review(Plan(_plan.operation(), [Change(handle) for handle in _plan.changes()]))
+    if result is not None:
+        raise Error(f"`review` must return None, not {type(result).__name__}; call `error` to refuse a plan")
 
 
 def _guarded(work: Callable[[], T]) -> T:
@@ -222,9 +380,17 @@ def export(plugin: type[Plugin]) -> type[exports.Interceptor]:
             return Description(plugin.name, plugin.version, (plugin.__doc__ or "").strip().split("\n")[0], schema)
 
         def configure(self, config: str) -> str:
-            return _guarded(lambda: json.dumps(plugin(json.loads(config)).needs()))
+            return _guarded(lambda: json.dumps(_needs(plugin(json.loads(config)))))
 
         def intercept(self, config: str) -> None:
             _guarded(lambda: plugin(json.loads(config)).run([Object(handle) for handle in manifests.objects()]))
+
+        class Readiness(exports.Readiness):
+            def assess(self, config: str, objects: list[cluster.Snapshot]) -> list[_readiness.Verdict]:
+                return _guarded(lambda: _assess(plugin(json.loads(config)), objects))
+
+        class Review(exports.Review):
+            def review(self, config: str) -> None:
+                _guarded(lambda: _review(plugin(json.loads(config)).review))
 
     return Interceptor
