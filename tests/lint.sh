@@ -7,7 +7,7 @@ source tests/tools.sh
 root=$PWD
 
 cargo fmt --all --check
-rustfmt --check --edition 2024 host/templates/rust/src/lib.rs
+rustfmt --check --edition 2024 host/templates/{rust,readiness,review}/src/lib.rs
 cargo clippy --locked --workspace --all-targets -- -D warnings
 # With two TLS providers compiled in, rustls cannot choose.
 dependencies=$(cargo tree --locked --prefix none)
@@ -44,16 +44,22 @@ templates=$root/host/templates examples=$root/examples/languages
 
 cp "$templates"/python/*.py .
 cp "$examples/passwords/plugin.py" passwords.py
+for hook in readiness review; do
+  cp "$templates/$hook/plugin.py" "$hook.py"
+  cp "$templates/$hook/plugin.js" "$hook.js"
+done
 ruff format --check --line-length 120 ./*.py
 ruff check --line-length 120 ./*.py
-componentize-py --quiet -d "$root/wit" -w plugin bindings bindings
+componentize-py --quiet -d "$root/wit" -w plugin-with-hooks bindings bindings
 MYPYPATH=bindings mypy --strict --follow-imports silent ./*.py
 
 cp "$templates"/js/*.js .
+cp "$templates/js/bundling.mjs" bundling.js
+mkdir entry && mv weft-entry.js entry
 cp "$examples/budgets/plugin.js" budgets.js
-biome check --error-on-warnings --indent-style space --line-width 120 ./*.js
-jco guest-types "$root/wit" --world-name plugin --out-dir types --quiet
-tsc --noEmit --strict --allowJs --checkJs --target esnext --module preserve ./*.js types/interfaces/*.d.ts
+biome check --error-on-warnings --indent-style space --line-width 120 ./*.js entry
+jco guest-types "$root/wit" --world-name plugin-with-hooks --out-dir types --quiet
+tsc --noEmit --strict --allowJs --checkJs --target esnext --module preserve ./*.js entry/*.js types/interfaces/*.d.ts
 
 for plugin in "$templates/go" "$examples/policy"; do
   cp "$plugin/main.go" "$plugin/go.mod" "$templates/go/weft.go" .
