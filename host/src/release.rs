@@ -56,10 +56,11 @@ pub use apply::{ApplyOptions, Report};
 pub(crate) use client::StepSources;
 pub(crate) use control::Standing;
 pub use handle::Plan;
+pub(crate) use marks::keep_marker;
 pub(crate) use ownership::others::OtherManager;
 pub(crate) use pending::{PendingPlan, PendingPlanStore};
-pub(crate) use plan::change::Field;
 pub use plan::change::{Action, Change};
+pub(crate) use plan::change::{Field, between as fields_between, of_new as fields_of_new};
 pub use plan::limit::DeletionLimit;
 pub use plan::options::PlanOptions;
 pub(crate) use plan::prefetch::Prefetch;
@@ -67,7 +68,7 @@ pub(crate) use repair::{RecordChange, RecordRepair};
 pub(crate) use saved::SavedPlan;
 pub(crate) use status::{ObjectStatus, Status, list};
 pub(crate) use store::record::{Operation, Revision};
-pub(crate) use wait::judge::{Judgement, offline as judge_offline};
+pub(crate) use wait::judge::{Judgement, is_put_to_steps, offline as judge_offline};
 
 pub use crate::error::Stale;
 

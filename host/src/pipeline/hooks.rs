@@ -105,7 +105,7 @@ impl Pipeline {
 
 impl Step {
     /// Weft's own rules judge the built-in kinds, so a release without custom resources never compiles `health`.
-    fn may_assess(&self, id: &ObjectId) -> bool {
+    pub(crate) fn may_assess(&self, id: &ObjectId) -> bool {
         let kinds = self.prepared().and_then(|ready| ready.select.kinds.as_ref());
         !(self.has_built_in_readiness() && id.kind.is_built_in()) && kinds.is_none_or(|kinds| kinds.contains(&id.kind))
     }

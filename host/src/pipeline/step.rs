@@ -83,6 +83,8 @@ pub struct Step {
     /// Whether the plugin gets every grant that it asks for. This is for authoring commands that take a plugin with no
     /// pipeline.
     pub is_unrestricted: bool,
+    /// Whether it may keep fields without being live. This is for validating a plugin that has no pipeline to say so.
+    pub may_keep: bool,
     /// Set once the plugin has described itself, even if it then rejects its config.
     pub description: OnceCell<Description>,
     pub(super) ready: OnceCell<Ready>,
@@ -192,6 +194,7 @@ impl Step {
             has_one_role: false,
             scope: None,
             is_unrestricted: false,
+            may_keep: false,
             description: OnceCell::new(),
             ready: OnceCell::new(),
         })
@@ -386,7 +389,7 @@ impl Step {
     ) -> Result<Gate> {
         let grants = self.ready(reporter).await?.grants.clone();
         let mut gate = Gate::new(set, selected, self.name.clone(), grants, facts.namespace.clone(), reporter.clone());
-        (gate.is_unmanaged, gate.is_live) = (facts.unmanaged, self.is_live);
+        (gate.is_unmanaged, gate.is_live) = (facts.unmanaged, self.is_live || self.may_keep);
         Ok(gate)
     }
 

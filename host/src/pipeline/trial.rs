@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::{Rendered, RunOptions, Step, normalise};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::{Object, check_unique};
-use crate::plugin::{Entry, Facts, Set};
+use crate::plugin::{Entry, Facts, Opinion, Set};
 use crate::report::Reporter;
 
 pub enum Trial {
@@ -41,5 +41,19 @@ impl Step {
         let normalised =
             normalise(&mut set, Some(&all), options, reporter).await.and_then(|()| check_unique(set.objects()));
         Ok(normalised.map_or_else(Trial::Invalid, |()| Trial::Done(Rendered { set, steps: Vec::new() }.into_objects())))
+    }
+
+    /// Calls the step's readiness hook on all of `objects`, whatever it selects.
+    pub async fn trial_of_readiness(
+        &self,
+        objects: &[Object],
+        options: &RunOptions,
+        clock_shift: Duration,
+        reporter: &Reporter,
+    ) -> Result<Vec<Option<Opinion>>> {
+        let objects: Vec<_> = objects.iter().map(|object| Arc::new(object.value.clone())).collect();
+        let facts = Facts { clock_shift, ..options.facts() };
+        let gate = self.gate(Set::default(), Vec::new(), &facts, reporter).await?;
+        self.ready(reporter).await?.plugin.assess(&self.config, &objects, gate, facts, self.limits).await
     }
 }

@@ -84,6 +84,11 @@ pub async fn offline(
     Ok(objects.iter().map(judge).collect())
 }
 
+/// Whether a step that selects this live object would be asked about it.
+pub fn is_put_to_steps(object: &Value) -> bool {
+    !marks::is_never_waited_for(object) && is_open_to_steps(object)
+}
+
 /// Adds to a reason the step that gave it, unless that is `health`, whose reasons speak for themselves.
 pub fn attributed(verdict: Verdict, judgement: &Judgement) -> Verdict {
     match judgement.step.as_deref().filter(|step| *step != HEALTH) {
