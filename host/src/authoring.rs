@@ -3,12 +3,18 @@
 mod behaviour;
 mod build;
 mod case;
+mod expected;
+mod hook;
+mod hook_behaviour;
+mod hook_case;
 mod lint;
+mod offline_plan;
 mod samples;
 mod scaffold;
 mod shape;
 mod test;
 mod validate;
+mod world;
 
 use std::path::{Path, PathBuf};
 
@@ -20,6 +26,7 @@ use crate::plugin::{Language, not_built};
 
 pub use build::build;
 pub use case::CaseFile;
+pub use hook::Hook;
 pub use lint::lint;
 pub use scaffold::scaffold;
 pub use test::test;
@@ -75,6 +82,6 @@ pub fn unrestricted_step(plugin: &Path) -> Result<Step> {
         StepSpec { plugin: reference.display().to_string(), ..StepSpec::default() },
         Place::default(),
     )?;
-    step.is_unrestricted = true;
+    (step.is_unrestricted, step.may_keep) = (true, true);
     Ok(step)
 }

@@ -18,7 +18,7 @@ use crate::report::Reporter;
 
 /// How far the clock moves for the determinism check. It spans days, hours, minutes and seconds, so that a timestamp in
 /// the output changes however it is formatted.
-const LATER: Duration = Duration::from_secs(((400 * 24 + 7) * 60 + 11) * 60 + 13);
+pub const LATER: Duration = Duration::from_secs(((400 * 24 + 7) * 60 + 11) * 60 + 13);
 const NAMES: [&str; 4] = ["copes", "valid", "deterministic", "idempotent"];
 const SHOWN_LINES: usize = 60;
 
@@ -140,7 +140,7 @@ fn stored(objects: &[Object]) -> Vec<Object> {
     objects
 }
 
-fn live(objects: &[Object], options: &RunOptions) -> Result<Live> {
+pub fn live(objects: &[Object], options: &RunOptions) -> Result<Live> {
     Ok(Live(Arc::new(LiveFiles::new(stored(objects), options.namespace.as_deref())?)))
 }
 
@@ -180,7 +180,7 @@ fn compare(first: &[Object], second: Trial, inputs: &[Object]) -> Result<()> {
     Ok(())
 }
 
-fn shown(input: Option<&Object>) -> String {
+pub fn shown(input: Option<&Object>) -> String {
     let Some(input) = input else { return String::new() };
     let mut whole = FieldChange { path: FieldPath::default(), old: None, new: Some(input.value.clone()) };
     if redact::is_secret(&input.value) {

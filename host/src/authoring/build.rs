@@ -7,10 +7,16 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
+use super::scaffold::write;
+use super::world::World;
 use crate::error::{Error, ErrorKind};
 use crate::manifest::fields::Fields;
 use crate::plugin::Language;
+use crate::report::Reporter;
 
+const PYTHON_ENTRY: &str = include_str!("../../templates/python/weft_entry.py");
+const JS_ENTRY: &str = include_str!("../../templates/js/weft-entry.js");
+const BUNDLING: &str = include_str!("../../templates/js/bundling.mjs");
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 const INSTALL_RUST: &str = "get Rust from https://rustup.rs, then run: rustup target add wasm32-unknown-unknown";
 
@@ -30,7 +36,7 @@ pub fn is_stale(file: &Path) -> bool {
 }
 
 /// Returns the plugin's file. A build that fails leaves the earlier one as it was.
-pub fn build(folder: &Path) -> Result<PathBuf> {
+pub fn build(folder: &Path, reporter: &Reporter) -> Result<PathBuf> {
     let output = output_of(folder)?;
     let language = Language::of(folder).ok_or_else(|| {
         Error::invalid(format!("{} has no Cargo.toml, plugin.py, plugin.js or go.mod", folder.display()))
@@ -45,40 +51,57 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
         .tempdir_in(folder)
         .with_context(|| format!("cannot write in {}", folder.display()))?;
     let draft = scratch.path().join("plugin.wasm");
-    let tool = |program: &Path, arguments: &str| {
-        let mut command = Command::new(program);
-        command.args(arguments.split(' ')).arg(&draft).current_dir(folder).stdout(io::stderr());
-        command
-    };
-    let local = |path: &str, name: &str| {
-        Some(folder.join(path).join(name)).filter(|program| program.exists()).unwrap_or_else(|| name.into())
-    };
+    let world = || World::of(folder, language, scratch.path(), reporter);
     match language {
         Language::Rust => _ = std::fs::copy(build_rust(folder)?, &draft)?,
-        Language::Python => {
-            let mut command = tool(&local(".venv/bin", "componentize-py"), "-d wit -w plugin componentize plugin -o");
-            run(command.env("PYTHONDONTWRITEBYTECODE", "1"), "run: pip install 'componentize-py==0.25.*'")?;
-        }
-        Language::Js => {
-            let arguments =
-                "componentize plugin.js --bundle --wit wit --world-name plugin --disable http fetch-event --out";
-            let bundling = scratch.path().join("bundling.mjs");
-            std::fs::write(&bundling, "export default { external: [/^weft:/] };\n")?;
-            run(
-                tool(&local("node_modules/.bin", "jco"), arguments).arg("--bundle-config").arg(bundling),
-                &format!("run this in {}: npm install", folder.display()),
-            )?;
-        }
-        Language::Go => {
-            let mut command = tool(Path::new("go"), "build -trimpath -buildvcs=false -ldflags=-s -o");
-            run(
-                command.env("GOOS", "wasip1").env("GOARCH", "wasm"),
-                "get Go from https://go.dev/dl, or run: conda install -c conda-forge go-nocgo",
-            )?;
-        }
+        Language::Python => build_python(folder, &world()?, scratch.path(), &draft)?,
+        Language::Js => build_js(folder, &world()?, scratch.path(), &draft)?,
+        Language::Go => build_go(folder, &draft)?,
     }
     std::fs::rename(&draft, &output).with_context(|| format!("cannot write {}", output.display()))?;
     Ok(output)
+}
+
+fn build_python(folder: &Path, world: &World, scratch: &Path, draft: &Path) -> Result<()> {
+    let mut command = tool(folder, ".venv/bin", "componentize-py");
+    command.arg("-d").arg(&world.wit).args(["-w", world.name(), "componentize"]);
+    if world.has_hooks {
+        let entry = scratch.join("entry");
+        write(&entry.join("weft_entry.py"), PYTHON_ENTRY)?;
+        command.args(["weft_entry", "-p", ".", "-p"]).arg(entry);
+    } else {
+        command.arg("plugin");
+    }
+    command.arg("-o").arg(draft).env("PYTHONDONTWRITEBYTECODE", "1");
+    run(&mut command, "run: pip install 'componentize-py==0.25.*'").map(drop)
+}
+
+fn build_js(folder: &Path, world: &World, scratch: &Path, draft: &Path) -> Result<()> {
+    let (bundling, entry) = (scratch.join("bundling.mjs"), scratch.join("weft-entry.js"));
+    // In a JavaScript replacement, `$&` is the text that matched.
+    let version = world.version.as_ref().map_or("$&".into(), |version| format!("@{version}"));
+    write(&bundling, &BUNDLING.replace("@wit-version", &version))?;
+    write(&entry, JS_ENTRY)?;
+    let mut command = tool(folder, "node_modules/.bin", "jco");
+    command.arg("componentize").arg(if world.has_hooks { &entry } else { Path::new("plugin.js") });
+    command.args(["--bundle", "--world-name", world.name(), "--disable", "http", "fetch-event"]);
+    command.arg("--wit").arg(&world.wit).arg("--out").arg(draft).arg("--bundle-config").arg(bundling);
+    run(&mut command, &format!("run this in {}: npm install", folder.display())).map(drop)
+}
+
+fn build_go(folder: &Path, draft: &Path) -> Result<()> {
+    let mut command = Command::new("go");
+    command.args(["build", "-trimpath", "-buildvcs=false", "-ldflags=-s", "-o"]).arg(draft);
+    command.current_dir(folder).stdout(io::stderr()).env("GOOS", "wasip1").env("GOARCH", "wasm");
+    run(&mut command, "get Go from https://go.dev/dl, or run: conda install -c conda-forge go-nocgo").map(drop)
+}
+
+/// A build tool from the folder's own `bin`, or else from PATH.
+fn tool(folder: &Path, bin: &str, name: &str) -> Command {
+    let local = folder.join(bin).join(name);
+    let mut command = Command::new(if local.exists() { local } else { name.into() });
+    command.current_dir(folder).stdout(io::stderr());
+    command
 }
 
 fn build_rust(folder: &Path) -> Result<PathBuf> {

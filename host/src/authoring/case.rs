@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::plugin_file;
+use super::offline_plan::Operation;
+use super::{Hook, plugin_file};
 use crate::error::Error;
 use crate::manifest::{self, ConfigFile, Object};
 use crate::pipeline::{self, Live, Place, RunOptions, Select, Step, StepSpec, byte_count, duration};
@@ -18,10 +19,14 @@ use crate::report::Reporter;
 
 pub const INPUT: &str = "input.yaml";
 pub const EXPECTED: &str = "expected.yaml";
+const EXPECTED_READINESS: &str = "expected-readiness.yaml";
+const EXPECTED_PLAN: &str = "expected-plan.yaml";
+/// The files that say what a case expects. It has one of them.
+pub const RESULTS: [&str; 4] = [EXPECTED, EXPECTED_READINESS, EXPECTED_PLAN, ERROR];
 pub const ERROR: &str = "error.txt";
 pub const WARNINGS: &str = "warnings.txt";
-const LIVE: &str = "live.yaml";
-const STEP: &str = "step.yaml";
+pub const LIVE: &str = "live.yaml";
+pub const STEP: &str = "step.yaml";
 
 /// How a test case runs its plugin.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -30,6 +35,10 @@ const STEP: &str = "step.yaml";
 pub struct CaseFile {
     /// A built-in, or a path from this folder. By default, the nearest plugin or pipeline above it.
     plugin: Option<String>,
+    /// The hook that the case is about. Without it, the case is about what the plugin does to objects.
+    hook: Option<Hook>,
+    /// For a review, what the plan does. By default `upgrade` if live.yaml has objects, and otherwise `install`.
+    operation: Option<Operation>,
     /// The plugin's own settings.
     config: Option<Value>,
     select: Option<Select>,
@@ -42,6 +51,8 @@ pub struct CaseFile {
     #[serde(default, deserialize_with = "byte_count")]
     #[schemars(with = "Option<String>")]
     memory: Option<usize>,
+    /// Runs it as a live step, which may keep fields.
+    live: Option<bool>,
     /// The namespace of objects that name none.
     namespace: Option<String>,
     /// The name of the release.
@@ -74,16 +85,24 @@ pub fn find(root: &Path) -> Result<Vec<PathBuf>> {
     let mut folders = Vec::new();
     for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_source) {
         let folder = entry.with_context(|| format!("cannot read {}", root.display()))?.into_path();
-        if [INPUT, "input.yml", EXPECTED, ERROR].iter().any(|file| folder.join(file).is_file()) {
+        if [INPUT, "input.yml"].iter().chain(&RESULTS).any(|file| folder.join(file).is_file()) {
             folders.push(folder);
         }
     }
     Ok(folders)
 }
 
+fn expected_by(hook: Option<Hook>) -> &'static str {
+    match hook {
+        None => EXPECTED,
+        Some(Hook::Readiness) => EXPECTED_READINESS,
+        Some(Hook::Review) => EXPECTED_PLAN,
+    }
+}
+
 impl Case {
     pub fn read(folder: &Path, reporter: &Reporter) -> Result<Self> {
-        for name in [INPUT, EXPECTED, LIVE, STEP] {
+        for name in [INPUT, EXPECTED, EXPECTED_READINESS, EXPECTED_PLAN, LIVE, STEP] {
             let misnamed = folder.join(name).with_extension("yml");
             ensure!(
                 !misnamed.exists(),
@@ -96,11 +115,52 @@ impl Case {
             let file = ConfigFile::read(&folder.join(STEP), reporter)?;
             (case.file, case.place) = (file.deserialize()?, Place(Some((file.origin, String::new()))));
         }
+        case.check_hook()?;
         Ok(case)
     }
 
+    /// Refuses whatever would be ignored because it belongs to another kind of case.
+    fn check_hook(&self) -> Result<()> {
+        if self.file.operation.is_some() && self.hook() != Some(Hook::Review) {
+            let problem = Error::invalid("only a review case has an `operation`").advise("set `hook: review`");
+            return Err(self.place.error("/operation", problem));
+        }
+        for other in [None, Some(Hook::Readiness), Some(Hook::Review)].into_iter().filter(|hook| *hook != self.hook()) {
+            let (file, step) = (self.folder.join(expected_by(other)), self.folder.join(STEP));
+            let remedy = other.map_or("remove `hook` from".into(), |hook| format!("set `hook: {hook}` in"));
+            ensure!(
+                !file.exists(),
+                Error::invalid(format!("{} would be ignored", file.display()))
+                    .advise(format!("delete it, or {remedy} {}", step.display()))
+            );
+        }
+        Ok(())
+    }
+
+    pub fn hook(&self) -> Option<Hook> {
+        self.file.hook
+    }
+
+    pub fn operation(&self) -> Option<Operation> {
+        self.file.operation
+    }
+
+    /// The name of the file that holds its result, if it is meant to succeed.
+    pub fn expected(&self) -> &'static str {
+        expected_by(self.hook())
+    }
+
     pub fn input(&self, reporter: &Reporter) -> Result<Vec<Object>> {
-        manifest::read(&[self.folder.join(INPUT)], reporter)
+        let paths = [self.folder.join(INPUT)];
+        match self.hook() {
+            Some(Hook::Readiness) => manifest::read_live(&paths, reporter),
+            _ => manifest::read(&paths, reporter),
+        }
+    }
+
+    pub fn live_objects(&self, reporter: &Reporter) -> Result<Vec<Object>> {
+        let live = self.folder.join(LIVE);
+        if live.exists() { manifest::read_live(&[live], reporter) } else { Ok(Vec::new()) }
     }
 
     pub fn options(&self, reporter: &Reporter) -> Result<RunOptions> {
@@ -126,8 +186,9 @@ impl Case {
             Some(file) if file.exists() => self.step(None, Path::new(".").join(file).display().to_string()),
             Some(name) => self.step(None, name.display().to_string()),
             None => {
-                let CaseFile { config, select, allow, timeout, memory, .. } = &self.file;
-                if config.is_some() || select.is_some() || allow.is_some() || timeout.is_some() || memory.is_some() {
+                let CaseFile { config, select, allow, timeout, memory, live, .. } = &self.file;
+                let has_limits = timeout.is_some() || memory.is_some();
+                if config.is_some() || select.is_some() || allow.is_some() || has_limits || live.is_some() {
                     let problem = Error::invalid(format!(
                         "this case runs the whole pipeline of {}, whose steps have their own settings",
                         found.display()
@@ -141,7 +202,7 @@ impl Case {
     }
 
     fn step(&self, directory: Option<&Path>, plugin: String) -> Result<Tested> {
-        let CaseFile { config, select, allow, timeout, memory, .. } = &self.file;
+        let CaseFile { config, select, allow, timeout, memory, live, .. } = &self.file;
         let spec = StepSpec {
             plugin,
             config: config.clone(),
@@ -149,6 +210,7 @@ impl Case {
             allow: allow.clone(),
             timeout: *timeout,
             memory: *memory,
+            is_live: *live,
             ..StepSpec::default()
         };
         Ok(Tested::Plugin(pipeline::lone_step(directory, spec, self.place.clone())?.into()))

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
+use super::Hook;
 use crate::error::Error;
 use crate::manifest::check_dns_label;
 use crate::plugin::Language;
@@ -17,14 +18,59 @@ macro_rules! files {
     };
 }
 
-const WIT: Files = files!(".": "wit/plugin.wit");
-const COMMON: Files = files!("templates/common": "README.md", "tests/adds-the-label/input.yaml", "tests/adds-the-label/step.yaml", "tests/adds-the-label/expected.yaml");
+pub(super) const WIT: (&str, &str) = ("wit/plugin.wit", include_str!("../../wit/plugin.wit"));
+const README: Files = files!("templates/common": "README.md");
 const SDK: Files = files!("templates": "sdk/src/cluster.rs", "sdk/src/context.rs", "sdk/src/error.rs", "sdk/src/glue.rs", "sdk/src/lib.rs", "sdk/src/metadata.rs", "sdk/src/needs.rs", "sdk/src/object.rs", "sdk/src/pointer.rs", "sdk/src/quantity.rs", "sdk/src/readiness.rs", "sdk/src/review.rs", "sdk/src/snapshot.rs", "sdk/src/system.rs");
 const IGNORED: &str = "*.wasm\n__pycache__/\nnode_modules/\ntarget/\n";
+
+/// What a new plugin does.
+struct Example {
+    /// Main sources, which replace those of [`Language::own_files`].
+    sources: Files,
+    cases: Files,
+    summary: &'static str,
+    /// A command that shows it at work.
+    trial: &'static str,
+}
+
+impl Example {
+    fn of(hook: Option<Hook>) -> Self {
+        match hook {
+            None => Self {
+                sources: &[],
+                cases: files!("templates/common": "tests/adds-the-label/input.yaml", "tests/adds-the-label/step.yaml",
+                    "tests/adds-the-label/expected.yaml"),
+                summary: "Gives every object a label, unless it has that one",
+                trial: "weft render -f tests/adds-the-label/input.yaml --plugins . --explain",
+            },
+            Some(Hook::Readiness) => Self {
+                sources: files!("templates/readiness": "src/lib.rs", "plugin.py", "plugin.js"),
+                cases: files!("templates/readiness": "tests/judges-the-phase/input.yaml",
+                    "tests/judges-the-phase/step.yaml", "tests/judges-the-phase/expected-readiness.yaml"),
+                summary: "Waits for a Backup until its phase is Completed",
+                trial: "weft readiness -f tests/judges-the-phase/input.yaml --plugins .",
+            },
+            Some(Hook::Review) => Self {
+                sources: files!("templates/review": "src/lib.rs", "plugin.py", "plugin.js"),
+                cases: files!("templates/review": "tests/allows-what-runs-already/input.yaml",
+                    "tests/allows-what-runs-already/live.yaml", "tests/allows-what-runs-already/step.yaml",
+                    "tests/allows-what-runs-already/expected-plan.yaml", "tests/refuses-another-registry/input.yaml",
+                    "tests/refuses-another-registry/step.yaml", "tests/refuses-another-registry/error.txt"),
+                summary: "Refuses a plan that brings in an image from another registry",
+                trial: "weft plan trial -f tests/refuses-another-registry/input.yaml --plugins .   # needs a cluster",
+            },
+        }
+    }
+}
 
 impl Language {
     pub(super) fn source(self) -> &'static str {
         self.own_files()[0].0
+    }
+
+    /// The helper library's file, in a language other than Rust.
+    pub(super) fn helper(self) -> &'static str {
+        self.helpers()[0].0
     }
 
     /// The files that the plugin's author edits, with the main source first.
@@ -51,7 +97,7 @@ impl Language {
 
     /// Writes the WIT and the helper into a folder that lacks them, so that they need not be committed.
     pub(super) fn supply(self, folder: &Path) -> Result<()> {
-        let missing = self.helpers().iter().chain(WIT).filter(|(path, _)| !folder.join(path).exists());
+        let missing = self.helpers().iter().chain(&[WIT]).filter(|(path, _)| !folder.join(path).exists());
         // Point the Rust SDK at the `wit` folder of the plugin, so that it needs no copy of its own.
         let relocated = |text: &str| text.replace("        world: ", "        path: \"../wit\",\n        world: ");
         missing.into_iter().try_for_each(|(path, text)| write(&folder.join(path), &relocated(text)))
@@ -60,7 +106,13 @@ impl Language {
 
 /// Creates a plugin named after `folder`. The files are written elsewhere and moved into place, so a failure leaves no
 /// partial plugin.
-pub fn scaffold(folder: &Path, language: Language) -> Result<()> {
+pub fn scaffold(folder: &Path, language: Language, hook: Option<Hook>) -> Result<()> {
+    if let (Language::Go, Some(hook)) = (language, hook) {
+        bail!(
+            Error::invalid(format!("a Go plugin is a WASI command, which cannot have a {hook} hook"))
+                .advise("choose `--lang rust`, `--lang python` or `--lang js`")
+        );
+    }
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     check_dns_label("plugin name", &name, 63)?;
     ensure!(
@@ -76,8 +128,11 @@ pub fn scaffold(folder: &Path, language: Language) -> Result<()> {
         fs::create_dir_all(parent)?;
         let scratch = tempfile::tempdir_in(parent)?;
         let draft = scratch.path().join(&*name);
-        for (path, text) in language.own_files().iter().chain(COMMON).chain(&[(".gitignore", IGNORED)]) {
-            let text = text.replace("plugin-name", &name).replace("plugin-source", language.source());
+        let Example { sources, cases, summary, trial } = Example::of(hook);
+        let own = language.own_files().iter().map(|own| sources.iter().find(|(path, _)| *path == own.0).unwrap_or(own));
+        for (path, text) in own.chain(README).chain(cases).chain(&[(".gitignore", IGNORED)]) {
+            let text = text.replace("plugin-summary", summary).replace("plugin-trial", trial);
+            let text = text.replace("plugin-source", language.source()).replace("plugin-name", &name);
             write(&draft.join(path.trim_end_matches(".in")), &text)?;
         }
         language.supply(&draft)?;
@@ -86,7 +141,7 @@ pub fn scaffold(folder: &Path, language: Language) -> Result<()> {
     make().with_context(|| format!("cannot make {}", folder.display()))
 }
 
-fn write(path: &Path, text: &str) -> Result<()> {
+pub(super) fn write(path: &Path, text: &str) -> Result<()> {
     path.parent()
         .map_or(Ok(()), fs::create_dir_all)
         .and_then(|()| fs::write(path, text))

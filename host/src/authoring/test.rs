@@ -1,18 +1,17 @@
 //! Runs test cases, and compares what comes out with what they expect.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use parking_lot::Mutex;
-use similar::TextDiff;
 
-use super::Check;
-use super::case::{self, Case, ERROR, EXPECTED, INPUT, Tested, WARNINGS};
+use super::case::{self, Case, ERROR, EXPECTED, INPUT, RESULTS, STEP, Tested, WARNINGS};
+use super::expected::{Output, check_phrases, compare};
+use super::hook_case::HookCase;
+use super::{Check, Hook};
 use crate::error::Error;
-use crate::manifest::{self, Object};
 use crate::pipeline::{LoadOptions, Pipeline};
 use crate::plugin::Runtime;
 use crate::report::{Event, Reporter};
@@ -47,7 +46,7 @@ pub async fn test(
                 tested_files.extend(step.code.path().map(Path::to_path_buf));
             }
             let updated = matches!(result, Ok(true));
-            let file = [EXPECTED, ERROR]
+            let file = RESULTS
                 .map(|file| folder.join(file))
                 .into_iter()
                 .find(|file| file.exists())
@@ -88,6 +87,7 @@ async fn run_case(
     });
     let case = Case::read(folder, &reporter)?;
     let (input, options, tested) = (case.input(&reporter)?, case.options(&reporter)?, case.tested(chosen)?);
+    let is_lone = matches!(tested, Tested::Plugin(_));
     let pipeline = match tested {
         Tested::Pipeline(directory) => Ok(Pipeline::load_with(Some(&directory), loading, outer).await?),
         Tested::Plugin(step) => {
@@ -96,12 +96,22 @@ async fn run_case(
             Pipeline::of_steps(vec![*step], None, &reporter).await
         }
     };
-    let result = async { Ok(pipeline?.run(input, &options, &reporter).await?.into_objects()) }.await;
+    let result = match (case.hook(), pipeline) {
+        (Some(hook), pipeline) => {
+            let hook_case = HookCase { case: &case, pipeline: &pipeline?, is_lone, reporter: &reporter };
+            hook_case.run(hook, input, options).await.map_err(|error| reporter.redact_error(error))?
+        }
+        (None, Ok(pipeline)) => {
+            check_sees_objects(&pipeline)?;
+            pipeline.run(input, &options, &reporter).await.map(|rendered| Output::Objects(rendered.into_objects()))
+        }
+        (None, Err(error)) => Err(error),
+    };
     // Strip the case's folder from messages, so that they do not depend on the working directory.
     let local = |text: &str| text.replace(&folder.join("").display().to_string(), "");
     let (result, messages) =
         (result.map_err(|error: anyhow::Error| local(&format!("{error:#}"))), local(&messages.lock().join("\n")));
-    let compared = compare(folder, result, update, &reporter).and_then(|updated| {
+    let compared = compare(&case, result, update, &reporter).and_then(|updated| {
         let warnings = folder.join(WARNINGS);
         if warnings.exists() {
             check_phrases(&warnings, &messages, "what the plugin reported").map(|()| updated)
@@ -115,66 +125,14 @@ async fn run_case(
     })
 }
 
-fn compare(folder: &Path, result: Result<Vec<Object>, String>, update: bool, reporter: &Reporter) -> Result<bool> {
-    let (expected, error) = (folder.join(EXPECTED), folder.join(ERROR));
-    let (file, verdict, text) = match (result, expected.exists(), error.exists()) {
-        (_, true, true) => bail!(Error::invalid(format!("it has both {EXPECTED} and {ERROR}")).advise("keep one")),
-        (Ok(_), _, true) => bail!(
-            Error::invalid(format!("it succeeded, but {ERROR} expects it to fail"))
-                .advise("if that is right now, delete the file and run with `--update`")
+/// A built-in plugin that is only a hook would pass its input through without having run.
+fn check_sees_objects(pipeline: &Pipeline) -> Result<()> {
+    let [step] = pipeline.steps() else { return Ok(()) };
+    match Hook::ALL.into_iter().find(|hook| step.phase == hook.role()) {
+        Some(hook) => bail!(
+            Error::invalid(format!("`{}` edits no object, so this case would not run it", step.name))
+                .advise(format!("set `hook: {hook}` in its {STEP}"))
         ),
-        (Err(message), true, _) => bail!("{message}"),
-        (Ok(objects), ..) => (&expected, check_objects(&expected, &objects, reporter), manifest::to_yaml(&objects)),
-        (Err(message), ..) => (
-            &error,
-            check_phrases(&error, &message, "the error"),
-            format!("{}\n", message.lines().next().unwrap_or_default()),
-        ),
-    };
-    if verdict.is_ok() || !update {
-        ensure!(
-            file.exists(),
-            Error::invalid(format!("it has neither {EXPECTED} nor {ERROR}")).advise("`--update` writes one")
-        );
-        return verdict.map(|()| false);
-    }
-    fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))?;
-    Ok(true)
-}
-
-/// Compares the objects as parsed values, so formatting and key order do not matter.
-fn check_objects(file: &Path, actual: &[Object], reporter: &Reporter) -> Result<()> {
-    let expected = manifest::read(&[file], reporter)?;
-    if expected.iter().map(Object::value).eq(actual.iter().map(Object::value)) {
-        return Ok(());
-    }
-    let [expected, actual] = [&expected, actual].map(|objects| {
-        let mut objects = objects.to_vec();
-        for object in &mut objects {
-            object.value.sort_all_objects();
-        }
-        manifest::to_yaml(&objects)
-    });
-    let diff = TextDiff::from_lines(&expected, &actual).unified_diff().header(EXPECTED, "the output").to_string();
-    bail!(
-        Error::invalid(format!("the output differs\n{}", diff.strip_suffix('\n').unwrap_or(&diff)))
-            .advise("if the output is right, run with `--update`")
-    )
-}
-
-/// Each line of the file has to be somewhere in the text.
-fn check_phrases(file: &Path, text: &str, what: &str) -> Result<()> {
-    let (name, bytes) = (
-        file.file_name().unwrap_or_default().display(),
-        fs::read(file).with_context(|| format!("cannot read {}", file.display()))?,
-    );
-    let phrases = encoding_rs::UTF_8.decode(&bytes).0;
-    ensure!(
-        !phrases.trim().is_empty(),
-        Error::invalid(format!("{name} is empty, so anything would pass")).advise("put a part of the message in it")
-    );
-    match phrases.lines().map(str::trim).find(|phrase| !text.contains(phrase)) {
-        Some(phrase) => bail!("{name} expects `{phrase}`, but {what} is:\n{text}"),
         None => Ok(()),
     }
 }

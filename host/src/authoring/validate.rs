@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::behaviour::{self, Inputs};
 use super::case::{self, Case, ERROR, Tested};
-use super::{Check, plugin_file, samples, unrestricted_step};
+use super::{Check, Hook, hook_behaviour, plugin_file, samples, unrestricted_step};
 use crate::error::Error;
 use crate::manifest::Object;
 use crate::pipeline::{self, LoadOptions, Pipeline, RunOptions, Select, Step};
@@ -18,6 +18,20 @@ struct Subject {
     label: String,
     step: Step,
     inputs: Vec<Inputs>,
+    /// The inputs for its readiness hook alone. Their objects may share names.
+    live_inputs: Vec<Inputs>,
+}
+
+impl Subject {
+    fn new(label: String, step: Step) -> Self {
+        Self { label, step, inputs: Vec::new(), live_inputs: Vec::new() }
+    }
+
+    fn add_case(&mut self, case: &Case, reporter: &Reporter) -> Result<()> {
+        let inputs = Inputs { objects: case.input(reporter)?, options: case.options(reporter)?, is_selected: true };
+        if case.hook() == Some(Hook::Readiness) { &mut self.live_inputs } else { &mut self.inputs }.push(inputs);
+        Ok(())
+    }
 }
 
 /// Validates each path, which is a plugin or a plugin directory. `own` are the user's objects, which each plugin is run
@@ -67,28 +81,33 @@ pub async fn validate(
 }
 
 /// One subject for each distinct config and `allow` among the plugin's test cases. Cases that expect an error are
-/// skipped. If no case is left, the plugin is validated with an empty config.
+/// skipped, apart from the config of one about a hook, which has to be sound for the hook to run. If no case is left,
+/// the plugin is validated with an empty config.
 fn of_plugin(file: &Path, reporter: &Reporter) -> Result<Vec<Subject>> {
     let (label, bare) = (file.display().to_string(), unrestricted_step(file)?);
     let tests = file.with_file_name("tests");
     let mut subjects: Vec<Subject> = Vec::new();
     for folder in if tests.is_dir() { case::find(&tests)? } else { Vec::new() } {
         let case = Case::read(&folder, reporter)?;
-        let Ok(Tested::Plugin(step)) = case.tested(None) else { continue };
-        if step.sha256 != bare.sha256 || folder.join(ERROR).exists() {
+        let Ok(Tested::Plugin(mut step)) = case.tested(None) else { continue };
+        let is_meant_to_fail = folder.join(ERROR).exists();
+        if step.sha256 != bare.sha256 || is_meant_to_fail && case.hook().is_none() {
             continue;
         }
-        let inputs = Inputs { objects: case.input(reporter)?, options: case.options(reporter)?, is_selected: true };
-        match subjects.iter_mut().find(|subject| subject.step.recorded() == step.recorded()) {
-            Some(same) => same.inputs.push(inputs),
-            None => {
-                let label = format!("{label}, as in {}", folder.file_name().unwrap_or_default().display());
-                subjects.push(Subject { label, step: *step, inputs: vec![inputs] });
-            }
+        // A case about a hook has no reason to say `live: true`.
+        step.may_keep = true;
+        let index =
+            subjects.iter().position(|subject| subject.step.recorded() == step.recorded()).unwrap_or_else(|| {
+                let name = folder.file_name().unwrap_or_default().display();
+                subjects.push(Subject::new(format!("{label}, as in {name}"), *step));
+                subjects.len() - 1
+            });
+        if !is_meant_to_fail {
+            subjects[index].add_case(&case, reporter)?;
         }
     }
     if subjects.is_empty() {
-        subjects.push(Subject { label, step: bare, inputs: Vec::new() });
+        subjects.push(Subject::new(label, bare));
     }
     Ok(subjects)
 }
@@ -102,15 +121,14 @@ async fn of_directory(
     let (label, file) = (directory.display().to_string(), directory.join(pipeline::FILE_NAME));
     let loaded = Pipeline::load_with(Some(directory), loading, reporter).await;
     let listed = loaded.iter().flat_map(Pipeline::steps).filter(|step| !step.is_standard());
-    let subjects = listed
-        .map(|step| Subject { label: format!("{label}, step `{}`", step.name), step: step.clone(), inputs: Vec::new() })
-        .collect();
+    let subjects = listed.map(|step| Subject::new(format!("{label}, step `{}`", step.name), step.clone())).collect();
     checks.push(Check::new(&label, "pipeline", if file.exists() { &file } else { directory }, loaded.map(drop)));
     Ok(subjects)
 }
 
 /// Runs the checks of one subject in order, and skips those that depend on a failed one.
-async fn check(Subject { step, inputs, .. }: &Subject, reporter: &Reporter) -> Result<Vec<(&'static str, Result<()>)>> {
+async fn check(subject: &Subject, reporter: &Reporter) -> Result<Vec<(&'static str, Result<()>)>> {
+    let Subject { step, inputs, live_inputs, .. } = subject;
     let plugin = match step.load(reporter).await {
         Ok(plugin) => plugin,
         Err(error) => return Ok(vec![("interface", Err(error))]),
@@ -136,6 +154,8 @@ async fn check(Subject { step, inputs, .. }: &Subject, reporter: &Reporter) -> R
     let all: Vec<&Inputs> = inputs.iter().chain(&samples).collect();
     let steps = [&widened, &step.alone(step.select.clone())];
     results.extend(behaviour::check(steps, ready.generates, &all, &reporter.muted()).await?);
+    let live: Vec<&Inputs> = live_inputs.iter().chain(inputs).collect();
+    results.extend(hook_behaviour::check(&widened, &samples[0], &live, &reporter.muted()).await?);
     Ok(results)
 }
 

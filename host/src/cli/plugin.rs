@@ -10,7 +10,7 @@ use clap::Subcommand;
 
 use super::flags::{Format, Globals};
 use super::{Answer, Console};
-use crate::authoring::{self, Check};
+use crate::authoring::{self, Check, Hook};
 use crate::input::Input;
 use crate::plugin::Language;
 use crate::show::checks::{self, Output};
@@ -25,6 +25,9 @@ pub enum Command {
         /// The language to write it in
         #[arg(long, default_value = "rust")]
         lang: Language,
+        /// Start from this hook, and not from a plugin that edits objects
+        #[arg(long)]
+        hook: Option<Hook>,
     },
     /// Build NAME/NAME.wasm with the language's own tool
     Build {
@@ -70,7 +73,7 @@ pub enum Command {
         #[arg(short, long, value_name = "FORMAT", default_value = "text")]
         output: Format,
     },
-    /// Show a plugin's description, config keys, grants and sha256
+    /// Show a plugin's description, config keys, hooks, grants and sha256
     Inspect {
         /// A plugin file or folder, a built-in's name, or a plugin directory
         path: PathBuf,
@@ -100,11 +103,11 @@ pub async fn run(command: Command, globals: &Globals, console: &Console) -> Resu
     let (reporter, loading) = (console.reporter(), globals.loading());
     let line = |text: String| console.print(&(printable(&text) + "\n"));
     match command {
-        Command::New { name, lang } => {
-            authoring::scaffold(&name, lang)?;
+        Command::New { name, lang, hook } => {
+            authoring::scaffold(&name, lang, hook)?;
             line(format!("Made {0}. Next: weft plugin build {0} && weft plugin test {0}", name.display()))?;
         }
-        Command::Build { dir } => line(authoring::build(&dir)?.display().to_string())?,
+        Command::Build { dir } => line(authoring::build(&dir, &reporter)?.display().to_string())?,
         Command::List { dir, plugins, output } => {
             describe::list(dir.or(plugins).as_deref(), output, &loading, console).await?
         }

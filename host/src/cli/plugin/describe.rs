@@ -6,11 +6,12 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::authoring;
+use crate::authoring::{self, Hook};
 use crate::cli::Console;
 use crate::cli::flags::Format;
 use crate::manifest::fields::Fields;
 use crate::pipeline::{LoadOptions, Pipeline, Step};
+use crate::plugin::Hooks;
 use crate::report::Reporter;
 use crate::show::json::document;
 use crate::show::{self, BOLD, paint, printable};
@@ -22,7 +23,7 @@ pub async fn list(directory: Option<&Path>, output: Format, loading: &LoadOption
         [
             step["name"].text().into(),
             source(step),
-            step["phase"].text().into(),
+            phases(step),
             format!("{:.12}", step["sha256"].text()),
             keys.join(","),
             grants(step),
@@ -60,14 +61,16 @@ async fn of_directory(directory: Option<&Path>, loading: &LoadOptions, reporter:
     futures::future::try_join_all(pipeline.steps().iter().map(|step| describe(step, reporter))).await
 }
 
-/// Describes a step as JSON. Grants depend on the config, so they are null if the plugin cannot be configured, as when
-/// it needs a config and has none.
+/// Describes a step as JSON. Grants and hooks depend on the config, so they are null if the plugin cannot be
+/// configured, as when it needs a config and has none.
 async fn describe(step: &Step, reporter: &Reporter) -> Result<Value> {
-    let interface = step.load(reporter).await?.interface();
+    let plugin = step.load(reporter).await?;
     let ready = match step.ready(reporter).await {
         Err(_) if step.description.initialized() => None,
         ready => Some(ready?),
     };
+    let knows_hooks = ready.is_some() || step.code.path().is_none() || plugin.hooks() == Hooks::default();
+    let hooks = Hook::ALL.map(Hook::role).into_iter().filter(|role| step.has_role(*role));
     let description = step.description.get();
     let schema =
         description.and_then(|description| serde_json::from_str::<Value>(description.config_schema.as_ref()?).ok());
@@ -76,10 +79,11 @@ async fn describe(step: &Step, reporter: &Reporter) -> Result<Value> {
         "plugin": step.plugin,
         "file": step.code.path().map(|path| path.display().to_string()),
         "sha256": step.sha256,
-        "interface": interface,
+        "interface": plugin.interface(),
         "version": description.map(|description| &description.version),
         "summary": description.map(|description| &description.summary),
         "phase": step.phase,
+        "hooks": knows_hooks.then(|| hooks.collect::<Vec<_>>()),
         "kinds": ready.and_then(|ready| ready.select.kinds.as_ref()),
         "grants": ready.map(|ready| &ready.grants),
         "config": step.config,
@@ -89,6 +93,19 @@ async fn describe(step: &Step, reporter: &Reporter) -> Result<Value> {
 
 fn source(step: &Value) -> String {
     step["file"].as_str().map_or_else(|| format!("{} (built in)", step["plugin"].text()), Into::into)
+}
+
+/// The step's phase, and then those in which its hooks are called: `ordinary+review`.
+fn phases(step: &Value) -> String {
+    let hooks = step["hooks"].items().iter().filter(|hook| **hook != step["phase"]);
+    std::iter::once(&step["phase"]).chain(hooks).map(Fields::text).collect::<Vec<_>>().join("+")
+}
+
+fn hooks(step: &Value) -> String {
+    match step["hooks"].as_array() {
+        Some(hooks) => hooks.iter().map(Fields::text).collect::<Vec<_>>().join(", "),
+        None => "depend on its config".into(),
+    }
 }
 
 fn grants(step: &Value) -> String {
@@ -113,6 +130,7 @@ fn details(step: &Value) -> String {
         ("Interface", step["interface"].text().into()),
         ("sha256", step["sha256"].text().into()),
         ("Kinds", kinds),
+        ("Hooks", hooks(step)),
         ("Grants", grants(step)),
     ];
     for (name, value) in facts.iter().filter(|(_, value)| !value.is_empty()) {
