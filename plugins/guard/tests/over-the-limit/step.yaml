@@ -1,0 +1,3 @@
+plugin: guard
+hook: review
+config: {maxDeletions: 50%}

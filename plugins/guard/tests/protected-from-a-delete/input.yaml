@@ -1,0 +1,1 @@
+# A delete leaves no objects.

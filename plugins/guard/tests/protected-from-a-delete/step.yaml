@@ -1,0 +1,5 @@
+plugin: guard
+hook: review
+operation: delete
+config:
+  protect: [{labels: tier=data}]

@@ -1,0 +1,3 @@
+plugin: health
+config:
+  rules: [{kinds: [Backup.example.com], ready: self.status.copies >=}]

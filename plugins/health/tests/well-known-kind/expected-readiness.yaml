@@ -1,0 +1,7 @@
+- object: Certificate/web
+  state: no-status
+- object: Certificate/web
+  state: waiting
+  reason: it has no Ready condition yet
+- object: Certificate/web
+  state: ready

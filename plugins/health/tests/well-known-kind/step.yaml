@@ -1,0 +1,2 @@
+plugin: health
+hook: readiness

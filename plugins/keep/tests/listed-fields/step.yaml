@@ -1,0 +1,4 @@
+plugin: keep
+config:
+  fields:
+    - {kinds: [Deployment.apps], paths: [/spec/replicas]}
