@@ -1,11 +1,12 @@
-//! `weft plugin test` and `validate`, on the probe plugin.
+//! `weft plugin test` and `validate`, on the probe plugins.
 
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::lab::{Lab, Ran};
 use crate::objects::{config_map, secret};
+use crate::tier::probe;
 
 const PROBE: &str = "target/guests/wasm32-unknown-unknown/plugin/probe.wasm";
 
@@ -120,4 +121,79 @@ fn validate_names_unknown_imports_and_borrows_the_cases_configs() {
     lab.weft("plugin validate mark").ok().prints(&["as in sets"]);
     lab.file("mark/tests/sets/step.yaml", "config: {write: [''], do: [{today: /metadata/annotations/day}]}");
     lab.weft("plugin validate mark/mark.wasm").exits(1).prints(&["FAILED  deterministic"]);
+}
+
+/// A plugin's folder, `judge`, that has both hooks.
+fn lab_with_hooks() -> Lab {
+    let lab = Lab::offline();
+    lab.bytes("judge/judge.wasm", &probe("hook-probe"));
+    lab
+}
+
+#[test]
+fn a_readiness_case_holds_what_a_plugin_or_a_pipeline_makes_of_each_object() {
+    let lab = lab_with_hooks();
+    let input = config_map("c, annotations: {verdict: waiting}", "")
+        + &config_map("c", "")
+        + &config_map("c, deletionTimestamp: '2020-01-01T00:00:00Z', annotations: {verdict: ready}", "");
+    let read = |path: &str| fs::read_to_string(lab.path(path)).unwrap().replace("- object: ConfigMap/c\n  ", "");
+    lab.file("judge/tests/a/input.yaml", &input).file("judge/tests/a/step.yaml", "hook: readiness");
+    lab.weft("plugin test judge").exits(1).prints(&["neither expected-readiness.yaml nor error.txt"]);
+    lab.weft("plugin test judge --update").ok();
+    assert_eq!(
+        read("judge/tests/a/expected-readiness.yaml"),
+        "state: waiting\n  reason: the probe waits\nstate: no-opinion\nstate: not-asked\n"
+    );
+    lab.file("judge/tests/a/step.yaml", "hook: readiness\nconfig: {verdict: ready}");
+    lab.weft("plugin test judge").exits(1).prints(&["-  state: no-opinion", "+  state: ready"]);
+
+    lab.pipeline("steps: [{plugin: hook-probe}]");
+    lab.file("p/tests/a/input.yaml", &input).file("p/tests/a/step.yaml", "hook: readiness");
+    lab.weft("plugin test p --update").ok();
+    assert_eq!(
+        read("p/tests/a/expected-readiness.yaml"),
+        "state: waiting\n  reason: the probe waits\n  step: hook-probe\nstate: ready\nstate: waiting\n  reason: it is being deleted\n"
+    );
+}
+
+#[test]
+fn a_review_case_shows_secret_values_only_to_a_step_with_the_grant() {
+    let lab = lab_with_hooks();
+    lab.file("judge/tests/a/input.yaml", secret("s", "k: new-value"))
+        .file("judge/tests/a/live.yaml", secret("s", "k: old-value"));
+    let with_bars = |text: &str| text.chars().flat_map(|c| [c, '|']).collect::<String>();
+    lab.file("judge/tests/a/step.yaml", "hook: review\nconfig: {show: true}");
+    lab.file(
+        "judge/tests/a/warnings.txt",
+        with_bars(r#"Upgrade Update s [[["/data/k","***","***"]],"denied","denied"]"#),
+    );
+    lab.weft("plugin test judge --update").ok();
+    lab.file("judge/tests/a/step.yaml", "hook: review\nconfig: {show: true}\nallow: {secrets: true}");
+    lab.file("judge/tests/a/warnings.txt", with_bars(r#"["/data/k","b2xkLXZhbHVl","bmV3LXZhbHVl"]"#));
+    lab.weft("plugin test judge").ok();
+}
+
+#[test]
+fn validate_tries_the_hooks_and_lets_a_lone_plugin_keep_fields() {
+    let lab = lab_with_hooks();
+    lab.weft("plugin validate judge").ok().prints(&["assess copes", "assess is deterministic", "review copes"]);
+    assert_eq!(lab.weft("plugin inspect judge -o json").ok().json()["hooks"], json!(["readiness", "review"]));
+    for (config, check, phrase) in [
+        ("verdict: panic", "assess copes", "the input (sample"),
+        ("verdict: loop", "assess copes", "step `hook-probe`"),
+        ("misdeed: panic", "review copes", "the plan has no objects"),
+    ] {
+        lab.pipeline(&format!("steps: [{{plugin: hook-probe, timeout: 3s, config: {{{config}}}}}]"));
+        let ran = lab.weft("plugin validate p -o json").exits(1).prints(&[phrase]);
+        assert_eq!(failures(&ran).into_iter().map(|(name, _)| name).collect::<Vec<_>>(), [check]);
+    }
+
+    let lab = lab_with_a_case();
+    lab.file("mark/tests/sets/step.yaml", "config: {write: [/data], do: [{keep: /data}]}");
+    lab.file("mark/tests/sets/live.yaml", config_map("c", "k: v"));
+    lab.file("mark/tests/sets/expected.yaml", config_map("c", "k: v"));
+    lab.weft("plugin validate mark/mark.wasm").ok();
+    lab.weft("plugin test mark").exits(1).prints(&["live: true"]);
+    lab.file("mark/tests/sets/step.yaml", "live: true\nconfig: {write: [/data], do: [{keep: /data}]}");
+    lab.weft("plugin test mark").ok();
 }

@@ -1,5 +1,7 @@
 //! Plugins in each language, built by the language's real tool.
 
+mod hooks;
+
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
@@ -24,7 +26,8 @@ pub const LANGUAGES: [&str; 4] = ["rust", "python", "js", "go"];
 pub static NEW_PLUGINS: LazyLock<NewPlugins> = LazyLock::new(NewPlugins::build);
 
 pub struct NewPlugins {
-    /// Has a new plugin in each language as `p/in-LANGUAGE`, and their compiled code in `cache`.
+    /// Has a new plugin in each language as `p/in-LANGUAGE`, and their compiled code in `cache`. The
+    /// components among them have been given both hooks. `hooks` has the Rust scaffold of each hook.
     pub lab: Lab,
     /// The command that met them first, and so compiled them.
     first_use: Ran,
@@ -39,11 +42,13 @@ impl NewPlugins {
         cleaner.args(["-c", r#"read -r _; rm -rf "$0""#]).arg(lab.path("")).stdin(Stdio::piped());
         let _cleaner = cleaner.spawn().unwrap();
         for language in LANGUAGES {
-            shell(
-                &lab,
-                &format!("weft plugin new p/in-{language} --lang {language}; cd p/in-{language}; weft plugin build"),
-            )
-            .ok();
+            shell(&lab, &format!("weft plugin new p/in-{language} --lang {language}")).ok();
+            hooks::add_to_scaffold(&lab, language);
+            shell(&lab, &format!("cd p/in-{language}; weft plugin build")).ok();
+        }
+        // Every Rust scaffold builds to the same file of the shared target folder, so they must take turns.
+        for hook in ["readiness", "review"] {
+            shell(&lab, &format!("weft plugin new hooks/{hook} --hook {hook}; weft plugin build hooks/{hook}")).ok();
         }
         let first_use = shell(&lab, "weft plugin list p").ok();
         Self { lab, first_use, _cleaner }
@@ -55,8 +60,9 @@ fn a_new_plugin_in_each_language_builds_and_validates() {
     let NewPlugins { lab, first_use, .. } = &*NEW_PLUGINS;
     assert!(first_use.err.contains("compiling the plugin `in-python`"), "{first_use}");
     assert!(!first_use.err.contains("in-rust"));
+    assert_eq!(first_use.out.matches("ordinary+readiness+review").count(), 3, "{first_use}");
     assert_eq!(
-        shell(lab, "weft plugin test p; weft plugin validate p/in-*").ok().prints(&["4 passed", "27 passed"]).err,
+        shell(lab, "weft plugin test p; weft plugin validate p/in-*").ok().prints(&["4 passed", "36 passed"]).err,
         ""
     );
 }
@@ -72,7 +78,7 @@ fn the_examples_pass_their_cases_and_work_together() {
         "in.yaml",
         deployment("web", "app:1", "replicas: 2") + &secret("db, annotations: {example.com/generate: password}", ""),
     );
-    shell(&lab, "weft plugin validate p -f in.yaml; weft plugin test p").ok();
+    shell(&lab, "weft plugin validate p -f in.yaml; weft plugin test p").ok().never_says(&["assess", "review"]);
 
     shell(&lab, "weft apply r -f in.yaml --plugins p --yes")
         .ok()
@@ -98,6 +104,9 @@ def connect():
     with socket.socket() as connection:
         connection.connect(("127.0.0.1", {port}))
 
+def assess(obj):
+    return weft.READY
+
 class Curious(weft.Plugin):
     name, version = "curious", "1"
 
@@ -117,6 +126,7 @@ Interceptor = weft.export(Curious)
     lab.file("curious/plugin.py", source).file("in.yaml", config_map("c", ""));
     let ran = shell(&lab, "export PRIVATE=value; weft plugin build curious; weft render -f in.yaml --plugins .");
     let ran = ran.fails(&["ConfigMap/c", "AttributeError", "plugin.py"]).never_says(&["got"]);
+    let ran = ran.warns(&["`assess` is not a method of the plugin"]);
     assert_eq!(ran.err.matches("[curious] refused").count(), 4);
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err());
