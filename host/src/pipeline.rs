@@ -1,5 +1,6 @@
 //! A pipeline: ordered steps, each a plugin with its config and grants.
 
+mod code;
 mod config;
 mod directory;
 mod file;

@@ -54,7 +54,8 @@ fn each_built_in_plugin_has_a_section_with_an_example() {
     let files: Vec<_> = fs::read_dir(repository("host/builtin")).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!files.is_empty());
     for file in files {
-        let heading = format!("`{}`", file.file_stem().unwrap().display());
+        // The second component of `health` has no name of its own.
+        let heading = format!("`{}`", file.file_stem().unwrap().display()).replace("health-rules", "health");
         assert!(
             blocks.iter().any(|block| block.section == heading && block.language == "sh"),
             "{PAGE} has no section ## {heading} with an example"

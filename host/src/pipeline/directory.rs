@@ -10,10 +10,11 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::LoadOptions;
+use super::code::Code;
 use super::config::suggest;
 use super::file::{PipelineFile, StepSpec};
 use super::standard::{self, LATER_STEPS, LIVE_STEPS, MARKING_STEPS};
-use super::step::{Code, Phase, Place, Step};
+use super::step::{Phase, Place, Step};
 use crate::error::{Error, Switch};
 use crate::manifest::ConfigFile;
 use crate::plugin::{Language, builtin, not_built};

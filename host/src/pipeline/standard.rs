@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::step::Code;
+use super::code::Code;
 use super::{Phase, Place, Step, StepSpec};
 use crate::manifest::fields::Fields;
 use crate::plugin::builtin;

@@ -1,18 +1,16 @@
 //! One step: a plugin with its config, selection, grants and limits.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
+use super::code::Code;
 use super::config;
 use super::file::StepSpec;
 use super::select::Select;
@@ -25,7 +23,6 @@ use crate::plugin::{
 use crate::report::Reporter;
 
 const DEFAULT_LIMITS: Limits = Limits { timeout: Duration::from_secs(30), memory: 256 << 20 };
-const MAX_PLUGIN_BYTES: u64 = 256 << 20;
 
 /// When a step runs. A step of the first three phases may have a hook for each of the last two as well.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -47,13 +44,6 @@ impl Phase {
     pub fn can_refuse(self) -> bool {
         matches!(self, Self::Final | Self::Review)
     }
-}
-
-#[derive(Clone)]
-pub enum Code {
-    BuiltIn(&'static [u8]),
-    /// With its path, or its address in a registry.
-    File(PathBuf, Arc<[u8]>),
 }
 
 /// A file, and the pointer to the step in it; `None` for a step that no file lists.
@@ -109,45 +99,6 @@ pub struct StepReport {
     pub built_in: bool,
     /// How many objects it changed, added or discarded.
     pub changed: usize,
-}
-
-impl AsRef<[u8]> for Code {
-    fn as_ref(&self) -> &[u8] {
-        self.bytes()
-    }
-}
-
-impl Code {
-    pub fn read(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(MAX_PLUGIN_BYTES + 1).read_to_end(&mut bytes));
-        let length = read.with_context(|| format!("cannot read the plugin {}", path.display()))?;
-        ensure!(
-            length as u64 <= MAX_PLUGIN_BYTES,
-            "{} is larger than {} MiB, the limit for a plugin",
-            path.display(),
-            MAX_PLUGIN_BYTES >> 20
-        );
-        Ok(Self::File(path.into(), bytes.into()))
-    }
-
-    pub fn path(&self) -> Option<&Path> {
-        match self {
-            Self::BuiltIn(_) => None,
-            Self::File(path, _) => Some(path),
-        }
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        match self {
-            Self::BuiltIn(bytes) => bytes,
-            Self::File(_, bytes) => bytes,
-        }
-    }
-
-    fn trust(&self) -> Trust {
-        if self.path().is_some() { Trust::User } else { Trust::BuiltIn }
-    }
 }
 
 impl Place {

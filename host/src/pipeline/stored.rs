@@ -8,9 +8,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::code::Code;
 use super::directory::pulled_code;
 use super::standard::{self, LATER_STEPS};
-use super::step::Code;
 use super::{LoadOptions, Phase, Pipeline, Place, Select, Step, StepSpec};
 use crate::error::{Error, Remedy};
 use crate::plugin::Allow;

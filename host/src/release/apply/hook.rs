@@ -133,7 +133,7 @@ async fn delete(run: Run<'_>, hooks: Vec<Goal>) -> Result<()> {
         }
         match prune::delete(run, &id, &resource, &object, Dependents::Deleted).await? {
             Deletion::Spared(_) => continue,
-            Deletion::Going(goal) => run.tracker.until(vec![goal]).await?,
+            Deletion::Going(goal) => run.tracker.until(vec![*goal]).await?,
             Deletion::Gone => {}
         }
         run.progress.lock().deleted_hooks.push(object.uid().into());

@@ -22,7 +22,7 @@ use crate::release::wait::goal::{Aim, Goal};
 pub enum Deletion {
     Gone,
     /// It waits for finalizers, or for a grace period.
-    Going(Goal),
+    Going(Box<Goal>),
     /// It has changed since the plan, and has to stay for this reason.
     Spared(String),
 }
@@ -77,7 +77,7 @@ pub async fn before_recreating(
 ) -> Result<()> {
     match delete(run, id, resource, live, dependents).await? {
         Deletion::Gone => Ok(()),
-        Deletion::Going(goal) => run.tracker.until(vec![goal]).await,
+        Deletion::Going(goal) => run.tracker.until(vec![*goal]).await,
         Deletion::Spared(reason) => Err(Error::new(ErrorKind::Conflict, reason)).cannot("recreate", id),
     }
 }
@@ -91,7 +91,7 @@ pub async fn delete(
     dependents: Dependents,
 ) -> Result<Deletion> {
     let cluster = &run.client.cluster;
-    let going = |object| Deletion::Going(Goal::new(id, resource, Arc::new(object), Aim::Gone));
+    let going = |object| Deletion::Going(Goal::new(id, resource, Arc::new(object), Aim::Gone).into());
     let mut live = planned.clone();
     loop {
         match cluster.delete_with(resource, &live, dependents, WriteMode::Persist).await {
@@ -163,7 +163,7 @@ async fn remove(
         None => delete(run, id, &removal.resource, &removal.live, Dependents::Deleted).await?,
     };
     match deletion {
-        Deletion::Going(goal) => return Ok(Some(goal)),
+        Deletion::Going(goal) => return Ok(Some(*goal)),
         Deletion::Gone => forget(run, id),
         Deletion::Spared(reason) => {
             run.client.reporter.warn(format!("{id} is not deleted after all: {reason}"));

@@ -1,0 +1,58 @@
+//! The Wasm of a step's plugin, and where it came from.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::plugin::Trust;
+
+const MAX_PLUGIN_BYTES: u64 = 256 << 20;
+
+#[derive(Clone)]
+pub enum Code {
+    BuiltIn(&'static [u8]),
+    /// With its path, or its address in a registry.
+    File(PathBuf, Arc<[u8]>),
+}
+
+impl AsRef<[u8]> for Code {
+    fn as_ref(&self) -> &[u8] {
+        self.bytes()
+    }
+}
+
+impl Code {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(MAX_PLUGIN_BYTES + 1).read_to_end(&mut bytes));
+        let length = read.with_context(|| format!("cannot read the plugin {}", path.display()))?;
+        ensure!(
+            length as u64 <= MAX_PLUGIN_BYTES,
+            "{} is larger than {} MiB, the limit for a plugin",
+            path.display(),
+            MAX_PLUGIN_BYTES >> 20
+        );
+        Ok(Self::File(path.into(), bytes.into()))
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::BuiltIn(_) => None,
+            Self::File(path, _) => Some(path),
+        }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::BuiltIn(bytes) => bytes,
+            Self::File(_, bytes) => bytes,
+        }
+    }
+
+    pub(super) fn trust(&self) -> Trust {
+        if self.path().is_some() { Trust::User } else { Trust::BuiltIn }
+    }
+}
