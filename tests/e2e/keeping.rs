@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use crate::lab::Lab;
-use crate::objects::{config_map, dead_webhook, deployment, job, object, secret, service};
+use crate::objects::{config_map, dead_webhook, deployment, gadget, gadget_crd, job, object, secret, service};
 
 const NONE: [&str; 0] = [];
 
@@ -59,6 +59,42 @@ fn a_value_that_the_manifest_blanks_is_blanked() {
 }
 
 #[test]
+fn a_filled_placeholder_outlasts_weft_becoming_its_manager() {
+    let lab = Lab::new();
+    lab.create(
+        &(gadget_crd("users: {type: array, items: {x-kubernetes-preserve-unknown-fields: true}}")
+            + &secret("s", "k: made-by-hand")),
+    );
+    lab.kubectl("wait --for condition=Established crd/gadgets.$NS.test");
+    let input = |users: &str| {
+        let users: String = users.split(' ').map(|user| format!("{{user: {user}, pw: ''}}, ")).collect();
+        gadget("g", &format!("users: [{users}]")) + &secret("s", "k: ''")
+    };
+    let passwords = || {
+        lab.get("gadgets.$NS.test/g")["spec"]["users"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|user| user["pw"].clone())
+            .collect::<Vec<_>>()
+    };
+    lab.apply(&input("a b"), "--adopt").ok();
+    lab.patch(
+        "gadgets.$NS.test/g --field-manager operator",
+        "spec: {users: [{user: a, pw: of-a}, {user: b, pw: of-b}]}",
+    );
+    assert_eq!(lab.actions(&input("a b"), ""), NONE);
+    for (users, expected) in [("c a b", ["", "of-a", "of-b"]), ("b c a", ["of-b", "", "of-a"])] {
+        lab.apply(&input(users), "").ok().never_says(&["warning"]);
+        assert_eq!(passwords(), expected);
+        lab.weft("status r --exit-code").ok();
+    }
+    lab.apply(&input("d c a"), "").ok().warns(&["at /spec/users/0", "nothing of it is kept"]);
+    assert_eq!(passwords(), ["", "", "of-a"]);
+    assert_eq!(lab.get("secret/s")["data"]["k"], "bWFkZS1ieS1oYW5k");
+}
+
+#[test]
 fn a_rollouts_hash_stays_in_a_selector_that_changes() {
     let lab = Lab::new();
     lab.apply(&service("s", "selector: {app: a}"), "").ok();
@@ -93,6 +129,11 @@ fn listed_fields_and_managers_are_set_at_creation_and_then_left() {
     lab.weft("rollback r --yes").ok();
     assert_eq!(data()[1], json!({"size": "large", "own": "v1"}));
     assert_eq!(lab.get("deployment/web")["spec"]["template"]["spec"]["containers"][0]["image"], "app:promoted");
+
+    lab.pipeline("steps: []")
+        .weft("rollback r 2 --plugins p")
+        .warns(&["has the live step `keep`, and this plan does not"]);
+    lab.pipeline(&format!("steps: [{{plugin: keep, config: {{{fields}, managers: [tuner]}}}}]"));
 
     let held = json!([{"manager": "tuner", "fields": ["/data/size"]}]);
     let status = lab.weft("status r -o json").ok().json();

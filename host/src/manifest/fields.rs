@@ -10,6 +10,8 @@ pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
 pub const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 /// Where client-side `kubectl apply` keeps a copy of the whole object.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// Lists, as JSON, the placeholders that someone else filled and that Weft has since become the manager of.
+pub const FILLED: &str = "weft.dev/filled";
 /// The `kind` of a file that `weft plan --out` writes.
 pub const SAVED_PLAN_KIND: &str = "weft.dev/plan";
 

@@ -226,7 +226,12 @@ impl manifests::HostObject for Sandbox {
             manifests::KeepRule::ManagedBy(manager) => KeepRule::ManagedBy(manager),
         };
         let result = self.gate.keep(index, &at, &rule, &live);
-        self.edited(result)
+        for item in result.iter().flatten() {
+            let message = "this item has no key and is like none that is live, so nothing of it is kept".into();
+            let about = Some(self.gate.object(index).subject(item.to_string()));
+            self.output.find(Finding { severity: report::Severity::Warning, message, about })?;
+        }
+        self.edited(result.map(drop))
     }
 
     fn drop(&mut self, object: Resource<Handle>) -> Result<()> {

@@ -134,13 +134,14 @@ impl Gate {
     }
 
     /// The server moves a Secret's `stringData` into its `data`, so that is where its values are kept.
+    /// Returns the list items that it could not find in the live object.
     pub(in crate::plugin) fn keep(
         &mut self,
         index: usize,
         at: &Pointer,
         rule: &KeepRule,
         live: &Value,
-    ) -> Result<(), Refusal> {
+    ) -> Result<Vec<Pointer>, Refusal> {
         let (mut manifest, mut pattern) = (Cow::Borrowed(&self.object(index).value), at.segments().to_vec());
         let is_secret = redact::is_secret(&manifest);
         if is_secret {
@@ -149,7 +150,8 @@ impl Gate {
                 pattern[0] = "data".into();
             }
         }
-        for kept in keep::fields(&manifest, live, &pattern, rule) {
+        let found = keep::fields(&manifest, live, &pattern, rule);
+        for kept in found.kept {
             if is_secret && kept.at.is_within(&["data"]) {
                 let as_text = ["stringData"].into_iter().chain(kept.at.segments()[1..].iter().map(String::as_str));
                 self.write(index, &Pointer::from_segments(as_text), None, false)?;
@@ -157,7 +159,7 @@ impl Gate {
             self.write(index, &kept.at, kept.value.clone(), false)?;
             self.set.entry_mut(index).kept.push(kept);
         }
-        Ok(())
+        Ok(found.unmatched)
     }
 
     /// Makes an edit that the `write` grant allows, and journals it.

@@ -6,17 +6,18 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use crate::error::Error;
-use crate::manifest::fields::{Fields, LAST_APPLIED};
+use crate::manifest::fields::{FILLED, Fields, LAST_APPLIED};
 use crate::manifest::managers::is_leaf;
 use crate::manifest::{Object, Pointer, pod_spec, secret};
 use crate::plugin::Kept;
 use crate::redact;
 use crate::release::id::ReleaseId;
 use crate::release::marks;
+use crate::release::ownership::managed_fields;
 
 /// Annotations that come along in `kubectl get` output, and that others keep up to date.
-const BOOKKEEPING: [&str; 3] =
-    [LAST_APPLIED, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
+const BOOKKEEPING: [&str; 4] =
+    [FILLED, LAST_APPLIED, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
 /// Maps in which `kubectl create` stores a null as an empty string.
 const STRING_MAPS: [&str; 5] = ["labels", "annotations", "data", "stringData", "binaryData"];
 
@@ -83,6 +84,16 @@ pub fn drop_others_fields(body: &mut Value, kept: &[Kept]) {
             }
             place.remove(body);
         }
+    }
+}
+
+/// Lists the filled placeholders that a write makes Weft's, since nothing else would then show that they were filled.
+/// That is no reason for a write by itself.
+pub fn mark_filled_placeholders(body: &mut Value, kept: &[Kept], live: &Value) {
+    let sent: Vec<String> =
+        kept.iter().filter(|kept| kept.is_filled && !kept.is_theirs).map(|kept| kept.at.to_string()).collect();
+    if !sent.is_empty() && (live.annotation(FILLED).is_some() || !managed_fields::differences(live, body).is_empty()) {
+        body.map_mut("metadata").map_mut("annotations")[FILLED] = Value::from(sent).to_string().into();
     }
 }
 

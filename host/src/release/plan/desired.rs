@@ -81,8 +81,9 @@ impl DesiredObject {
             let mut body = prepare(&entry.object, self.schema.as_deref(), release)?;
             if let Some(live) = &live {
                 body::drop_copied_finalizers(&mut body, &self.fresh_body, live);
+                body::drop_others_fields(&mut body, &entry.kept);
+                body::mark_filled_placeholders(&mut body, &entry.kept, live);
             }
-            body::drop_others_fields(&mut body, &entry.kept);
             self.body = Arc::new(body);
         }
         Ok(Self { entry, live, ..self })

@@ -2,15 +2,22 @@ use serde_json::json;
 
 use super::*;
 
-/// Each kept field of a `spec`, as `pointer=value`, with a `!` if it is left to its manager.
+/// Each kept field of a `spec`, as `pointer=value`, with a `!` if it is left to its manager. An item that
+/// cannot be matched is `pointer?`.
 fn kept(manifest: Value, live: Value, managers: &[(&str, Value)], pattern: &str, rule: KeepRule) -> Vec<String> {
     let entry = |(manager, fields): &(&str, Value)| json!({"manager": manager, "operation": "Apply", "fieldsV1": {"f:spec": fields}});
     let live = json!({"metadata": {"managedFields": managers.iter().map(entry).collect::<Value>()}, "spec": live});
     let pattern = Pointer::parse(&format!("/spec{pattern}")).unwrap();
-    let show = |Kept { at, value, is_theirs }: Kept| {
+    let show = |Kept { at, value, is_theirs, .. }: Kept| {
         format!("{}={}{}", &at.to_string()[5..], value.unwrap_or_default(), if is_theirs { "!" } else { "" })
     };
-    fields(&json!({"spec": manifest}), &live, pattern.segments(), &rule).into_iter().map(show).collect()
+    let found = fields(&json!({"spec": manifest}), &live, pattern.segments(), &rule);
+    found
+        .kept
+        .into_iter()
+        .map(show)
+        .chain(found.unmatched.iter().map(|at| format!("{}?", &at.to_string()[5..])))
+        .collect()
 }
 
 #[test]
@@ -50,6 +57,24 @@ fn an_item_is_found_by_its_key_wherever_it_stands() {
         kept(manifest, live, &managers, "", KeepRule::ManagedBy("injector".into())),
         [r#"/hooks/1/ca="of b"!"#, r#"/args=["x"]!"#]
     );
+}
+
+#[test]
+fn an_item_with_no_key_never_gets_anothers_value() {
+    let live = json!({"users": [{"user": "a", "pw": "of a", "default": 1}, {"user": "b", "pw": "of b"}]});
+    let cases: [(&[&str], &[&str]); 4] = [
+        (&["a", "b"], &[r#"/users/0/pw="of a""#, r#"/users/1/pw="of b""#]),
+        (&["new", "b", "a"], &[r#"/users/1/pw="of b""#, r#"/users/2/pw="of a""#]),
+        (&["b", "new"], &[r#"/users/0/pw="of b""#, "/users/1?"]),
+        (&["b"], &[r#"/users/0/pw="of b""#]),
+    ];
+    for (users, expected) in cases {
+        for (value, pattern, rule) in [("", "", KeepRule::Placeholder), ("initial", "/users/*/pw", KeepRule::Always)] {
+            let manifest =
+                json!({"users": users.iter().map(|user| json!({"user": user, "pw": value})).collect::<Value>()});
+            assert_eq!(kept(manifest, live.clone(), &[("operator", json!({"f:users": {}}))], pattern, rule), expected);
+        }
+    }
 }
 
 #[test]

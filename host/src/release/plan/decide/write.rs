@@ -94,10 +94,9 @@ impl<'a, 'p> Decider<'a, 'p> {
             write.hook.as_mut().filter(|hook| !options.adopt && hook.was_an_ordinary_member(live, plan.record))
         {
             (hook.delete_on_success, hook.delete_on_failure) = (false, false);
-            write
-                .change
-                .warnings
-                .push("it was a member before it became a hook, so it is updated and never deleted".into());
+            write.change.warnings.push(
+                "it was a member before it became a hook, so this apply updates it and does not delete it".into(),
+            );
         } else if write.hook.is_some() && !deletion_guard::is_protected(id, live, facts)? {
             return self.rerun_hook(write, live);
         }
