@@ -179,6 +179,7 @@ impl Pipeline {
             set.entry_mut(index).discarded_by = Some(Arc::default());
         }
         check_unique(rendered.set.objects())?;
+        self.warn_of_missed_kinds(rendered.set.objects(), reporter);
         Ok(rendered)
     }
 

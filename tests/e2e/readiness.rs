@@ -153,7 +153,7 @@ fn what_depends_on_a_resource_waits_for_its_operator_even_in_the_same_wave() {
 #[test]
 fn a_packages_hooks_see_only_its_own_objects() {
     let lab = Lab::new();
-    package(&lab, "shop", "components: [{name: own, path: own.yaml}]");
+    package(&lab, "shop", "plugins: ./plugins\ncomponents: [{name: own, path: own.yaml}]");
     lab.file("shop/own.yaml", config_map("own", ""))
         .bytes("shop/plugins/hook-probe.wasm", &crate::tier::probe("hook-probe"));
     let steps = "steps: [{plugin: hook-probe, config: {verdict: waiting, show: true}}]";

@@ -119,11 +119,30 @@ fn a_guard_holds_for_a_rollback_to_before_it_and_for_a_delete() {
     }
     lab.weft("rollback r 1 --yes --skip-review").ok();
     lab.weft("delete r --yes").fails(&["it is protected"]);
+    lab.apply(&config_map("other", ""), "").fails(&["--no-plugins"]);
     lab.pipeline("steps: []")
         .weft("delete r --yes --plugins p")
         .ok()
         .warns(&["has the review step `guard`, and this plan does not"]);
     assert_eq!(lab.config_maps(), [""; 0]);
+}
+
+#[test]
+fn becoming_a_hook_is_no_way_around_a_guard() {
+    let lab = Lab::new();
+    let hook = ", annotations: {helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: hook-succeeded}";
+    let input = |data: &str, job_is: &str, other: &str| {
+        config_map(&format!("data, labels: {{tier: data}}{data}"), "")
+            + &job(&format!("j{job_is}"), "app:1", "")
+            + &config_map(other, "")
+    };
+    lab.pipeline("steps: [{plugin: guard, config: {protect: [{kinds: [Job.batch]}, {labels: tier=data}]}}]");
+    lab.apply(&input("", "", "a"), "--plugins p").ok();
+    let uid = lab.uid("configmap/data");
+    lab.apply(&input("", hook, "b"), "--plugins p").fails(&["Job/", "the plan recreates it"]);
+    lab.apply(&input(hook, "", "b"), "--plugins p").ok().prints(&["it was a member before it became a hook"]);
+    lab.apply(&input(hook, "", "c"), "--plugins p").fails(&["ConfigMap/", "the plan recreates it"]);
+    assert_eq!(lab.uid("configmap/data"), uid);
 }
 
 #[test]

@@ -60,6 +60,14 @@ fn the_rules_of_several_health_steps_add_up_and_come_before_the_built_in_ones() 
 
     lab.pipeline("steps: [{plugin: health, config: {rules: [{kinds: [A.test], ready: 'self.a =='}]}}]");
     lab.run("weft render -f - --plugins p", &config_map("c", "")).fails(&["pipeline.yaml", "step `health`"]);
+    for kind in ["A", "As.test"] {
+        lab.pipeline(&format!("steps: [{{plugin: health, config: {{rules: [{{kinds: [{kind}], ready: 'true'}}]}}}}]"));
+        for command in ["render", "readiness"] {
+            lab.run(&format!("weft {command} -f - --plugins p"), &object("test/v1/A", "x", ""))
+                .ok()
+                .warns(&["did you mean `A.test`"]);
+        }
+    }
     lab.pipeline("without: [health]");
     assert_eq!(
         judged(&lab, &object("test/v1/A", "x", &condition("Reconciling", "True")), "--plugins p"),

@@ -37,6 +37,7 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Ans
         Error::invalid("the input holds no objects")
             .advise("check the path, and that any command which produces it has succeeded")
     );
+    pipeline.warn_of_missed_kinds(objects.iter(), &reporter);
     let options = RunOptions { namespace: globals.namespace.clone(), ..RunOptions::default() };
     let judgements = judge_offline(&pipeline, &objects, &options, &reporter).await?;
     let judged = objects.iter().zip(&judgements);

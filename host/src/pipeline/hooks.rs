@@ -1,14 +1,17 @@
 //! Asks a pipeline's steps whether live objects are ready, and what they make of a plan.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use indexmap::IndexSet;
 use serde_json::Value;
 
+use super::standard::HEALTH;
 use super::step::Ready;
 use super::{Phase, Pipeline, RunOptions, Step};
 use crate::error::Error;
-use crate::manifest::ObjectId;
+use crate::manifest::{GroupKind, Object, ObjectId};
 use crate::plugin::{Opinion, PlannedChange, ReviewedPlan, Set};
 use crate::report::Reporter;
 
@@ -67,6 +70,25 @@ impl Pipeline {
             }
         }
         Ok(opinions)
+    }
+
+    /// Warns of a user's rule whose kind looks like a slip for that of one of the objects. It would never be asked.
+    pub(crate) fn warn_of_missed_kinds<'a>(&self, objects: impl Iterator<Item = &'a Object>, reporter: &Reporter) {
+        let present = LazyCell::new(|| objects.map(|object| &object.id.kind).collect::<IndexSet<_>>());
+        for step in self.steps.iter().filter(|step| step.is_built_in(HEALTH)) {
+            let Some(named) = step.prepared().and_then(|ready| ready.select.kinds.as_ref()) else { continue };
+            for kind in named.iter().filter(|kind| !present.contains(kind)) {
+                let is_meant = |other: &&&GroupKind| {
+                    let spellings = [other.kind().into(), format!("{}s", other.kind())];
+                    !named.contains(other)
+                        && spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(kind.kind()))
+                        && other.group().starts_with(kind.group())
+                };
+                if let Some(meant) = present.iter().find(is_meant) {
+                    reporter.warn(format!("step `{}`: no object is a `{kind}`; did you mean `{meant}`?", step.name));
+                }
+            }
+        }
     }
 
     pub(crate) fn reviews(&self) -> bool {

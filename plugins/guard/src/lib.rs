@@ -27,9 +27,7 @@ impl Plugin for Guard {
 
 impl Review for Guard {
     fn review(&self, plan: &Plan) -> Result<()> {
-        // A hook is deleted for each of its runs.
-        let members: Vec<&Change> = plan.changes.iter().filter(|change| !change.is_hook()).collect();
-        for change in &members {
+        for change in &plan.changes {
             let deed = match change.action() {
                 Action::Delete => "deletes",
                 Action::Recreate => "recreates",
@@ -39,6 +37,7 @@ impl Review for Guard {
                 change.error("", format!("it is protected, and the plan {deed} it"));
             }
         }
+        let members: Vec<&Change> = plan.changes.iter().filter(|change| !change.is_hook()).collect();
         for select in &self.protect {
             select.report_near_misses(&members);
         }
@@ -53,8 +52,10 @@ impl Review for Guard {
 }
 
 impl Guard {
+    /// A hook is recreated for each of its runs, so only an entry that singles it out protects it.
     fn protects(&self, change: &Change) -> Result<bool> {
-        self.protect.iter().try_fold(false, |is_so, select| Ok(is_so || select.matches(change)?))
+        let mut entries = self.protect.iter().filter(|select| !change.is_hook() || select.singles_out());
+        entries.try_fold(false, |is_so, select| Ok(is_so || select.matches(change)?))
     }
 }
 

@@ -20,6 +20,10 @@ impl Select {
         self.labels.iter().try_for_each(|selector| matches_labels(selector, &BTreeMap::new()).map(drop))
     }
 
+    pub fn singles_out(&self) -> bool {
+        self.names.is_some() || self.labels.is_some()
+    }
+
     /// Either the live or the desired labels will do, so that a plan cannot drop a label and its object at once.
     pub fn matches(&self, change: &Change) -> Result<bool> {
         let object = change.identity();

@@ -102,8 +102,8 @@ impl Hook {
         MOMENTS.into_iter().all(|moment| self.runs(moment, Operation::Upgrade) == (moment == Moment::Failure))
     }
 
-    /// Whether the `live` object of an Argo CD hook was applied as an ordinary one, and may be in use. That is so if it
-    /// lacks the annotation, or has outlived a success although its policy says otherwise.
+    /// Whether the `live` object of a hook was applied as an ordinary one, and may be in use. That is so if it lacks the
+    /// annotation, or if it is Argo CD's and has outlived a success although its policy says otherwise.
     pub fn was_an_ordinary_member(&self, live: &Value, record: &Record) -> bool {
         let is_argo_cds = self.events.iter().any(|event| PHASES.iter().any(|(phase, ..)| phase == event));
         let success = record.last_success().map(|success| success.number);
@@ -112,7 +112,7 @@ impl Hook {
         let is_older =
             next_attempt.is_none_or(|attempt| live["metadata"]["creationTimestamp"].text() < attempt.time.as_str());
         let has_outlived = self.delete_on_success && success.is_some() && is_older;
-        is_argo_cds && !matches!(live["kind"].text(), "Job" | "Pod") && (!live.is_hook() || has_outlived)
+        !matches!(live["kind"].text(), "Job" | "Pod") && (!live.is_hook() || is_argo_cds && has_outlived)
     }
 
     pub fn is_skipped(&self) -> bool {

@@ -10,6 +10,7 @@ use super::change_set::{ChangeSet, Write};
 use super::options::Intent;
 use super::target::Target;
 use crate::error::{Error, ErrorKind, Remedy};
+use crate::manifest::fields::Fields;
 use crate::manifest::{FieldChange, split_api_version};
 use crate::pipeline::{Phase, RunOptions};
 use crate::plugin::{PlannedChange, ReviewedPlan};
@@ -52,10 +53,17 @@ pub fn omissions(target: &Target, record: &Record) -> Vec<String> {
         warnings.push(format!("the review is skipped, so these steps have no say: `{}`", skipped.join("`, `")));
     }
     if let Some(latest) = record.latest().filter(|_| target.intent != Intent::Orphan) {
-        for earlier in latest.recipe.stored_steps.iter().filter(|step| step.role == Phase::Review) {
-            if !steps.iter().any(|step| step.role == Phase::Review && step.name == earlier.name) {
+        // Whoever applies has chosen the live steps, but whoever rolls back may not know that they change.
+        let is_rollback = matches!(target.intent, Intent::Rollback(_));
+        for earlier in &latest.recipe.stored_steps {
+            let role = match earlier.role {
+                Phase::Review => "review",
+                Phase::Live if is_rollback => "live",
+                _ => continue,
+            };
+            if !steps.iter().any(|step| step.role == earlier.role && step.name == earlier.name) {
                 warnings.push(format!(
-                    "revision {} has the review step `{}`, and this plan does not",
+                    "revision {} has the {role} step `{}`, and this plan does not",
                     latest.number, earlier.name
                 ));
             }
@@ -93,7 +101,9 @@ fn of_write(Write { desired, change, hook, .. }: &Write) -> PlannedChange {
     };
     let bare = bare(change);
     let secret_fields = change.id.kind.is("Secret").then(|| bare.fields.iter().map(unmasked).collect());
-    PlannedChange { is_hook: hook.is_some(), secret_fields, desired: Some(desired.entry.clone()), live, ..bare }
+    // A member that has only now become a hook is still one to protect.
+    let is_hook = hook.is_some() && desired.live.as_ref().is_none_or(|live| live.is_hook());
+    PlannedChange { is_hook, secret_fields, desired: Some(desired.entry.clone()), live, ..bare }
 }
 
 fn bare(change: &Change) -> PlannedChange {

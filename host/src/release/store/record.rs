@@ -189,6 +189,9 @@ impl Recipe {
         self.stored_steps.retain(|step| !step.role.can_refuse());
         self.stored_steps.extend(latest.stored_steps.iter().filter(|step| step.role.can_refuse()).cloned());
         self.stored_steps.sort_by_key(|step| step.role);
+        // The next apply must not drop them by forgetting the directory.
+        let is_users_check = |step: &StoredStep| step.role.can_refuse() && step.components.is_none();
+        self.uses_plugin_directory |= self.stored_steps.iter().any(is_users_check);
         self.stored_plugins.extend(latest.stored_plugins.clone());
     }
 }
