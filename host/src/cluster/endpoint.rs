@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::Uri;
+use http::{Method, Uri};
+use hyper_rustls::builderstates::WantsProtocols1;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::legacy::connect::{Connect, HttpConnector};
@@ -23,6 +24,9 @@ use crate::error::Error;
 
 /// Lets a watch notice that its server has gone without a word.
 const KEEPALIVE: Duration = Duration::from_secs(30);
+/// The same for reads over HTTP/2, which would otherwise all be tried again on the dead connection.
+const PING_AFTER: Duration = Duration::from_secs(5);
+const PING_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A pool of connections. It takes requests with whole URLs.
 pub type Http = Arc<dyn Fn(http::Request<Body>) -> ResponseFuture + Send + Sync>;
@@ -80,19 +84,19 @@ pub fn connect(config: &Config, identity: Option<&Identity>) -> Result<Http, Err
     tcp.set_nodelay(true);
     tcp.set_keepalive(Some(KEEPALIVE));
     tcp.set_connect_timeout(config.connect_timeout);
-    let Some(proxy) = &config.proxy_url else { return Ok(pool(tls.over(tcp))) };
+    let Some(proxy) = &config.proxy_url else { return Ok(tls.pool(tcp)) };
     if matches!(proxy.scheme_str(), Some("http" | "https")) {
         let mut tunnel = Tunnel::new(proxy.clone(), tls.over(tcp));
         if let Some((user, password)) = login(proxy) {
             tunnel = tunnel.with_auth(basic(&user, &password)?);
         }
-        return Ok(pool(tls.over(tunnel)));
+        return Ok(tls.pool(tunnel));
     }
     let mut socks = SocksV5::new(proxy.clone(), tcp);
     if let Some((user, password)) = login(proxy) {
         socks = socks.with_auth(user, password);
     }
-    Ok(pool(tls.over(socks)))
+    Ok(tls.pool(socks))
 }
 
 struct Tls {
@@ -101,19 +105,40 @@ struct Tls {
 }
 
 impl Tls {
+    fn builder(&self) -> HttpsConnectorBuilder<WantsProtocols1> {
+        let builder = HttpsConnectorBuilder::new().with_tls_config(self.config.clone()).https_or_http();
+        match &self.name {
+            Some(name) => builder.with_server_name_resolver(FixedServerNameResolver::new(name.clone())),
+            None => builder,
+        }
+    }
+
     /// Adds TLS for `https` addresses, and passes others through.
     fn over<C>(&self, connector: C) -> HttpsConnector<C> {
-        let mut builder = HttpsConnectorBuilder::new().with_tls_config(self.config.clone()).https_or_http();
-        if let Some(name) = &self.name {
-            builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name.clone()));
-        }
-        builder.enable_http1().wrap_connector(connector)
+        self.builder().enable_http1().wrap_connector(connector)
+    }
+
+    fn pool<C: Clone>(&self, connector: C) -> Http
+    where
+        HttpsConnector<C>: Connect + Clone + Send + Sync + 'static,
+    {
+        let mut builder = Builder::new(TokioExecutor::new());
+        builder.pool_timer(TokioTimer::new()).timer(TokioTimer::new());
+        builder.http2_keep_alive_interval(PING_AFTER).http2_keep_alive_timeout(PING_TIMEOUT);
+        let shared = builder.build(self.builder().enable_all_versions().wrap_connector(connector.clone()));
+        let separate = builder.build(self.over(connector));
+        Arc::new(move |request| match may_share_a_connection(request.method(), request.uri()) {
+            true => shared.request(request),
+            false => separate.request(request),
+        })
     }
 }
 
-fn pool(connector: impl Connect + Clone + Send + Sync + 'static) -> Http {
-    let client = Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector);
-    Arc::new(move |request| client.request(request))
+/// A handshake costs more than most reads, so they share one connection where the server speaks HTTP/2. Watches would
+/// use up the streams that a server allows on it, and the renewal of a Lease must not queue behind a long list.
+fn may_share_a_connection(method: &Method, uri: &Uri) -> bool {
+    let mut parameters = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    method == Method::GET && !parameters.any(|(name, _)| name == "watch")
 }
 
 fn login(proxy: &Uri) -> Option<(String, String)> {
@@ -126,6 +151,19 @@ fn login(proxy: &Uri) -> Option<(String, String)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_reads_that_end_share_a_connection() {
+        let cases = [
+            (Method::GET, "/api/v1/pods?labelSelector=watch%3Dtrue", true),
+            (Method::GET, "/api/v1/namespaces/watch", true),
+            (Method::GET, "/api/v1/pods?&watch=true&timeoutSeconds=290", false),
+            (Method::PUT, "/apis/coordination.k8s.io/v1/namespaces/a/leases/b", false),
+        ];
+        for (method, uri, expected) in cases {
+            assert_eq!(may_share_a_connection(&method, &uri.parse().unwrap()), expected, "{uri}");
+        }
+    }
 
     #[test]
     fn a_server_is_a_whole_url_or_an_error() {

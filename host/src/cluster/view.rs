@@ -20,7 +20,7 @@ const FEW: usize = 3;
 /// A list goes through every object of its kind and namespace, whatever its selector. Going through this many takes the
 /// server about as long as one get.
 const LISTED_PER_GET: usize = 50;
-/// Each request under way needs a connection of its own, and opening one costs about as much as this many gets.
+/// Without HTTP/2, each request under way needs a connection. Opening one costs about as much as this many gets.
 const GETS_PER_CONNECTION: usize = 4;
 
 /// An object, its absence, or a refusal by RBAC.

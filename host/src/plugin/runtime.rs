@@ -1,28 +1,26 @@
 //! Compiles components and command modules, and checks that they are Weft plugins.
 
 pub mod cache;
+mod compiler;
 pub mod limits;
 pub mod output;
 
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::sync::{Arc, OnceLock, Weak};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
-use wasmtime::component::{self, Component, HasSelf, Linker};
-use wasmtime::{Config, Engine, InstancePre, Module, WasmBacktraceDetails};
+use wasmtime::component::{self, Component, Linker};
+use wasmtime::{InstancePre, Module, Strategy};
 
-use self::cache::{Cache, Compiled};
-use super::bindings::PluginWithHooks;
+use self::cache::Compiled;
+use self::compiler::Compiler;
 use super::bindings::exports::weft::plugin::{interceptor, readiness, review};
 use super::krm::Process;
 use super::sandbox::Sandbox;
 use crate::error::Error;
 
-/// How often a running guest yields, so that its time limit and Ctrl-C are noticed.
-const EPOCH: Duration = Duration::from_millis(10);
 const INTERCEPTOR: &str = "weft:plugin/interceptor@";
 const OFFERED: [&str; 7] =
     ["weft:plugin/", "wasi:cli/", "wasi:clocks/", "wasi:filesystem/", "wasi:io/", "wasi:random/", "wasi:sockets/"];
@@ -36,10 +34,11 @@ const MAX_LOADED_BYTES: usize = 64 << 20;
 /// blocking a thread.
 type Slot = Arc<OnceCell<Plugin>>;
 
-/// The compiler, and everything that plugins may import.
+/// The compilers, and the plugins that they have compiled.
 pub struct Runtime {
-    linker: Linker<Sandbox>,
-    cache: Option<Cache>,
+    optimising: Compiler,
+    /// `None` on a processor that it does not support.
+    baseline: OnceLock<Option<Compiler>>,
     loaded: Mutex<Loaded>,
 }
 
@@ -111,21 +110,8 @@ impl Runtime {
     }
 
     fn new() -> Result<Self> {
-        let mut config = Config::new();
-        config.epoch_interruption(true).wasm_backtrace_details(WasmBacktraceDetails::Disable);
-        let engine = Engine::new(&config)?;
-        let mut linker = Linker::new(&engine);
-        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-        PluginWithHooks::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| sandbox)?;
-        // Held weakly, so that the thread ends with the engine.
-        let weak = engine.weak();
-        let tick = move || {
-            while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
-                std::thread::sleep(EPOCH);
-            }
-        };
-        std::thread::Builder::new().name("weft-epoch".into()).spawn(tick).context("cannot start a thread")?;
-        Ok(Self { linker, cache: Cache::of_user(&engine), loaded: Mutex::default() })
+        let optimising = Compiler::new(Strategy::Cranelift)?;
+        Ok(Self { optimising, baseline: OnceLock::new(), loaded: Mutex::default() })
     }
 
     /// Compiles a plugin, or takes it from a cache. It calls `on_slow_compile` first if that will take seconds.
@@ -137,66 +123,62 @@ impl Runtime {
     ) -> Result<Plugin> {
         let slot = self.loaded.lock().slot(sha256, wasm.as_ref().len());
         let (runtime, sha256) = (self.clone(), sha256.to_string());
-        let build = move || match runtime.compile(wasm.as_ref(), &sha256, on_slow_compile)? {
-            Compiled::Component(component) => runtime.link_component(&component),
-            Compiled::Module(module) => link_module(&module),
-        };
+        let build = move || runtime.build(wasm.as_ref(), &sha256, on_slow_compile);
         slot.get_or_try_init(|| async move { tokio::task::spawn_blocking(build).await? }).await.cloned()
     }
 
-    fn compile(&self, bytes: &[u8], sha256: &str, on_slow_compile: impl FnOnce()) -> Result<Compiled> {
-        let engine = self.linker.engine();
-        if let Some(compiled) = self.cache.as_ref().and_then(|cache| cache.load(engine, sha256)) {
-            return Ok(compiled);
-        }
+    fn build(&self, bytes: &[u8], sha256: &str, on_slow_compile: impl FnOnce()) -> Result<Plugin> {
         let is_component = is_component(bytes)?;
-        if bytes.len() > SLOW_BYTES {
-            on_slow_compile();
-        }
-        let compiled = match is_component {
-            true => Component::new(engine, bytes).map(Compiled::Component),
-            false => Module::new(engine, bytes).map(Compiled::Module),
+        let is_large = bytes.len() > SLOW_BYTES;
+        let mut on_slow_compile = is_large.then_some(on_slow_compile);
+        let mut build_with = |compiler: &Compiler| {
+            let announce = || on_slow_compile.take().map_or((), |announce| announce());
+            Ok::<_, anyhow::Error>(match compiler.compile(bytes, is_component, sha256, announce)? {
+                Compiled::Component(component) => link_component(&compiler.linker, &component),
+                Compiled::Module(module) => link_module(&module),
+            })
         };
-        let compiled = compiled.map_err(|error| anyhow!("it is not valid Wasm: {error:#}"))?;
-        if let Some(cache) = &self.cache {
-            _ = cache.store(sha256, &compiled);
+        // In a debug build, the optimising compiler takes minutes over a Python or JavaScript plugin. The baseline one
+        // lacks some of Wasm, such as exceptions, so it may refuse a plugin that is valid.
+        if cfg!(debug_assertions)
+            && is_large
+            && let Some(baseline) = self.baseline.get_or_init(|| Compiler::new(Strategy::Winch).ok())
+            && let Ok(linked) = build_with(baseline)
+        {
+            return linked;
         }
-        Ok(compiled)
+        build_with(&self.optimising)?
     }
+}
 
-    fn link_component(&self, component: &Component) -> Result<Plugin> {
-        let (component_type, engine) = (component.component_type(), component.engine());
-        let version = component_type.exports(engine).find_map(|(name, _)| name.strip_prefix(INTERCEPTOR));
-        let linked = self.linker.instantiate_pre(component);
-        if let Some(version) = version {
-            ensure!(
-                version.starts_with("1."),
-                "it is built for version {version} of the plugin interface, and this Weft has 1.x"
-            );
-        }
-        let linked = linked.map_err(|error| {
-            let names = component_type.imports(engine).map(|(name, _)| name);
-            let foreign =
-                names.filter(|name| name.contains(':') && !OFFERED.iter().any(|package| name.starts_with(package)));
-            lacking(foreign.map(Into::into).collect(), &error, "Weft's interfaces and WASI 0.2, without HTTP")
-        })?;
-        let version =
-            version.context("it is a component but no Weft plugin: it does not export `weft:plugin/interceptor`")?;
-        let exports = |hook: &str| {
-            component_type.exports(engine).any(|(name, _)| name.starts_with(&format!("weft:plugin/{hook}@")))
-        };
-        let mismatch = |error: wasmtime::Error| anyhow!("its exports do not match Weft's interface: {error:#}");
-        Ok(Plugin::Component(Arc::new(Linked {
-            interceptor: interceptor::GuestIndices::new(&linked).map_err(mismatch)?,
-            readiness: exports("readiness")
-                .then(|| readiness::GuestIndices::new(&linked))
-                .transpose()
-                .map_err(mismatch)?,
-            review: exports("review").then(|| review::GuestIndices::new(&linked)).transpose().map_err(mismatch)?,
-            version: version.into(),
-            pre: linked,
-        })))
+fn link_component(linker: &Linker<Sandbox>, component: &Component) -> Result<Plugin> {
+    let (component_type, engine) = (component.component_type(), component.engine());
+    let version = component_type.exports(engine).find_map(|(name, _)| name.strip_prefix(INTERCEPTOR));
+    let linked = linker.instantiate_pre(component);
+    if let Some(version) = version {
+        ensure!(
+            version.starts_with("1."),
+            "it is built for version {version} of the plugin interface, and this Weft has 1.x"
+        );
     }
+    let linked = linked.map_err(|error| {
+        let names = component_type.imports(engine).map(|(name, _)| name);
+        let foreign =
+            names.filter(|name| name.contains(':') && !OFFERED.iter().any(|package| name.starts_with(package)));
+        lacking(foreign.map(Into::into).collect(), &error, "Weft's interfaces and WASI 0.2, without HTTP")
+    })?;
+    let version =
+        version.context("it is a component but no Weft plugin: it does not export `weft:plugin/interceptor`")?;
+    let exports =
+        |hook: &str| component_type.exports(engine).any(|(name, _)| name.starts_with(&format!("weft:plugin/{hook}@")));
+    let mismatch = |error: wasmtime::Error| anyhow!("its exports do not match Weft's interface: {error:#}");
+    Ok(Plugin::Component(Arc::new(Linked {
+        interceptor: interceptor::GuestIndices::new(&linked).map_err(mismatch)?,
+        readiness: exports("readiness").then(|| readiness::GuestIndices::new(&linked)).transpose().map_err(mismatch)?,
+        review: exports("review").then(|| review::GuestIndices::new(&linked)).transpose().map_err(mismatch)?,
+        version: version.into(),
+        pre: linked,
+    })))
 }
 
 fn link_module(module: &Module) -> Result<Plugin> {
