@@ -44,6 +44,7 @@ mod redact;
 mod registry;
 pub mod release;
 mod report;
+mod schema;
 #[cfg(feature = "cli")]
 mod show;
 mod tls;

@@ -1,0 +1,9 @@
+//! The schemas of Kubernetes' own kinds and of CRDs: what an object may hold, and how its lists merge.
+
+pub mod builtin;
+pub mod merge;
+mod shape;
+mod version;
+
+pub use shape::Shape;
+pub use version::Minor;
