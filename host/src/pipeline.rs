@@ -22,7 +22,7 @@ use anyhow::Result;
 use futures::future::join_all;
 
 use crate::manifest::{self, Object, check_dns_label, check_metadata, check_unique, drop_server_fields};
-use crate::plugin::{Entry, Facts, LiveFiles, LiveState, Set, cache_directory, may_have_others_fields};
+use crate::plugin::{Assumptions, Entry, Facts, LiveFiles, LiveState, Set, cache_directory, may_have_others_fields};
 use crate::registry::{Registry, Tenant};
 use crate::report::Reporter;
 
@@ -101,12 +101,15 @@ pub struct RunOptions {
     pub live: Option<Live>,
     /// Another tool will apply the objects, so nothing marks them as managed by Weft.
     pub unmanaged: bool,
+    pub(crate) assumptions: Arc<Assumptions>,
+    /// A step that reports errors does not end the run. The caller finds them among the reporter's findings.
+    pub(crate) goes_on_after_errors: bool,
 }
 
 impl RunOptions {
     fn facts(&self) -> Facts {
-        let Self { release, namespace, version, live, unmanaged } = self.clone();
-        Facts { release, namespace, version, unmanaged, live: live.map(|live| live.0), ..Facts::default() }
+        let Self { release, namespace, version, live, unmanaged, assumptions, .. } = self.clone();
+        Facts { release, namespace, version, unmanaged, assumptions, live: live.map(|live| live.0), ..Facts::default() }
     }
 }
 

@@ -11,12 +11,13 @@ mod runtime;
 mod sandbox;
 mod set;
 
+pub use access::apis::Assumptions;
 pub use access::gate::Gate;
 pub use access::grants::{Allow, Grants, Needs, Trust};
 pub use access::keep::{Kept, may_have_others_fields};
 pub use hooks::{Hooks, Opinion, PlannedChange, ReviewedPlan};
 pub use language::{Language, not_built};
-pub use live::{LiveFiles, LiveState};
+pub use live::{LiveFiles, LiveState, ServedApis};
 pub use runtime::cache::cache_directory;
 pub use runtime::limits::Limits;
 pub use runtime::{Plugin, Runtime};

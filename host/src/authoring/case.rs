@@ -171,7 +171,7 @@ impl Case {
             namespace: namespace.clone(),
             version: version.clone(),
             live,
-            unmanaged: false,
+            ..RunOptions::default()
         })
     }
 

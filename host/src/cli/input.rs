@@ -1,6 +1,7 @@
 //! The flags that say which objects go through which pipeline.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -10,6 +11,7 @@ use crate::cluster::Cluster;
 use crate::error::Error;
 use crate::input::{Destination, Input};
 use crate::pipeline::{Live, Rendered, RunOptions};
+use crate::plugin::Assumptions;
 use crate::report::Reporter;
 
 #[derive(Args)]
@@ -82,10 +84,10 @@ pub struct RenderFlags {
     /// Another tool will apply the objects, so add no `managed-by` label and no notice
     #[arg(long)]
     unmanaged: bool,
-    /// The Kubernetes version that a package or a chart sees offline
+    /// The Kubernetes version that packages, charts and plugins see offline
     #[arg(long, value_name = "VERSION", conflicts_with = "cluster")]
     kube_version: Option<String>,
-    /// The APIs that a package or a chart sees offline
+    /// The APIs that packages, charts and plugins see offline
     #[arg(long, value_name = "API,...", value_delimiter = ',', conflicts_with = "cluster")]
     api_versions: Vec<String>,
 }
@@ -111,7 +113,20 @@ impl RenderFlags {
         let files = (!self.live.is_empty()).then(|| Live::from_files(&self.live, namespace.as_deref(), reporter));
         let live = files.transpose()?.or(cluster.as_ref().map(Cluster::live));
         let version = self.input.release_version.clone().or(loaded.version().map(Into::into));
-        let options = RunOptions { release, namespace, version, live, unmanaged: self.unmanaged };
+        let assumptions = Arc::new(Assumptions {
+            kube_version: input.kube_version,
+            api_versions: input.api_versions,
+            definitions: Vec::new(),
+        });
+        let options = RunOptions {
+            release,
+            namespace,
+            version,
+            live,
+            unmanaged: self.unmanaged,
+            assumptions,
+            ..RunOptions::default()
+        };
         loaded.pipeline.run(loaded.objects, &options, reporter).await
     }
 }

@@ -5,7 +5,7 @@ mod catalogue;
 use futures::{StreamExt, stream};
 use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::{Mutex, MutexGuard};
 
 use self::catalogue::{Api, Catalogue};
@@ -158,6 +158,31 @@ impl Cluster {
             "customresourcedefinitions",
         );
         self.get(&crds, None, &format!("{}.{}", resource.plural, resource.kind.group())).await
+    }
+
+    /// The CRD of a kind. A user who may not read it gets what the server publishes, in the form of a CRD.
+    pub(crate) async fn schemas_of(&self, kind: &GroupKind) -> Result<Option<Value>, ApiError> {
+        let Some(preferred) = self.resolve(kind, None).await? else { return Ok(None) };
+        match self.definition_of(&preferred).await {
+            Err(error) if error.is_forbidden() => {}
+            answer => return answer,
+        }
+        let mut versions = Vec::new();
+        for resource in self.discover_group(&kind.group).await?.iter().filter(|resource| resource.kind == *kind) {
+            let published = match self.open_api(resource).await {
+                Err(error) if error.code == 404 || error.is_forbidden() => continue,
+                answer => answer?,
+            };
+            let name = json!({"group": kind.group, "kind": kind.kind, "version": resource.version});
+            let mut schemas = published["components"]["schemas"].entries().map(|(_, schema)| schema);
+            let schema = schemas.find(|schema| schema["x-kubernetes-group-version-kind"].items().contains(&name));
+            // An extension server's schema refers to its types by name, which a CRD's cannot.
+            if let Some(schema) = schema.filter(|schema| schema["properties"]["spec"].get("allOf").is_none()) {
+                versions.push(json!({"name": resource.version, "served": true, "schema": {"openAPIV3Schema": schema}}));
+            }
+        }
+        let names = json!({"kind": kind.kind, "plural": preferred.plural});
+        Ok((!versions.is_empty()).then(|| json!({"spec": {"group": kind.group, "names": names, "versions": versions}})))
     }
 
     pub(crate) async fn has_status_subresource(&self, resource: &Resource) -> Result<bool, ApiError> {

@@ -8,12 +8,13 @@ use async_trait::async_trait;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use super::{CONCURRENCY, Cluster, Query, Resource};
 use crate::error::{ApiError, Forbidden};
 use crate::manifest::fields::Fields;
 use crate::manifest::{GroupKind, LabelSelector, ObjectId};
-use crate::plugin::LiveState;
+use crate::plugin::{LiveState, ServedApis};
 
 /// Up to this many objects of one kind are cheaper to get one by one than to list.
 const FEW: usize = 3;
@@ -40,6 +41,7 @@ pub struct View {
     /// A label selector for the objects that are most likely to be wanted.
     likely: Option<String>,
     known: Mutex<Known>,
+    apis: OnceCell<Arc<ServedApis>>,
 }
 
 #[derive(Default)]
@@ -47,11 +49,12 @@ struct Known {
     /// By identity and API version.
     objects: HashMap<(ObjectId, String), Reading>,
     searches: HashMap<Search, Vec<Arc<Value>>>,
+    definitions: HashMap<GroupKind, Option<Arc<Value>>>,
 }
 
 impl View {
     pub fn new(cluster: Cluster, likely: Option<String>) -> Self {
-        Self { cluster, likely, known: Mutex::default() }
+        Self { cluster, likely, known: Mutex::default(), apis: OnceCell::new() }
     }
 
     fn remember(&self, id: ObjectId, resource: &Resource, object: Reading) {
@@ -233,5 +236,20 @@ impl LiveState for View {
         let mut found: Vec<Arc<Value>> = listed.map_err(explain)?.into_iter().map(Arc::new).collect();
         found.sort_by(|one, other| one.name().cmp(other.name()));
         Ok(self.known.lock().searches.entry(key).or_insert(found).clone())
+    }
+
+    async fn definition(&self, kind: &GroupKind) -> Result<Option<Arc<Value>>> {
+        if let Some(known) = self.known.lock().definitions.get(kind) {
+            return Ok(known.clone());
+        }
+        let found = self.cluster.schemas_of(kind).await.with_context(|| format!("cannot read the schema of {kind}"))?;
+        Ok(self.known.lock().definitions.entry(kind.clone()).or_insert(found.map(Arc::new)).clone())
+    }
+
+    async fn apis(&self) -> Result<Option<Arc<ServedApis>>> {
+        let ask = async || {
+            self.cluster.version_and_apis().await.map(|(version, names)| Arc::new(ServedApis { version, names }))
+        };
+        Ok(Some(self.apis.get_or_try_init(ask).await.context("cannot tell what the cluster has")?.clone()))
     }
 }

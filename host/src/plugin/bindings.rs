@@ -8,6 +8,7 @@ use wasmtime::component::Resource;
 
 use self::weft::plugin::types::{self, Identity};
 use self::weft::plugin::{cluster, context, manifests};
+use super::access::apis;
 use super::access::gate::{Operation, Refusal};
 use super::access::keep::KeepRule;
 use super::access::reads::{Found, ReadError};
@@ -15,7 +16,7 @@ use super::runtime::limits::Stop;
 use super::sandbox::Sandbox;
 use super::{Entry, FIELD_MANAGER};
 use crate::manifest::fields::Fields;
-use crate::manifest::{pod_spec, split_api_version};
+use crate::manifest::{Pointer, pod_spec, split_api_version};
 use crate::report::{self, Finding};
 
 pub use self::weft::plugin::types::{Error, Severity};
@@ -25,6 +26,11 @@ wasmtime::component::bindgen!({
     imports: {
         "weft:plugin/manifests.[method]object.live": async | trappable,
         "weft:plugin/manifests.[method]object.keep": async | trappable,
+        "weft:plugin/manifests.[method]object.merge": async | trappable,
+        "weft:plugin/context.kube-version": async | trappable,
+        "weft:plugin/context.serves": async | trappable,
+        "weft:plugin/context.resource-name": async | trappable,
+        "weft:plugin/context.has-field": async | trappable,
         "weft:plugin/cluster.lookup": async | trappable,
         "weft:plugin/cluster.search": async | trappable,
         default: trappable,
@@ -107,6 +113,12 @@ impl Sandbox {
             Err(error) => return Ok(Err(error)),
         };
         Ok(Ok(objects.into_iter().map(|object| self.table.push(Snapshot::Live(object))).collect::<Result<_, _>>()?))
+    }
+
+    /// For a question about the cluster's APIs. Any user may ask those, so a failure ends the run.
+    fn discovered<T>(&self, answer: anyhow::Result<T>) -> Answer<T> {
+        self.check_host_memory()?;
+        answer.map(Ok).map_err(|error| Stop::Read(error.into()).into())
     }
 
     /// Sorts out who is told of a failed read, and learns the Secret values of one that succeeded.
@@ -234,6 +246,25 @@ impl manifests::HostObject for Sandbox {
         self.edited(result.map(drop))
     }
 
+    async fn merge(&mut self, object: Resource<Handle>, at: String, patch: String) -> Answer<()> {
+        let index = self.index(&object)?;
+        let [api_version, kind] =
+            ["apiVersion", "kind"].map(|key| self.gate.object(index).value[key].text().to_string());
+        let definition = self.definition(&api_version, &kind).await.map_err(|error| Stop::Read(error.into()))?;
+        let shape = apis::shape(definition.as_deref(), &api_version, &kind);
+        let result = self.gate.merge(index, &at, &patch, shape);
+        let reason =
+            if shape.is_some() { "its CRD gives it no keys" } else { "there is no CRD at hand to give its keys" };
+        for list in result.iter().flatten() {
+            let message = format!(
+                "this list is replaced whole and loses items, since {reason}; if that is meant, add the item `$patch: replace`"
+            );
+            let about = Some(self.gate.object(index).subject(list.to_string()));
+            self.output.find(Finding { severity: report::Severity::Warning, message, about })?;
+        }
+        self.edited(result.map(drop))
+    }
+
     fn drop(&mut self, object: Resource<Handle>) -> Result<()> {
         Ok(self.table.delete(object).map(drop)?)
     }
@@ -315,5 +346,28 @@ impl context::Host for Sandbox {
 
     fn abort(&mut self, message: String) -> Result<()> {
         Err(Stop::Aborted(message).into())
+    }
+
+    async fn kube_version(&mut self) -> Answer<Option<String>> {
+        let answer = self.known_version().await;
+        self.discovered(answer)
+    }
+
+    async fn serves(&mut self, api: String) -> Answer<Option<bool>> {
+        let answer = self.is_served(&api).await;
+        self.discovered(answer)
+    }
+
+    async fn resource_name(&mut self, api_version: String, kind: String) -> Answer<Option<String>> {
+        let answer = self.plural(&api_version, &kind).await;
+        self.discovered(answer)
+    }
+
+    async fn has_field(&mut self, api_version: String, kind: String, at: String) -> Answer<Option<bool>> {
+        let answer = match Pointer::parse(&at) {
+            Ok(at) => self.schema_has(&api_version, &kind, &at).await,
+            Err(problem) => return Ok(Err(Error::Invalid(problem))),
+        };
+        self.discovered(answer)
     }
 }

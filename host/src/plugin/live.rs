@@ -10,6 +10,13 @@ use serde_json::Value;
 
 use crate::manifest::{GroupKind, LabelSelector, Object, ObjectId, Scopes, check_unique};
 
+/// What a server says that it has.
+pub struct ServedApis {
+    pub version: String,
+    /// Each as `group/version` and as `group/version/Kind`.
+    pub names: Vec<String>,
+}
+
 /// Read access to live objects. A failed read returns an error, and is never reported as an absent object. If RBAC
 /// refused the read, the error holds a [`crate::error::Forbidden`].
 #[async_trait]
@@ -33,6 +40,12 @@ pub trait LiveState: Send + Sync {
         namespace: Option<&str>,
         labels: &LabelSelector,
     ) -> Result<Vec<Arc<Value>>>;
+
+    /// The CRD of a kind, or at least its names and the schemas of its versions.
+    async fn definition(&self, kind: &GroupKind) -> Result<Option<Arc<Value>>>;
+
+    /// `None` if there is no server to ask.
+    async fn apis(&self) -> Result<Option<Arc<ServedApis>>>;
 }
 
 /// Objects read from files, standing for the cluster.
@@ -93,5 +106,14 @@ impl LiveState for LiveFiles {
         let first = ObjectId { kind: kind.clone(), namespace: namespace.map(Into::into), name: String::new() };
         let beside = self.objects.range(first..).take_while(|(id, _)| id.kind == *kind && id.namespace() == namespace);
         Ok(beside.filter(|(_, object)| labels.matches(object)).map(|(_, object)| object.clone()).collect())
+    }
+
+    async fn definition(&self, kind: &GroupKind) -> Result<Option<Arc<Value>>> {
+        let mut crds = self.objects.iter().filter(|(id, _)| id.kind.is_crd()).map(|(_, crd)| crd);
+        Ok(crds.find(|crd| GroupKind::defined_by(crd) == *kind).cloned())
+    }
+
+    async fn apis(&self) -> Result<Option<Arc<ServedApis>>> {
+        Ok(None)
     }
 }

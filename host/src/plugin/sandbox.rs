@@ -1,6 +1,6 @@
 //! Calls a plugin in a fresh store.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,8 +17,9 @@ use super::access::gate::MAX_VALUE_BYTES;
 use super::runtime::Linked;
 use super::runtime::limits::{self, Budget, Limits, Stop, explain, within_deadline};
 use super::runtime::output::Output;
-use super::{Gate, LiveState, Plugin, ReviewedPlan, krm};
+use super::{Assumptions, Gate, LiveState, Plugin, ReviewedPlan, krm};
 use crate::error::{Error, ErrorKind};
+use crate::manifest::GroupKind;
 use crate::report::Reporter;
 
 /// What a plugin can learn about the run.
@@ -29,6 +30,7 @@ pub struct Facts {
     pub version: Option<String>,
     pub live: Option<Arc<dyn LiveState>>,
     pub unmanaged: bool,
+    pub assumptions: Arc<Assumptions>,
     /// No object of the set has a live version, as after the deletion in a recreate.
     pub treats_objects_as_new: bool,
     /// How far the plugin's wall clock is ahead of the real one. Only the determinism check sets it.
@@ -81,6 +83,8 @@ pub struct Sandbox {
     pub readable_namespaces: Option<BTreeSet<String>>,
     /// The memory addresses of the live objects that already count against the step's memory limit.
     pub charged_reads: HashSet<usize>,
+    /// The CRDs that have been looked for.
+    pub definitions: HashMap<GroupKind, Option<Arc<Value>>>,
     /// When the call times out. It is `None` while the host prefetches live objects.
     pub deadline: watch::Sender<Option<Instant>>,
     wasi: WasiCtx,
@@ -201,6 +205,7 @@ pub fn store(linked: &Linked, gate: Gate, facts: Facts, limits: Limits, objects:
         has_prefetched: false,
         readable_namespaces: None,
         charged_reads: HashSet::new(),
+        definitions: HashMap::new(),
         deadline: limits.clock(),
         limits,
         host_limit: limits.host_bytes(objects),

@@ -50,7 +50,7 @@ impl Client {
             namespace: Some(self.release.namespace.clone()),
             version: version.map(Into::into),
             live: Some(Live(view.clone())),
-            unmanaged: false,
+            ..RunOptions::default()
         }
     }
 

@@ -113,6 +113,12 @@ export class Manifest extends Snapshot {
   /** @type {(at: string) => void} */
   remove = (at) => ask(() => this.#handle.remove(at));
 
+  /**
+   * Merges a patch into the value at a pointer as `kubectl patch` does, matching list items by their keys.
+   * @type {(at: string, patch: unknown) => void}
+   */
+  merge = (at, patch) => ask(() => this.#handle.merge(at, JSON.stringify(patch)));
+
   /** @type {(key: string, value: string) => void} */
   setLabel = (key, value) => this.set(pointer("metadata", "labels", key), value);
 
@@ -292,6 +298,27 @@ export const matchesLabels = (selector, labels = {}) => ask(() => plan.matchesLa
  * @param {string} kind
  */
 export const inputs = (kind) => manifests.inputs(kind).map((handle) => new Snapshot(handle));
+
+/** The cluster's version, such as `v1.34.3`. Offline it is what `--kube-version` says, if anything. */
+export const kubeVersion = () => ask(context.kubeVersion);
+
+/**
+ * Whether an API such as `apps/v1` or `apps/v1/Deployment` is served; undefined if an offline run cannot tell.
+ * @param {string} api
+ */
+export const serves = (api) => ask(() => context.serves(api));
+
+/**
+ * The name of a kind's resource, such as `deployments`; undefined if the kind is not known.
+ * @type {(apiVersion: string, kind: string) => string | undefined}
+ */
+export const resourceName = (apiVersion, kind) => ask(() => context.resourceName(apiVersion, kind));
+
+/**
+ * Whether a kind's schema has a field; undefined if no schema is known, or it allows any field there.
+ * @type {(apiVersion: string, kind: string, at: string) => boolean | undefined}
+ */
+export const hasField = (apiVersion, kind, at) => ask(() => context.hasField(apiVersion, kind, at));
 
 /** @param {object} value */
 export const add = (value) => new Manifest(ask(() => manifests.add(JSON.stringify(value))));

@@ -119,6 +119,10 @@ class Object(Snapshot):
     def remove(self, at: str) -> None:
         _ask(self._handle.remove, at)
 
+    def merge(self, at: str, patch: object) -> None:
+        """Merges a patch into the value at a pointer as `kubectl patch` does, matching list items by their keys."""
+        _ask(self._handle.merge, at, json.dumps(patch))
+
     def set_label(self, key: str, value: str) -> None:
         self.set(pointer("metadata", "labels", key), value)
 
@@ -283,6 +287,26 @@ def lookup(kind: str, namespace: str | None, name: str) -> Snapshot | None:
 
 def search(kind: str, namespace: str | None = None, labels: str = "") -> list[Snapshot]:
     return [Snapshot(handle) for handle in _ask(cluster.search, kind, namespace, labels)]
+
+
+def kube_version() -> str | None:
+    """The cluster's version, such as `v1.34.3`. Offline it is what `--kube-version` says, if anything."""
+    return _ask(context.kube_version)
+
+
+def serves(api: str) -> bool | None:
+    """Whether an API such as `apps/v1` or `apps/v1/Deployment` is served; None if an offline run cannot tell."""
+    return _ask(context.serves, api)
+
+
+def resource_name(api_version: str, kind: str) -> str | None:
+    """The name of a kind's resource, such as `deployments`; None if the kind is not known."""
+    return _ask(context.resource_name, api_version, kind)
+
+
+def has_field(api_version: str, kind: str, at: str) -> bool | None:
+    """Whether a kind's schema has a field; None if no schema is known, or it allows any field there."""
+    return _ask(context.has_field, api_version, kind, at)
 
 
 def warn(message: str) -> None:

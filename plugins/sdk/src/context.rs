@@ -1,5 +1,6 @@
 //! Facts about this run, its log, and findings about the set as a whole.
 
+use crate::Result;
 use crate::glue::host::types::Severity;
 use crate::glue::host::{context, manifests};
 
@@ -26,6 +27,26 @@ pub fn is_managed() -> bool {
 /// The name under which Weft appears in `managedFields`.
 pub fn field_manager() -> String {
     context::field_manager()
+}
+
+/// The cluster's version, such as `v1.34.3`. Offline it is what `--kube-version` says, if anything.
+pub fn kube_version() -> Result<Option<String>> {
+    Ok(context::kube_version()?)
+}
+
+/// Whether an API such as `apps/v1` or `apps/v1/Deployment` is served; `None` if an offline run cannot tell.
+pub fn serves(api: &str) -> Result<Option<bool>> {
+    Ok(context::serves(api)?)
+}
+
+/// The name of a kind's resource, such as `deployments`; `None` if the kind is not known.
+pub fn resource_name(api_version: &str, kind: &str) -> Result<Option<String>> {
+    Ok(context::resource_name(api_version, kind)?)
+}
+
+/// Whether a kind's schema has the field at a pointer; `None` if no schema is known, or it allows any field there.
+pub fn has_field(api_version: &str, kind: &str, at: &str) -> Result<Option<bool>> {
+    Ok(context::has_field(api_version, kind, at)?)
 }
 
 /// Writes a line to the user's log. Use it in place of `println!`, which prints nothing in Wasm.

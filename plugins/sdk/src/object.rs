@@ -108,6 +108,11 @@ impl Object {
         Ok(self.0.remove(at)?)
     }
 
+    /// Merges a patch into the value at a pointer as `kubectl patch` does, matching list items by their keys.
+    pub fn merge(&self, at: &str, patch: impl Serialize) -> Result<()> {
+        Ok(self.0.merge(at, &serde_json::to_string(&patch)?)?)
+    }
+
     /// The value of a label.
     pub fn label(&self, key: &str) -> Result<Option<String>> {
         self.get(&pointer(["metadata", "labels", key]))

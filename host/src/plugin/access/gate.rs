@@ -7,15 +7,17 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::keep::{self, KeepRule};
+use super::merge::changed_places;
 use super::write_pattern::ANY;
 use crate::manifest::fields::{ARGO_HOOK, Fields, HOOK, LOCAL_CONFIG};
 use crate::manifest::limits::{self, MAX_DEPTH, MAX_OBJECTS};
 use crate::manifest::{
-    FieldChange, FieldPath, GroupKind, Object, ObjectId, Origin, Pointer, diff, is_local, parse_value, secret,
+    FieldChange, FieldPath, GroupKind, Object, ObjectId, Origin, Pointer, diff, is_local, parse_value, pod_spec, secret,
 };
 use crate::plugin::{Edit, Entry, Grants, Set, Trust};
 use crate::redact;
 use crate::report::Reporter;
+use crate::schema::{Shape, merge};
 
 pub const MAX_VALUE_BYTES: usize = 4 << 20;
 
@@ -120,6 +122,38 @@ impl Gate {
             value = keep_hidden_fields(&self.object(index).value, &at, value)?;
         }
         self.write(index, &at, value, matches!(operation, Operation::Insert(_)))
+    }
+
+    /// A strategic merge into an object that has this `shape`. Returns the lists that it replaced for want of keys.
+    pub(in crate::plugin) fn merge(
+        &mut self,
+        index: usize,
+        at: &str,
+        patch: &str,
+        shape: Option<Shape<'_>>,
+    ) -> Result<Vec<Pointer>, Refusal> {
+        let at = Pointer::parse(at).map_err(Refusal::Invalid)?;
+        self.check_present(index)?;
+        let (object, patch) = (self.object(index), parse(patch, MAX_DEPTH - at.segments().len())?);
+        let in_pod = pod_spec::find(object).iter().find_map(|spec| at.segments().strip_prefix(spec.segments()));
+        let shape = match in_pod {
+            Some(rest) => Shape::of_type("core.v1.PodSpec").and_then(|pod| pod.at(rest)),
+            None => shape.unwrap_or_else(Shape::of_unknown_kind).at(at.segments()),
+        };
+        let old = at.get(&object.value);
+        let merged = merge::merge(old, &patch, shape, &at).map_err(Refusal::Invalid)?;
+        let mut places = changed_places(at.segments(), old, merged.value.as_ref());
+        // Otherwise a refusal would tell whether a guess at a hidden value was right.
+        if self.hides_values_of(index) {
+            let named = changed_places(at.segments(), None, Some(&patch)).into_iter();
+            places.extend(named.filter(|place| secret::is_hidden(&Pointer::from_segments(place))));
+        }
+        let operation = if merged.value.is_some() { Operation::Set("") } else { Operation::Remove };
+        for place in places {
+            self.check_write(index, &Pointer::from_segments(place), operation)?;
+        }
+        self.write(index, &at, merged.value, false)?;
+        Ok(merged.replaced_lists)
     }
 
     /// Checks a call of `object.keep`, whether or not there is a live object. Returns its pointer.
