@@ -1,6 +1,8 @@
 mod operation;
+mod strategic;
 
 use operation::Operation;
+use strategic::{Patches, Strategic, directives_in};
 use weft_sdk::serde_json::Map;
 use weft_sdk::{Error, Needs, Object, Plugin, Result, Value, context, escape, visit_each};
 
@@ -13,14 +15,23 @@ struct Patch {
     merge: Option<Map<String, Value>>,
     /// A JSON Patch: a list of operations.
     json: Option<Vec<Operation>>,
+    /// A strategic merge patch, or a list of them: list items are merged by their keys. Its `apiVersion`, `kind`, name
+    /// and namespace say which objects it is for.
+    strategic: Option<Patches>,
+    /// Lets the patch match no object, and lets `json` pass over an object that its first operations do not fit.
+    #[serde(default)]
+    optional: bool,
 }
 
 impl Plugin for Patch {
     fn needs(&self) -> Result<Needs> {
-        let places: Vec<String> = match (&self.merge, &self.json) {
-            (Some(merge), None) => {
-                if let Some(directive) = directive_in(merge) {
-                    return Err(format!("`{directive}` belongs to a strategic merge, which this is not; a null removes a key, and `json` changes one item").into());
+        match (&self.merge, &self.json, &self.strategic) {
+            (Some(merge), None, None) => {
+                if let Some((directive, _)) = directives_in(merge).first() {
+                    return Err(format!(
+                        "`{directive}` belongs to a strategic merge; use `strategic` in place of `merge`"
+                    )
+                    .into());
                 }
                 let places: Vec<String> = leaves("", merge).into_iter().map(|(at, _)| at).collect();
                 // With kustomize these say which object to patch. Here they would rename every selected one.
@@ -30,27 +41,40 @@ impl Plugin for Patch {
                     )
                     .into());
                 }
-                places
+                Ok(Needs::default().write(places))
             }
-            (None, Some(operations)) => operations.iter().flat_map(Operation::writes).map(whole_list).collect(),
-            _ => return Err("give either `merge` or `json`".into()),
-        };
-        let renames = places.iter().any(|at| IDENTITY.contains(&at.as_str()));
-        let needs = Needs::default().write(places);
-        Ok(if renames { needs.rename() } else { needs })
+            (None, Some(operations), None) => {
+                let places: Vec<String> = operations.iter().flat_map(Operation::writes).map(whole_list).collect();
+                let renames = places.iter().any(|at| IDENTITY.contains(&at.as_str()));
+                let needs = Needs::default().write(places);
+                Ok(if renames { needs.rename() } else { needs })
+            }
+            (None, None, Some(patches)) => {
+                let patches = patches.parse()?;
+                let needs = Needs::default().write(patches.iter().flat_map(Strategic::writes));
+                Ok(if patches.iter().any(Strategic::discards) { needs.discard() } else { needs })
+            }
+            _ => Err("give one of `strategic`, `merge` and `json`".into()),
+        }
     }
 
     fn run(&self, objects: &[Object]) -> Result<()> {
-        if objects.is_empty() {
-            context::error("the patch matches no object");
+        let Some(patches) = &self.strategic else {
+            self.require_a_match(!objects.is_empty(), "");
+            return visit_each(objects, |object| reporting_misfit(object, self.visit(object)));
+        };
+        for patch in patches.parse()? {
+            let mut has_matched = false;
+            visit_each(objects, |object| {
+                if !patch.is_for(object)? {
+                    return Ok(());
+                }
+                has_matched = true;
+                reporting_misfit(object, patch.apply(object))
+            })?;
+            self.require_a_match(has_matched, &patch.describe_target());
         }
-        visit_each(objects, |object| match self.visit(object) {
-            Err(Error::Invalid(problem)) => {
-                object.error("", format!("the patch does not fit: {problem}"));
-                Ok(())
-            }
-            result => result,
-        })
+        Ok(())
     }
 
     fn visit(&self, object: &Object) -> Result<()> {
@@ -64,8 +88,37 @@ impl Plugin for Patch {
                 }
             }
         }
-        self.json.iter().flatten().try_for_each(|operation| operation.apply(object))
+        let mut has_edited = false;
+        for operation in self.json.iter().flatten() {
+            if self.optional && !operation.fits(object)? {
+                match operation {
+                    Operation::Remove { .. } => continue,
+                    // After an edit, passing over the object would leave it half patched.
+                    _ if !has_edited => return Ok(()),
+                    _ => {}
+                }
+            }
+            operation.apply(object)?;
+            has_edited |= !operation.writes().is_empty();
+        }
+        Ok(())
     }
+}
+
+impl Patch {
+    fn require_a_match(&self, has_matched: bool, target: &str) {
+        if !has_matched && !self.optional {
+            let target = if target.is_empty() { String::new() } else { format!(" with {target}") };
+            context::error(format!("the patch matches no object{target}; if it need not, give it `optional: true`"));
+        }
+    }
+}
+
+/// Goes on to the next object, so that one run shows every object that the patch does not fit.
+fn reporting_misfit(object: &Object, result: Result<()>) -> Result<()> {
+    let Err(Error::Invalid(problem)) = result else { return result };
+    object.error("", format!("the patch does not fit: {problem}"));
+    Ok(())
 }
 
 /// Whatever in a merge patch is not a map with keys, with its pointer.
@@ -75,16 +128,6 @@ fn leaves<'a>(parent: &str, patch: &'a Map<String, Value>) -> Vec<(String, &'a V
         leaf => vec![leaf],
     };
     patch.iter().flat_map(under).collect()
-}
-
-/// The first key that only a strategic merge would act on. Others that start with `$` can be data, as in a schema.
-fn directive_in(patch: &Map<String, Value>) -> Option<&str> {
-    const DIRECTIVES: [&str; 4] = ["$patch", "$retainKeys", "$setElementOrder", "$deleteFromPrimitiveList"];
-    patch.iter().find_map(|(key, value)| match value {
-        _ if DIRECTIVES.iter().any(|directive| key.starts_with(directive)) => Some(key.as_str()),
-        Value::Array(items) => items.iter().filter_map(Value::as_object).find_map(directive_in),
-        _ => directive_in(value.as_object()?),
-    })
 }
 
 /// Adding or removing an item moves the others.
@@ -113,7 +156,7 @@ fn point_out_lost_items(object: &Object, at: &str, new: &Value) -> Result<()> {
     if let Some(name) =
         old.as_array().into_iter().flatten().filter(|old| !is_kept(old)).find_map(|old| old["name"].as_str())
     {
-        object.warn(at, format!("`merge` replaces this whole list, so `{name}` loses what the patch does not repeat; `json` changes one item"));
+        object.warn(at, format!("`merge` replaces this whole list, so `{name}` loses what the patch does not repeat; `strategic` merges items"));
     }
     Ok(())
 }

@@ -25,6 +25,18 @@ impl Operation {
         }
     }
 
+    /// Whether the object has what the operation reads, replaces or removes.
+    pub fn fits(&self, object: &Object) -> Result<bool> {
+        match self {
+            Self::Add { .. } => Ok(true),
+            Self::Test { path, value } => Ok(is_there(object, path)? && read(object, path)? == *value),
+            Self::Remove { path: at }
+            | Self::Replace { path: at, .. }
+            | Self::Move { from: at, .. }
+            | Self::Copy { from: at, .. } => is_there(object, at),
+        }
+    }
+
     /// An `Invalid` error means that the patch does not fit the object.
     pub fn apply(&self, object: &Object) -> Result<()> {
         match self {
@@ -56,11 +68,14 @@ fn read(object: &Object, path: &str) -> Result<Value> {
     Ok(object.get(path)?.unwrap_or_default())
 }
 
-/// A hidden field of a Secret is taken to be there.
 fn require(object: &Object, path: &str) -> Result<()> {
+    if is_there(object, path)? { Ok(()) } else { Err(Error::Invalid(format!("there is nothing at `{path}`"))) }
+}
+
+/// A hidden field of a Secret is taken to be there.
+fn is_there(object: &Object, path: &str) -> Result<bool> {
     match object.contains(path) {
-        Ok(false) => Err(Error::Invalid(format!("there is nothing at `{path}`"))),
-        Ok(true) | Err(Error::Denied(_)) => Ok(()),
-        Err(other) => Err(other),
+        Err(Error::Denied(_)) => Ok(true),
+        answer => answer,
     }
 }
