@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::manifest::fields::Fields;
 use crate::manifest::limits::MAX_DEPTH;
 use crate::manifest::parse_value;
+pub use crate::suggest::suggest;
 
 const MAX_SCHEMA_BYTES: usize = 1 << 20;
 
@@ -48,15 +49,4 @@ fn describe(error: &ValidationError<'_>, schema: &Value) -> (String, String) {
         _ => false,
     };
     (at, format!("{error}{}", if is_bare && wants_text { "; put it in quotes" } else { "" }))
-}
-
-/// The tail of a message about an unknown name: the nearest known one, or all of them.
-pub fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known: Vec<&str> = known.into_iter().collect();
-    let distance = |name: &str| strsim::damerau_levenshtein(&unknown.to_lowercase(), &name.to_lowercase());
-    match known.iter().min_by_key(|name| distance(name)) {
-        Some(nearest) if distance(nearest) <= 2 => format!("; did you mean `{nearest}`?"),
-        Some(_) => format!("; expected one of `{}`", known.join("`, `")),
-        None => String::new(),
-    }
 }
