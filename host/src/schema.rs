@@ -1,6 +1,7 @@
 //! The schemas of Kubernetes' own kinds and of CRDs: what an object may hold, and how its lists merge.
 
 pub mod builtin;
+pub mod check;
 pub mod merge;
 mod shape;
 mod version;
