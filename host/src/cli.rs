@@ -4,6 +4,7 @@ mod act;
 mod apply;
 #[cfg(feature = "controller")]
 mod approve;
+mod check;
 mod console;
 #[cfg(feature = "controller")]
 mod controller;
@@ -59,6 +60,8 @@ enum Command {
     Render(render::Args),
     /// Print the images that those objects use
     Images(images::Args),
+    /// Check those objects against their schemas, with no cluster
+    Check(check::Args),
     /// Show what an apply would do, and write nothing to the cluster
     Plan(plan::Args),
     /// Show the plan, ask, apply it, wait for readiness, and prune
@@ -155,6 +158,7 @@ async fn run(Cli { command, globals }: Cli, console: &Console) -> Result<Answer>
     };
     logging::start(globals.verbose, format, console)?;
     let done = match command {
+        Command::Check(args) => return check::run(args, &globals, console).await,
         Command::Plan(args) => return plan::run(args, &globals, console).await,
         #[cfg(feature = "authoring")]
         Command::Plugin(command) => return plugin::run(command, &globals, console).await,

@@ -64,6 +64,10 @@ pub struct Error(Box<Parts>);
 struct Parts {
     kind: ErrorKind,
     object: Option<ObjectId>,
+    /// The file and the line that the message starts with.
+    position: Option<(String, usize)>,
+    /// That file holds objects, and not Weft's own settings.
+    is_in_a_manifest: bool,
     message: String,
     remedy: Option<Remedy>,
     /// What is shown on the lines below: the errors that this one sums up, or what was done about it.
@@ -113,7 +117,15 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Parts { kind, object: None, message: message.into(), remedy: None, details: Vec::new() }))
+        Self(Box::new(Parts {
+            kind,
+            object: None,
+            position: None,
+            is_in_a_manifest: false,
+            message: message.into(),
+            remedy: None,
+            details: Vec::new(),
+        }))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -149,6 +161,26 @@ impl Error {
     pub(crate) fn about(mut self, object: &ObjectId) -> Self {
         self.0.object = Some(object.clone());
         self
+    }
+
+    /// Puts `file:line: ` before the message.
+    pub(crate) fn at(mut self, file: &str, line: usize) -> Self {
+        self.0.position = Some((file.into(), line));
+        self.within(format!("{file}:{line}"))
+    }
+
+    pub(crate) fn position(&self) -> Option<(String, usize)> {
+        self.0.position.clone()
+    }
+
+    /// Says that the line which it points at, if there is one, is in a manifest.
+    pub(crate) fn in_a_manifest(mut self) -> Self {
+        self.0.is_in_a_manifest = self.0.position.is_some();
+        self
+    }
+
+    pub(crate) fn is_in_a_manifest(&self) -> bool {
+        self.0.is_in_a_manifest
     }
 
     pub(crate) fn with_remedy(mut self, remedy: impl Into<Option<Remedy>>) -> Self {

@@ -21,6 +21,8 @@
 #[cfg(feature = "authoring")]
 mod authoring;
 #[cfg(feature = "cli")]
+mod check;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 pub mod cluster;
@@ -47,6 +49,7 @@ mod report;
 mod schema;
 #[cfg(feature = "cli")]
 mod show;
+mod suggest;
 mod tls;
 
 pub use error::{Error, ErrorKind};

@@ -32,7 +32,9 @@ pub(crate) use json::{from_json_slice, parse_value};
 pub use object::Object;
 pub(crate) use object::is_local;
 pub(crate) use pointer::Pointer;
-pub(crate) use read::{ConfigFile, Text, UNNAMED, files_under, is_manifest, read_excerpts, read_live, read_texts};
+pub(crate) use read::{
+    ConfigFile, Text, UNNAMED, files_under, is_manifest, read_excerpts, read_live, read_texts, read_texts_unchecked,
+};
 pub use read::{parse, read};
 pub(crate) use scope::Scopes;
 pub(crate) use selector::LabelSelector;

@@ -30,8 +30,8 @@ pub(crate) use config::{problems, suggest};
 pub(crate) use directory::{FILE_NAME, lone_step, package_steps, plugins_in, steps, vendored_name};
 pub(crate) use file::{ApiVersion, PipelineFile, StepSpec, byte_count, duration, parse_byte_count};
 pub(crate) use hooks::Candidate;
-pub(crate) use rendered::Explanation;
 pub use rendered::Rendered;
+pub(crate) use rendered::{Checkpoint, Explanation};
 pub(crate) use select::Select;
 pub(crate) use step::{Phase, Place, Step, StepReport};
 pub(crate) use stored::{LiveStep, MAX_STORED_BYTES, PluginBytes, StoredStep, Supply};
@@ -102,14 +102,23 @@ pub struct RunOptions {
     /// Another tool will apply the objects, so nothing marks them as managed by Weft.
     pub unmanaged: bool,
     pub(crate) assumptions: Arc<Assumptions>,
-    /// A step that reports errors does not end the run. The caller finds them among the reporter's findings.
-    pub(crate) goes_on_after_errors: bool,
+    /// A step that reports errors does not end the run, and the result has the objects as each step found them.
+    pub(crate) is_a_check: bool,
 }
 
 impl RunOptions {
     fn facts(&self) -> Facts {
-        let Self { release, namespace, version, live, unmanaged, assumptions, .. } = self.clone();
-        Facts { release, namespace, version, unmanaged, assumptions, live: live.map(|live| live.0), ..Facts::default() }
+        let Self { release, namespace, version, live, unmanaged, assumptions, is_a_check } = self.clone();
+        Facts {
+            release,
+            namespace,
+            version,
+            unmanaged,
+            assumptions,
+            goes_on_after_errors: is_a_check,
+            live: live.map(|live| live.0),
+            ..Facts::default()
+        }
     }
 }
 
@@ -171,7 +180,7 @@ impl Pipeline {
         .await?;
         objects.iter().for_each(|object| reporter.learn_secrets(object.value()));
         let entries = objects.into_iter().map(|object| Arc::new(Entry::new(object))).collect();
-        let mut rendered = Rendered { set: Set { entries, ..Set::default() }, steps: Vec::new() };
+        let mut rendered = Rendered::of(Set { entries, ..Set::default() });
         normalise(&mut rendered.set, None, options, reporter).await?;
         self.run_phase(Phase::Ordinary, &mut rendered, Scope::All, options, reporter).await?;
         let set = &mut rendered.set;
@@ -224,7 +233,7 @@ impl Pipeline {
         options: &RunOptions,
         reporter: &Reporter,
     ) -> Result<Arc<Entry>> {
-        let mut rendered = Rendered { set: before.set.clone(), steps: Vec::new() };
+        let mut rendered = Rendered::of(before.set.clone());
         self.run_phase(Phase::Live, &mut rendered, Scope::One(index, twin), options, &reporter.muted()).await?;
         Ok(rendered.set.entries.swap_remove(index))
     }
@@ -269,6 +278,11 @@ impl Pipeline {
                     continue;
                 }
                 only = Some(shared);
+            }
+            if options.is_a_check {
+                rendered
+                    .checkpoints
+                    .push(Checkpoint { next_step: step.name.clone(), entries: rendered.set.entries.clone() });
             }
             let started = Instant::now();
             let touched = step.run(&mut rendered.set, only.as_deref(), &facts, reporter).await?;

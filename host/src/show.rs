@@ -5,10 +5,12 @@ pub mod checks;
 pub mod diff;
 pub mod explain;
 pub mod findings;
+mod github;
 pub mod json;
 pub mod markdown;
 pub mod repair;
 pub mod text;
+pub mod verdict;
 
 use anstyle::{AnsiColor, Style};
 
@@ -27,6 +29,10 @@ pub fn printable(text: &str) -> String {
         if is_printable(c) || c == '\t' { shown.push(c) } else { shown.extend(c.escape_default()) }
     }
     shown
+}
+
+fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
 pub fn paint(style: Style, text: &str) -> String {

@@ -56,11 +56,25 @@ impl Console {
         Reporter::new(move |event| match event {
             Event::Note(text) => console.say(DIM, "note", &text),
             Event::Warning(text) => console.say(YELLOW, "warning", &text),
-            Event::Log { step, line } => console.say(DIM, &format!("[{}]", printable(&step)), &line),
+            Event::Log { step, line } => console.plugin_log(&step, &line),
             // An apply is not given up because nobody reads what it says.
             Event::Done { object, outcome } => _ = console.print(&show::outcome(&object, outcome)),
             Event::Waiting(objects) => console.waiting(objects),
         })
+    }
+
+    /// For a command that prints the findings as its result. Only what plugins log is shown as it comes.
+    pub fn log_reporter(&self) -> Reporter {
+        let console = self.clone();
+        Reporter::new(move |event| {
+            if let Event::Log { step, line } = event {
+                console.plugin_log(&step, &line);
+            }
+        })
+    }
+
+    fn plugin_log(&self, step: &str, line: &str) {
+        self.say(DIM, &format!("[{}]", printable(step)), line);
     }
 
     /// Writes text that is fit for a terminal, and leaves its colours out where they are not wanted.

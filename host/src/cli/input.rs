@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use serde_json::Value;
 
 use super::flags::{Globals, READ_TIMEOUT, hiding};
 use crate::cluster::Cluster;
 use crate::error::Error;
-use crate::input::{Destination, Input};
+use crate::input::{Destination, Input, Loaded};
 use crate::pipeline::{Live, Rendered, RunOptions};
 use crate::plugin::Assumptions;
 use crate::report::Reporter;
@@ -94,6 +95,21 @@ pub struct RenderFlags {
 
 impl RenderFlags {
     pub async fn render(&self, globals: &Globals, reporter: &Reporter) -> Result<Rendered> {
+        let (loaded, options) = self.load(Vec::new(), globals, reporter).await?;
+        loaded.pipeline.run(loaded.objects, &options, reporter).await
+    }
+
+    pub fn kube_version(&self) -> Option<&str> {
+        self.kube_version.as_deref()
+    }
+
+    /// `definitions` are CRDs that the steps may go by, besides those of the input.
+    pub async fn load(
+        &self,
+        definitions: Vec<Arc<Value>>,
+        globals: &Globals,
+        reporter: &Reporter,
+    ) -> Result<(Loaded, RunOptions)> {
         let is_stdin_live = self.live.iter().any(|path| path.as_os_str() == "-");
         ensure!(!(is_stdin_live && self.input.uses_stdin()), "standard input can be read only once");
         ensure!(
@@ -107,17 +123,15 @@ impl RenderFlags {
             namespace: namespace.clone().or(cluster.as_ref().map(|cluster| cluster.default_namespace().into())),
             kube_version: self.kube_version.clone(),
             api_versions: self.api_versions.clone(),
+            keeps_wrong_metadata: true,
             ..self.input.input(globals)
         };
         let loaded = input.load_for(cluster.as_ref().map(|cluster| cluster as &dyn Destination), reporter).await?;
         let files = (!self.live.is_empty()).then(|| Live::from_files(&self.live, namespace.as_deref(), reporter));
         let live = files.transpose()?.or(cluster.as_ref().map(Cluster::live));
         let version = self.input.release_version.clone().or(loaded.version().map(Into::into));
-        let assumptions = Arc::new(Assumptions {
-            kube_version: input.kube_version,
-            api_versions: input.api_versions,
-            definitions: Vec::new(),
-        });
+        let assumptions =
+            Arc::new(Assumptions { kube_version: input.kube_version, api_versions: input.api_versions, definitions });
         let options = RunOptions {
             release,
             namespace,
@@ -127,6 +141,6 @@ impl RenderFlags {
             assumptions,
             ..RunOptions::default()
         };
-        loaded.pipeline.run(loaded.objects, &options, reporter).await
+        Ok((loaded, options))
     }
 }

@@ -53,6 +53,8 @@ pub struct Input {
     pub(crate) layers: Vec<Layer>,
     /// Makes up the values that are missing, for a check.
     pub(crate) invents_values: bool,
+    /// Lets labels and annotations that are not strings through, for a caller that reports them all.
+    pub(crate) keeps_wrong_metadata: bool,
 }
 
 /// An input that is ready to be rendered or planned.
@@ -163,12 +165,13 @@ impl Input {
             (options.values, options.sets) = (Vec::new(), Vec::new());
         }
         let (plugins, reporter) = (self.plugins.clone(), reporter.clone());
+        let read_texts = if self.keeps_wrong_metadata { manifest::read_texts_unchecked } else { manifest::read_texts };
         let read = spawn_blocking(move || {
             let mut texts = Vec::new();
             for source in sources {
                 texts.extend(source.texts(&options, plugins.as_deref(), &reporter)?);
             }
-            manifest::read_texts(texts, &reporter)
+            read_texts(texts, &reporter).map_err(|error| anyhow::Error::from(Error::of(&error).in_a_manifest()))
         });
         let mut objects = read.await??;
         objects.splice(..0, contents.objects);

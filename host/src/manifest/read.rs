@@ -46,9 +46,14 @@ pub enum Text {
 }
 
 pub fn read_texts(texts: Vec<Text>, reporter: &Reporter) -> Result<Vec<Object>> {
-    let objects = objects_in(&load_all(texts)?, name_generated_hook, reporter)?;
+    let objects = read_texts_unchecked(texts, reporter)?;
     objects.iter().try_for_each(check_metadata)?;
     Ok(objects)
+}
+
+/// Leaves it to the caller to check labels and annotations.
+pub fn read_texts_unchecked(texts: Vec<Text>, reporter: &Reporter) -> Result<Vec<Object>> {
+    objects_in(&load_all(texts)?, name_generated_hook, reporter)
 }
 
 /// Reads the objects in YAML or JSON text, as [`read`] does. `name` stands for the text in messages.
@@ -58,7 +63,7 @@ pub fn parse(name: &str, text: &str, reporter: &Reporter) -> Result<Vec<Object>>
 
 /// Reads objects that stand in for the cluster's live state. Unlike [`read`], it does not check labels and annotations.
 pub fn read_live(paths: &[impl AsRef<Path>], reporter: &Reporter) -> Result<Vec<Object>> {
-    objects_in(&load_all(texts_under(paths)?)?, name_generated_hook, reporter)
+    read_texts_unchecked(texts_under(paths)?, reporter)
 }
 
 /// Like [`read_live`], for objects that are only looked at. One that has been cut down may lack a name, and gets [`UNNAMED`].

@@ -29,7 +29,7 @@ impl Source {
             let before = text.split([char::REPLACEMENT_CHARACTER, '\0']).next().unwrap_or_default();
             let line = count_lines(before) + 1;
             return Err(anyhow!(
-                Error::invalid(format!("{name}:{line}: this is not UTF-8 text")).advise("save the file as UTF-8")
+                Error::invalid("this is not UTF-8 text").at(&name, line).advise("save the file as UTF-8")
             ));
         }
         Ok(Arc::new(Self { name, text: text.into_owned(), filling: None }))
@@ -77,7 +77,10 @@ impl Chunk {
             let clipped: String = shown.chars().take(SNIPPET_WIDTH).collect();
             _ = write!(snippet, "\n {marker}{:>5} | {clipped}", self.lines_before + number);
         }
-        problem.within(self.place(last)).map_message(|message| format!("{message}{snippet}")).into()
+        problem
+            .at(&self.source.name, self.line_in_file(last))
+            .map_message(|message| format!("{message}{snippet}"))
+            .into()
     }
 
     /// Whether the chunk may be a Secret. This looks at the raw text, because a document that fails to parse has no
@@ -143,12 +146,22 @@ impl Origin {
     /// An error that shows the line of the field at a pointer, or of its nearest parent.
     /// This parses the document again, so it is not for warnings that may come by the thousand.
     pub fn error_at(&self, at: &str, problem: impl Into<Error>) -> anyhow::Error {
-        let Self::File { chunk, line, items } = self else {
-            return problem.into().or_kind(ErrorKind::Invalid).within(self).into();
-        };
+        match self.locate(at) {
+            Some((chunk, line)) => chunk.error(line, problem),
+            None => problem.into().or_kind(ErrorKind::Invalid).within(self).into(),
+        }
+    }
+
+    /// The file and the line of the field at a pointer, or of its nearest parent. This too parses the document again.
+    pub fn position_of(&self, at: &str) -> Option<(String, usize)> {
+        self.locate(at).map(|(chunk, line)| (chunk.source.name.clone(), chunk.line_in_file(line)))
+    }
+
+    fn locate(&self, at: &str) -> Option<(&Chunk, usize)> {
+        let Self::File { chunk, line, items } = self else { return None };
         let wrappers: String = items.iter().map(|index| format!("/items/{index}")).collect();
         let found = Pointer::parse(&(wrappers + at)).ok().and_then(|at| yaml::locate(chunk.text(), *line, &at));
-        chunk.error(found.unwrap_or(*line), problem)
+        Some((chunk, found.unwrap_or(*line)))
     }
 }
 

@@ -15,6 +15,15 @@ use crate::report::Reporter;
 pub struct Rendered {
     pub(crate) set: Set,
     pub(crate) steps: Vec<StepReport>,
+    /// Kept only for a check.
+    pub(crate) checkpoints: Vec<Checkpoint>,
+}
+
+/// The entries as a step found them.
+#[derive(Clone)]
+pub struct Checkpoint {
+    pub next_step: Arc<str>,
+    pub entries: Vec<Arc<Entry>>,
 }
 
 /// One thing that a step did to an object.
@@ -36,6 +45,11 @@ pub struct Explanation {
 }
 
 impl Rendered {
+    /// Objects that no step has run on yet.
+    pub(crate) fn of(set: Set) -> Self {
+        Self { set, steps: Vec::new(), checkpoints: Vec::new() }
+    }
+
     /// The objects, in input order, followed by those that plugins added.
     pub fn into_objects(self) -> Vec<Object> {
         let kept = self.set.entries.into_iter().filter(|entry| entry.discarded_by.is_none());

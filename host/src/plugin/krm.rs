@@ -66,7 +66,7 @@ pub async fn run(
     let errors = output.deliver(&gate.step, &gate.reporter);
     taken.map_err(|error| Error::of(&error).or_kind(ErrorKind::PluginFailed))?;
     ensure!(gate.spent <= limits.host_bytes(objects), Stop::HostMemory(limits.memory).error());
-    Ok(check_findings(&errors)?)
+    if facts.goes_on_after_errors { Ok(()) } else { Ok(check_findings(&errors)?) }
 }
 
 fn marked(mut object: Value, index: usize) -> Value {

@@ -31,6 +31,8 @@ pub struct Facts {
     pub live: Option<Arc<dyn LiveState>>,
     pub unmanaged: bool,
     pub assumptions: Arc<Assumptions>,
+    /// Findings that are errors do not make the step fail.
+    pub goes_on_after_errors: bool,
     /// No object of the set has a live version, as after the deletion in a recreate.
     pub treats_objects_as_new: bool,
     /// How far the plugin's wall clock is ahead of the real one. Only the determinism check sets it.
@@ -169,6 +171,7 @@ impl Plugin {
         let Sandbox { gate, output, current, denied_edit, .. } = &sandbox;
         let errors = output.deliver(&gate.step, &gate.reporter);
         let result = match answer {
+            Ok(Ok(())) if sandbox.facts.goes_on_after_errors => Ok(()),
             Ok(Ok(())) => check_findings(&errors),
             Ok(Err(message)) => Err(sandbox.failure(errors, message)),
             Err(error) => Err(match current.map(|index| gate.object(index)) {

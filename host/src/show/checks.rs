@@ -6,7 +6,7 @@ use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use serde_json::json;
 
-use super::{BOLD, GREEN, RED, YELLOW, paint, printable};
+use super::{BOLD, GREEN, RED, YELLOW, github, paint, printable, printable_lines};
 use crate::authoring::Check;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -25,10 +25,6 @@ fn failed(checks: &[Check]) -> usize {
 
 fn totals(checks: &[Check]) -> String {
     format!("{} passed, {} failed\n", checks.len() - failed(checks), failed(checks))
-}
-
-fn printable_lines(text: &str) -> String {
-    text.lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
 pub fn text(checks: &[Check]) -> String {
@@ -80,17 +76,10 @@ pub fn junit(checks: &[Check]) -> Result<String> {
 
 /// Only annotations and the totals, since a runner would obey a command in any other line.
 pub fn github(checks: &[Check]) -> String {
-    let data = |text: &str| printable_lines(text).replace('%', "%25").replace('\n', "%0A");
-    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let annotation = |check: &Check| {
         let file = check.file.strip_prefix(".").unwrap_or(&check.file).display().to_string();
         let title = format!("{}: {}", check.subject, check.name);
-        Some(format!(
-            "::error file={},title={}::{}\n",
-            property(&file),
-            property(&title),
-            data(check.failure.as_ref()?)
-        ))
+        Some(github::annotation("error", &[("file", file), ("title", title)], check.failure.as_ref()?))
     };
     checks.iter().filter_map(annotation).collect::<String>() + &totals(checks)
 }

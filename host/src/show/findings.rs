@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::release::{Change, Plan};
-use crate::report::{Reporter, Severity};
+use crate::report::{Reported, Reporter, Severity};
 
 /// Scripts rely on these keys.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -24,7 +24,7 @@ pub struct Finding {
     /// The field, as a JSON pointer.
     pub path: Option<String>,
     pub file: Option<String>,
-    /// The first line of the object in that file.
+    /// The first line of the object in that file. `weft check` gives the line of the field.
     #[schemars(with = "Option<i32>")]
     pub line: Option<usize>,
 }
@@ -33,6 +33,36 @@ impl Finding {
     fn new(severity: Severity, message: String) -> Self {
         let (step, api_version, kind, namespace, name, path, file, line) = Default::default();
         Self { severity, message, step, api_version, kind, namespace, name, path, file, line }
+    }
+
+    /// For an error that stopped a run.
+    pub fn of_error(error: &Error, reporter: &Reporter) -> Self {
+        let ((file, line), id) = (error.position().unzip(), error.object());
+        let (text, place) = (error.to_string(), file.as_ref().zip(line).map(|(file, line)| format!("{file}:{line}: ")));
+        let message = place.and_then(|place| text.strip_prefix(&place)).unwrap_or(&text);
+        Self {
+            kind: id.map(|id| id.kind().kind().into()),
+            namespace: id.and_then(|id| id.namespace.clone()),
+            name: id.map(|id| id.name.clone()),
+            file,
+            line,
+            ..Self::new(Severity::Error, reporter.redact(message))
+        }
+    }
+
+    fn object(&self) -> Option<String> {
+        let name: Vec<&str> =
+            [&self.kind, &self.namespace, &self.name].into_iter().flatten().map(String::as_str).collect();
+        self.kind.is_some().then(|| name.join("/"))
+    }
+
+    /// What it is about, without the file: ``Deployment/web at /spec, from step `patch` ``.
+    pub fn subject(&self) -> Option<String> {
+        let field = self.path.as_ref().map(|path| format!(" at {path}")).unwrap_or_default();
+        match (self.object().map(|object| object + &field), &self.step) {
+            (Some(object), Some(step)) => Some(format!("{object}, from step `{step}`")),
+            (object, step) => object.or(step.as_ref().map(|step| format!("step `{step}`"))),
+        }
     }
 
     fn about(self, change: &Change) -> Self {
@@ -54,10 +84,8 @@ impl fmt::Display for Finding {
         if let Some(step) = &self.step {
             write!(f, ": step `{step}`")?;
         }
-        if self.kind.is_some() {
-            let name: Vec<&str> =
-                [&self.kind, &self.namespace, &self.name].into_iter().flatten().map(String::as_str).collect();
-            write!(f, ": {}", name.join("/"))?;
+        if let Some(object) = self.object() {
+            write!(f, ": {object}")?;
         }
         if let Some((file, line)) = self.file.as_ref().zip(self.line) {
             write!(f, " ({file}:{line})")?;
@@ -69,10 +97,15 @@ impl fmt::Display for Finding {
     }
 }
 
-/// All that a reporter has kept, gravest first. It is masked again, since more Secrets may have been read since.
+/// All that a reporter has kept.
 pub fn reported(reporter: &Reporter) -> Vec<Finding> {
+    masked(reporter.findings(), reporter)
+}
+
+/// Gravest first. They are masked again, since more Secrets may have been read since they were made.
+pub fn masked(findings: Vec<Reported>, reporter: &Reporter) -> Vec<Finding> {
     let mut all = Vec::new();
-    for (step, found) in reporter.findings() {
+    for (step, found) in findings {
         let mut finding = Finding { step, ..Finding::new(found.severity, reporter.redact(&found.message)) };
         if let Some(about) = found.about {
             finding.api_version = Some(about.id.kind.api_version(&about.version));

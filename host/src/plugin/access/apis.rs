@@ -36,9 +36,10 @@ fn defined_apis(crd: &Value) -> impl Iterator<Item = String> {
 
 /// Whether `api`, with or without a kind, names the `served` one.
 fn names(api: &str, served: &str) -> bool {
-    served
-        .strip_prefix(api)
-        .is_some_and(|rest| rest.is_empty() || api.contains(char::is_numeric) && rest.rfind('/') == Some(0))
+    served == api
+        || served
+            .rsplit_once('/')
+            .is_some_and(|(api_version, kind)| api_version == api && kind.starts_with(char::is_uppercase))
 }
 
 impl Sandbox {
