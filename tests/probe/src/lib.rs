@@ -28,6 +28,7 @@ enum Operation {
     Set(String, Value),
     Insert(String, Value),
     Remove(String),
+    Merge(String, Value),
     Copy(String, String),
     Live(String),
     Keep(String),
@@ -43,6 +44,8 @@ enum Operation {
     Fail(String),
     Print(String),
     Context,
+    /// Asks about an API version, a kind and a field.
+    Api(String, String, String),
     /// Sets a field to the number of days since 1970.
     Today(String),
     Random(String),
@@ -111,6 +114,7 @@ impl Probe {
             Operation::Set(at, value) => object.set(at, value)?,
             Operation::Insert(at, value) => object.insert(at, value)?,
             Operation::Remove(at) => object.remove(at)?,
+            Operation::Merge(at, patch) => object.merge(at, patch)?,
             Operation::Copy(from, to) => object.set(to, object.get::<Value>(from)?)?,
             Operation::Live(at) => show_each(object.live()?, at)?,
             Operation::Keep(at) => object.keep(at, Keep::Always)?,
@@ -131,6 +135,12 @@ impl Probe {
             Operation::Context => {
                 show(Some(json!([context::release(), context::namespace(), context::version(), cluster::is_online()])));
             }
+            Operation::Api(version, kind, at) => show(Some(json!([
+                context::kube_version()?,
+                context::serves(&format!("{version}/{kind}"))?,
+                context::resource_name(version, kind)?,
+                context::has_field(version, kind, at)?,
+            ]))),
             Operation::Today(at) => object.set(at, (system::now().as_secs() / 86_400).to_string())?,
             Operation::Random(at) => object.set(at, format!("{:02x?}", system::random_bytes(8)))?,
             Operation::Unwrap(at) => assert!(object.has(at)? || !object.contains(at)?, "{at} is null"),
