@@ -30,7 +30,7 @@ fi
 PATH=$(conda_tools lint shellcheck=0.11.0 actionlint=1.7.12):$(language_tools):$PATH
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 actionlint .github/workflows/*.yml examples/ci/*.yml
-for program in tests/benchmark tests/picture; do
+for program in tests/benchmark tests/kubernetes-schemas tests/picture; do
   ruff format --no-cache --check --line-length 120 "$program"
   ruff check --no-cache --line-length 120 "$program"
   mypy --cache-dir /dev/null --strict "$program"

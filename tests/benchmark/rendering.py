@@ -44,6 +44,16 @@ def alone(count: int) -> Timing:
     return weft
 
 
+def check_beside_render() -> None:
+    Path("objects.yaml").write_text(objects(1000))
+    check = WEFT.replace("render", "check")
+    require("Checked 1000 objects" in output_of(check), "not all 1,000 were checked")
+    checking, rendering = in_turn(15, [check, WEFT])
+    ratio = checking.median / rendering.median
+    result = f"{ratio:.1f} times the time"
+    row("Check 1,000 objects", checking, f"their render: {rendering}", result, "2", is_met=ratio <= 2)
+
+
 def run() -> None:
     Path("plugins").mkdir()
     Path("plugins/pipeline.yaml").write_text(PIPELINE)
@@ -55,6 +65,8 @@ def run() -> None:
         print("skipped: rendering argo-cd needs WEFT_CORPUS", file=sys.stderr)
     beside_kustomize("Render 35 objects", objects(35), 3, rounds=31)
     beside_kustomize("Render 1,000 with an empty plugin cache", objects(1000), 6, rounds=7, is_cold=True)
+
+    check_beside_render()
 
     smaller = alone(1000)
     for count, most_megabytes in [(10_000, 150), (100_000, None)]:

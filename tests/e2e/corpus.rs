@@ -2,6 +2,8 @@
 //!
 //! The projects' webhooks and APIs never come up, so they get control planes of their own.
 
+mod checking;
+
 use std::collections::BTreeMap;
 
 use serde_json::Value;

@@ -1,4 +1,4 @@
-//! docs/built-in-plugins.md: each example prints what the page says, and each built-in plugin has one.
+//! The manual's examples that need no cluster: each prints what its page says, and each built-in plugin has one.
 
 use std::fs;
 
@@ -15,14 +15,14 @@ struct Block {
     text: String,
 }
 
-fn blocks() -> Vec<Block> {
-    let page = fs::read_to_string(repository(PAGE)).unwrap_or_else(|error| panic!("cannot read {PAGE}: {error}"));
+fn blocks(name: &str) -> Vec<Block> {
+    let page = fs::read_to_string(repository(name)).unwrap_or_else(|error| panic!("cannot read {name}: {error}"));
     let (mut lines, mut section, mut blocks) = (page.lines().zip(1..), "", Vec::new());
     while let Some((text, line)) = lines.next() {
         if let Some(heading) = text.strip_prefix("## ") {
             section = heading;
         } else if let Some(language) = text.trim_start().strip_prefix("```") {
-            assert!(text.starts_with("```"), "{PAGE}:{line}: an indented block would not be run");
+            assert!(text.starts_with("```"), "{name}:{line}: an indented block would not be run");
             let body = lines.by_ref().take_while(|(text, _)| *text != "```");
             let text = body.map(|(text, _)| format!("{text}\n")).collect();
             blocks.push(Block { section: section.into(), line, language: language.trim().into(), text });
@@ -33,9 +33,13 @@ fn blocks() -> Vec<Block> {
 
 #[test]
 fn each_example_prints_the_block_that_follows_it() {
-    let blocks = blocks();
+    [PAGE, "docs/checking.md"].into_iter().for_each(run_examples);
+}
+
+fn run_examples(page: &str) {
+    let blocks = blocks(page);
     for (index, script) in blocks.iter().enumerate().filter(|(_, block)| block.language == "sh") {
-        let place = format!("{PAGE}:{}", script.line);
+        let place = format!("{page}:{}", script.line);
         let expected = blocks.get(index + 1).filter(|next| next.language != "sh" && next.section == script.section);
         let expected = expected.unwrap_or_else(|| panic!("{place}: no block with its output follows this example"));
         let lab = Lab::offline();
@@ -50,7 +54,7 @@ fn each_example_prints_the_block_that_follows_it() {
 
 #[test]
 fn each_built_in_plugin_has_a_section_with_an_example() {
-    let blocks = blocks();
+    let blocks = blocks(PAGE);
     let files: Vec<_> = fs::read_dir(repository("host/builtin")).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!files.is_empty());
     for file in files {

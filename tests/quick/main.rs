@@ -15,6 +15,7 @@ mod tier;
 mod authoring;
 mod autoscalers;
 mod built_in_plugins;
+mod checking;
 mod commands;
 mod flags;
 mod formats;
