@@ -18,6 +18,7 @@ mod list;
 mod logging;
 #[cfg(feature = "authoring")]
 mod package;
+mod pipeline;
 mod plan;
 #[cfg(feature = "authoring")]
 mod plugin;
@@ -59,6 +60,8 @@ enum Command {
     Render(render::Args),
     /// Print the images that those objects use
     Images(images::Args),
+    /// Show the steps that plugin directories add up to, and where each comes from
+    Pipeline(pipeline::Args),
     /// Show what an apply would do, and write nothing to the cluster
     Plan(plan::Args),
     /// Show the plan, ask, apply it, wait for readiness, and prune
@@ -174,6 +177,7 @@ async fn run(Cli { command, globals }: Cli, console: &Console) -> Result<Answer>
         }
         Command::Render(args) => render::run(args, &globals, console).await,
         Command::Images(args) => images::run(args, &globals, console).await,
+        Command::Pipeline(args) => pipeline::run(args, &globals, console).await,
         Command::Apply(args) => apply::run(args, &globals, console).await,
         Command::Status(args) => return status::run(args, &globals, console).await,
         Command::Readiness(args) => return readiness::run(args, &globals, console).await,

@@ -2,10 +2,10 @@
 
 mod code;
 mod config;
-mod directory;
 mod file;
 pub(crate) mod function;
 mod hooks;
+mod load;
 mod rendered;
 mod select;
 pub(crate) mod standard;
@@ -27,9 +27,9 @@ use crate::registry::{Registry, Tenant};
 use crate::report::Reporter;
 
 pub(crate) use config::{problems, suggest};
-pub(crate) use directory::{FILE_NAME, lone_step, package_steps, plugins_in, steps, vendored_name};
 pub(crate) use file::{ApiVersion, PipelineFile, StepSpec, byte_count, duration, parse_byte_count};
 pub(crate) use hooks::Candidate;
+pub(crate) use load::{FILE_NAME, Footprint, lone_step, package_steps, plugins_in, steps, vendored_name};
 pub(crate) use rendered::Explanation;
 pub use rendered::Rendered;
 pub(crate) use select::Select;
@@ -41,6 +41,7 @@ pub(crate) use trial::Trial;
 #[derive(Clone)]
 pub struct Pipeline {
     steps: Arc<[Step]>,
+    /// The first plugin directory that was given.
     directory: Option<PathBuf>,
 }
 
@@ -69,7 +70,7 @@ pub struct LoadOptions {
     pub ca_file: Option<PathBuf>,
     /// A folder of plugins that came in a package, and need no download.
     pub(crate) vendored: Option<PathBuf>,
-    /// The folder that every plugin's file has to lie in.
+    /// The folder that every plugin, and whatever `include` and `configFrom` name, has to lie in.
     pub(crate) root: Option<PathBuf>,
     /// The most `memory` that a step may ask for.
     pub(crate) max_memory: Option<usize>,
@@ -133,7 +134,19 @@ impl Pipeline {
 
     /// Like [`Pipeline::load`], with settings for registries.
     pub async fn load_with(directory: Option<&Path>, options: &LoadOptions, reporter: &Reporter) -> Result<Self> {
-        Self::of_steps(directory::steps(directory, None, options, reporter).await?, directory, reporter).await
+        Self::load_all(directory.as_slice(), options, reporter).await
+    }
+
+    /// Like [`Pipeline::load_with`], for several directories. Each one's steps run in turn, then the standard steps
+    /// once, and then every final step.
+    pub async fn load_all(
+        directories: &[impl AsRef<Path>],
+        options: &LoadOptions,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        let directories: Vec<PathBuf> = directories.iter().map(|directory| directory.as_ref().into()).collect();
+        let steps = steps(&directories, None, options, reporter).await.map_err(|error| reporter.redact_error(error))?;
+        Self::of_steps(steps, directories.first().map(PathBuf::as_path), reporter).await
     }
 
     pub(crate) async fn of_steps(steps: Vec<Step>, directory: Option<&Path>, reporter: &Reporter) -> Result<Self> {

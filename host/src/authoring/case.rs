@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -41,7 +42,13 @@ pub struct CaseFile {
     operation: Option<Operation>,
     /// The plugin's own settings.
     config: Option<Value>,
+    /// Keys of the config that come from files: for each key, a file or a folder, as a path from this folder.
+    #[serde(rename = "configFrom")]
+    config_from: Option<IndexMap<String, String>>,
+    /// The objects that it works on. By default, all.
     select: Option<Select>,
+    /// The objects that it leaves out, although `select` matches them.
+    exclude: Option<Select>,
     allow: Option<Allow>,
     /// How long it may run: `30s` by default.
     #[serde(default, deserialize_with = "duration")]
@@ -71,7 +78,8 @@ pub struct Case {
 pub enum Tested {
     /// One plugin, without the standard steps.
     Plugin(Box<Step>),
-    Pipeline(PathBuf),
+    /// The pipeline of some plugin directories.
+    Pipeline(Vec<PathBuf>),
 }
 
 /// The test cases under `root`, in name order. A folder with an expected result but no input is included, so that it
@@ -177,43 +185,51 @@ impl Case {
 
     /// Decides what the case runs. The `plugin` in its step.yaml comes first, then `chosen` (from `--plugin`), and then
     /// the nearest plugin or pipeline above the case.
-    pub fn tested(&self, chosen: Option<&Path>) -> Result<Tested> {
+    pub async fn tested(&self, chosen: &[PathBuf], reporter: &Reporter) -> Result<Tested> {
         if let Some(plugin) = &self.file.plugin {
-            return self.step(Some(&self.folder), plugin.clone());
+            return self.step(Some(&self.folder), plugin.clone(), reporter).await;
         }
-        let found = chosen.map_or_else(|| self.nearest(), |chosen| Ok(chosen.into()))?;
-        match plugin_file(&found)? {
-            Some(file) if file.exists() => self.step(None, Path::new(".").join(file).display().to_string()),
-            Some(name) => self.step(None, name.display().to_string()),
-            None => {
-                let CaseFile { config, select, allow, timeout, memory, live, .. } = &self.file;
-                let has_limits = timeout.is_some() || memory.is_some();
-                if config.is_some() || select.is_some() || allow.is_some() || has_limits || live.is_some() {
-                    let problem = Error::invalid(format!(
-                        "this case runs the whole pipeline of {}, whose steps have their own settings",
-                        found.display()
-                    ))
-                    .advise("name a `plugin` to test it alone");
-                    return Err(self.place.error("", problem));
-                }
-                Ok(Tested::Pipeline(found))
-            }
+        let found = if chosen.is_empty() { vec![self.nearest()?] } else { chosen.to_vec() };
+        if let [only] = found.as_slice()
+            && let Some(file) = plugin_file(only)?
+        {
+            let plugin = if file.exists() { Path::new(".").join(file) } else { file };
+            return self.step(None, plugin.display().to_string(), reporter).await;
         }
+        let CaseFile { config, config_from, select, exclude, allow, timeout, memory, live, .. } = &self.file;
+        let has_config = config.is_some() || config_from.is_some();
+        let has_limits = timeout.is_some() || memory.is_some();
+        if has_config || select.is_some() || exclude.is_some() || allow.is_some() || has_limits || live.is_some() {
+            let directories: Vec<String> = found.iter().map(|directory| directory.display().to_string()).collect();
+            let problem = Error::invalid(format!(
+                "this case runs the whole pipeline of {}, whose steps have their own settings",
+                directories.join(" and ")
+            ))
+            .advise("name a `plugin` to test it alone");
+            return Err(self.place.error("", problem));
+        }
+        Ok(Tested::Pipeline(found))
     }
 
-    fn step(&self, directory: Option<&Path>, plugin: String) -> Result<Tested> {
-        let CaseFile { config, select, allow, timeout, memory, live, .. } = &self.file;
+    async fn step(&self, directory: Option<&Path>, plugin: String, reporter: &Reporter) -> Result<Tested> {
+        let CaseFile { config, config_from, select, exclude, allow, timeout, memory, live, .. } = &self.file;
         let spec = StepSpec {
             plugin,
             config: config.clone(),
+            config_from: config_from.clone(),
             select: select.clone(),
+            exclude: exclude.clone(),
             allow: allow.clone(),
             timeout: *timeout,
             memory: *memory,
             is_live: *live,
             ..StepSpec::default()
         };
-        Ok(Tested::Plugin(pipeline::lone_step(directory, spec, self.place.clone())?.into()))
+        let mut step = pipeline::lone_step(directory, spec, self.place.clone())?;
+        if let Some(entries) = config_from {
+            step.read_config_from(entries, &self.folder, None, reporter).await?;
+        }
+        Ok(Tested::Plugin(step.into()))
     }
 
     /// The nearest folder, from the case upwards, that is a plugin's or holds a pipeline or a plugin file.

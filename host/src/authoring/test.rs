@@ -1,7 +1,7 @@
 //! Runs test cases, and compares what comes out with what they expect.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
@@ -20,7 +20,7 @@ use crate::report::{Event, Reporter};
 /// its expected result rewritten.
 pub async fn test(
     root: &Path,
-    chosen: Option<&Path>,
+    chosen: &[PathBuf],
     filter: &str,
     update: bool,
     loading: &LoadOptions,
@@ -40,8 +40,8 @@ pub async fn test(
             .to_string();
         if name.contains(filter) {
             let result = run_case(&folder, chosen, update, loading, reporter).await;
-            if let Ok(Tested::Plugin(step)) =
-                Case::read(&folder, &reporter.muted()).and_then(|case| case.tested(chosen))
+            if let Ok(case) = Case::read(&folder, &reporter.muted())
+                && let Ok(Tested::Plugin(step)) = case.tested(chosen, &reporter.muted()).await
             {
                 tested_files.extend(step.code.path().map(Path::to_path_buf));
             }
@@ -73,7 +73,7 @@ pub async fn test(
 /// Returns whether it has updated the case.
 async fn run_case(
     folder: &Path,
-    chosen: Option<&Path>,
+    chosen: &[PathBuf],
     update: bool,
     loading: &LoadOptions,
     outer: &Reporter,
@@ -86,10 +86,11 @@ async fn run_case(
         }
     });
     let case = Case::read(folder, &reporter)?;
-    let (input, options, tested) = (case.input(&reporter)?, case.options(&reporter)?, case.tested(chosen)?);
+    let (input, options) = (case.input(&reporter)?, case.options(&reporter)?);
+    let tested = case.tested(chosen, &reporter).await?;
     let is_lone = matches!(tested, Tested::Plugin(_));
     let pipeline = match tested {
-        Tested::Pipeline(directory) => Ok(Pipeline::load_with(Some(&directory), loading, outer).await?),
+        Tested::Pipeline(directories) => Ok(Pipeline::load_all(&directories, loading, outer).await?),
         Tested::Plugin(step) => {
             // A load failure always fails the case. It must not be matched against error.txt.
             step.load(outer).await?;

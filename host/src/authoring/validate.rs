@@ -47,7 +47,7 @@ pub async fn validate(
     for path in paths {
         let label = path.display().to_string();
         let subjects = match plugin_file(path) {
-            Ok(Some(file)) => of_plugin(&file, reporter).map(|subjects| (subjects, file)),
+            Ok(Some(file)) => of_plugin(&file, reporter).await.map(|subjects| (subjects, file)),
             Ok(None) => {
                 of_directory(path, &mut checks, loading, reporter).await.map(|subjects| (subjects, path.clone()))
             }
@@ -83,13 +83,13 @@ pub async fn validate(
 /// One subject for each distinct config and `allow` among the plugin's test cases. Cases that expect an error are
 /// skipped, apart from the config of one about a hook, which has to be sound for the hook to run. If no case is left,
 /// the plugin is validated with an empty config.
-fn of_plugin(file: &Path, reporter: &Reporter) -> Result<Vec<Subject>> {
+async fn of_plugin(file: &Path, reporter: &Reporter) -> Result<Vec<Subject>> {
     let (label, bare) = (file.display().to_string(), unrestricted_step(file)?);
     let tests = file.with_file_name("tests");
     let mut subjects: Vec<Subject> = Vec::new();
     for folder in if tests.is_dir() { case::find(&tests)? } else { Vec::new() } {
         let case = Case::read(&folder, reporter)?;
-        let Ok(Tested::Plugin(mut step)) = case.tested(None) else { continue };
+        let Ok(Tested::Plugin(mut step)) = case.tested(&[], reporter).await else { continue };
         let is_meant_to_fail = folder.join(ERROR).exists();
         if step.sha256 != bare.sha256 || is_meant_to_fail && case.hook().is_none() {
             continue;

@@ -62,7 +62,7 @@ pub async fn run(
     }
     act.expect = Some(saved.digest.clone());
     let cluster = deadline.planning(globals.connect(deadline.limit)).await?;
-    let sources = deadline.loading(globals.step_sources(shape.input.plugins.as_deref(), &reporter)).await?;
+    let sources = deadline.loading(globals.step_sources(&shape.input.plugins, &reporter)).await?;
     // The plan was approved with its own steps, so a plugin directory only supplies what the file lacks.
     let sources = StepSources { replace_stored: false, ..sources };
     let release = Release::new(&cluster, &saved.release, &saved.namespace, &reporter)?.with_step_sources(sources);

@@ -19,9 +19,9 @@ pub struct Args {
     /// Drop the release's record, and keep its objects
     #[arg(long, conflicts_with = "delete_data")]
     orphan: bool,
-    /// A plugin directory, whose steps run in place of those that the revision keeps
+    /// A plugin directory, whose steps run in place of those that the revision keeps; repeatable
     #[arg(long, value_name = "DIR")]
-    plugins: Option<PathBuf>,
+    plugins: Vec<PathBuf>,
     #[command(flatten)]
     permissions: Permissions,
     #[command(flatten)]
@@ -31,7 +31,7 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
     let deadline = Deadline::start(args.act.timeout.limit, console);
     let reporter = console.reporter().keeping_findings();
-    let sources = deadline.loading(globals.step_sources(args.plugins.as_deref(), &reporter)).await?;
+    let sources = deadline.loading(globals.step_sources(&args.plugins, &reporter)).await?;
     let release =
         deadline.planning(globals.release(&args.release, deadline.limit, &reporter)).await?.with_step_sources(sources);
     let options = args.permissions.options();

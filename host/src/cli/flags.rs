@@ -1,6 +1,6 @@
 //! The flags that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
@@ -69,14 +69,14 @@ impl Globals {
         Release::new(&cluster, name, self.namespace.as_deref().unwrap_or(cluster.default_namespace()), reporter)
     }
 
-    /// For a command that runs the steps of a revision again. Those of a plugin directory take their place.
-    pub async fn step_sources(&self, plugins: Option<&Path>, reporter: &Reporter) -> Result<StepSources> {
+    /// For a command that runs the steps of a revision again. Those of plugin directories take their place.
+    pub async fn step_sources(&self, plugins: &[PathBuf], reporter: &Reporter) -> Result<StepSources> {
         let loading = self.loading();
         let at_hand = match plugins {
-            Some(_) => pipeline::steps(plugins, None, &loading, reporter).await?,
-            None => Vec::new(),
+            [] => Vec::new(),
+            _ => pipeline::steps(plugins, None, &loading, reporter).await?,
         };
-        Ok(StepSources { at_hand: at_hand.into(), replace_stored: plugins.is_some(), loading })
+        Ok(StepSources { at_hand: at_hand.into(), replace_stored: !plugins.is_empty(), loading })
     }
 }
 

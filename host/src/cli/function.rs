@@ -12,9 +12,9 @@ use crate::pipeline::{RunOptions, function};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where the plugins are. Its pipeline.yaml counts only when there is no functionConfig
+    /// A plugin directory; repeatable. A functionConfig takes the place of the last one's pipeline.yaml
     #[arg(long, value_name = "DIR")]
-    plugins: Option<PathBuf>,
+    plugins: Vec<PathBuf>,
     /// The version of the release, for the `weft.dev/version` label
     #[arg(long, value_name = "V")]
     release_version: Option<String>,
@@ -33,7 +33,7 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()>
         unmanaged: true,
         ..RunOptions::default()
     };
-    let outcome = function::run(&mut list, args.plugins.as_deref(), &globals.loading(), &options, reporter).await;
+    let outcome = function::run(&mut list, &args.plugins, &globals.loading(), &options, reporter).await;
     console.emit(&manifest::yaml_document(&list))?;
     outcome
 }

@@ -19,9 +19,9 @@ pub struct InputFlags {
     /// A YAML or JSON file, a directory of them, a package, a chart, a kustomization, or `-` for standard input; repeatable
     #[arg(short = 'f', long = "filename", value_name = "PATH")]
     pub files: Vec<PathBuf>,
-    /// The plugin directory
+    /// A plugin directory; repeatable, and the steps of each run in turn
     #[arg(long, value_name = "DIR")]
-    pub plugins: Option<PathBuf>,
+    pub plugins: Vec<PathBuf>,
     /// The version of the release, for the `weft.dev/version` label [default: the package's]
     #[arg(long, value_name = "V")]
     pub release_version: Option<String>,
@@ -53,7 +53,8 @@ impl InputFlags {
     pub fn input(&self, globals: &Globals) -> Input {
         Input {
             paths: self.files.clone(),
-            plugins: self.plugins.clone(),
+            plugins: self.plugins.first().cloned(),
+            more_plugins: self.plugins.iter().skip(1).cloned().collect(),
             values: self.values.clone(),
             sets: self.sets.clone(),
             profile: self.profile.clone(),

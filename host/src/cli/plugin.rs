@@ -43,9 +43,9 @@ pub enum Command {
         /// Run only the cases with this in their name
         #[arg(default_value = "", hide_default_value = true)]
         filter: String,
-        /// The plugin or plugin directory to test [default: the nearest above each case]
+        /// The plugin or plugin directory to test; repeatable for directories [default: the nearest above each case]
         #[arg(long, visible_alias = "plugins", value_name = "PATH")]
-        plugin: Option<PathBuf>,
+        plugin: Vec<PathBuf>,
         /// Write what comes out as what is expected
         #[arg(long)]
         update: bool,
@@ -67,9 +67,9 @@ pub enum Command {
     List {
         /// The plugin directory [default: none, which leaves the standard steps]
         dir: Option<PathBuf>,
-        /// The same as DIR
+        /// The same as DIR, and repeatable
         #[arg(long, value_name = "DIR", conflicts_with = "dir")]
-        plugins: Option<PathBuf>,
+        plugins: Vec<PathBuf>,
         #[arg(short, long, value_name = "FORMAT", default_value = "text")]
         output: Format,
     },
@@ -109,14 +109,14 @@ pub async fn run(command: Command, globals: &Globals, console: &Console) -> Resu
         }
         Command::Build { dir } => line(authoring::build(&dir, &reporter)?.display().to_string())?,
         Command::List { dir, plugins, output } => {
-            describe::list(dir.or(plugins).as_deref(), output, &loading, console).await?
+            describe::list(&dir.map_or(plugins, |dir| vec![dir]), output, &loading, console).await?
         }
         Command::Inspect { path, output } => describe::inspect(&path, output, &loading, console).await?,
         Command::Push { file, address } => publish::push(&file, &address, globals, console).await?,
         Command::Pull { address, out, file } => publish::pull(&address, out.or(file), globals, console).await?,
         Command::Test { dir, filter, plugin, update, output } => {
             return report(
-                &authoring::test(&dir, plugin.as_deref(), &filter, update, &loading, &reporter).await?,
+                &authoring::test(&dir, &plugin, &filter, update, &loading, &reporter).await?,
                 output,
                 console,
             );

@@ -18,9 +18,9 @@ pub struct Args {
     /// Objects as `kubectl get -o yaml` prints them: a file, a directory, or `-` for standard input; repeatable
     #[arg(short = 'f', long = "filename", value_name = "PATH", required = true)]
     files: Vec<PathBuf>,
-    /// The plugin directory, whose readiness steps come before the built-in rules
+    /// A plugin directory, whose readiness steps come before the built-in rules; repeatable
     #[arg(long, value_name = "DIR")]
-    plugins: Option<PathBuf>,
+    plugins: Vec<PathBuf>,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
     /// Exit with 1 unless all the objects are ready
@@ -30,7 +30,7 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Answer> {
     let reporter = console.reporter();
-    let pipeline = Pipeline::load_with(args.plugins.as_deref(), &globals.loading(), &reporter).await?;
+    let pipeline = Pipeline::load_all(&args.plugins, &globals.loading(), &reporter).await?;
     let objects = manifest::read_excerpts(&args.files, &reporter).map_err(|error| reporter.redact_error(error))?;
     ensure!(
         !objects.is_empty(),

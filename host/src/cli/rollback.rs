@@ -16,9 +16,9 @@ pub struct Args {
     release: String,
     /// The revision to return to [default: the last that succeeded before the latest]
     revision: Option<u32>,
-    /// A plugin directory, whose steps run in place of those that the revision keeps
+    /// A plugin directory, whose steps run in place of those that the revision keeps; repeatable
     #[arg(long, value_name = "DIR")]
-    plugins: Option<PathBuf>,
+    plugins: Vec<PathBuf>,
 
     #[command(flatten)]
     permissions: Permissions,
@@ -31,7 +31,7 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
     let deadline = Deadline::start(args.act.timeout.limit, console);
     let reporter = console.reporter().keeping_findings();
-    let sources = deadline.loading(globals.step_sources(args.plugins.as_deref(), &reporter)).await?;
+    let sources = deadline.loading(globals.step_sources(&args.plugins, &reporter)).await?;
     let release =
         deadline.planning(globals.release(&args.release, deadline.limit, &reporter)).await?.with_step_sources(sources);
     let options = args.pruning.added_to(args.permissions.options());

@@ -14,9 +14,9 @@ use crate::show::{self, BOLD, YELLOW, json, paint, printable, text};
 pub struct Args {
     /// The name of the release
     release: String,
-    /// A plugin directory, whose steps run in place of those that the revision keeps
+    /// A plugin directory, whose steps run in place of those that the revision keeps; repeatable
     #[arg(long, value_name = "DIR")]
-    plugins: Option<PathBuf>,
+    plugins: Vec<PathBuf>,
     /// `json` also has the sha256 of each plugin
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -30,7 +30,7 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Answer> {
     let reporter = console.reporter();
-    let sources = globals.step_sources(args.plugins.as_deref(), &reporter).await?;
+    let sources = globals.step_sources(&args.plugins, &reporter).await?;
     let release = globals.release(&args.release, READ_TIMEOUT, &reporter).await?.with_step_sources(sources);
     let mut status = release.status().await?;
     status.objects.sort_by_key(|object| text::component_rank(status.revision.recipe.package.as_ref(), &object.change));

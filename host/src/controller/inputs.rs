@@ -164,6 +164,23 @@ fn layer(from: &ValuesFrom, files: &Files, reporter: &Reporter) -> Result<Layer>
     Ok(Layer { source, values, is_text, is_secret })
 }
 
+/// An inline pipeline has no folder, and the controller's own files are not a tenant's to read.
+fn check_names_no_file(inline: &Map<String, Value>) -> Result<()> {
+    let is_used = |value: &Value| !value.items().is_empty() || value.entries().next().is_some();
+    let steps = inline.get("steps").map(Fields::items).unwrap_or_default();
+    let uses = [
+        ("include", inline.get("include").is_some_and(is_used)),
+        ("configFrom", steps.iter().any(|step| is_used(&step["configFrom"]))),
+    ];
+    if let Some((key, _)) = uses.iter().find(|(_, is_used)| *is_used) {
+        bail!(
+            Error::invalid(format!("a Release's `pipeline` has no files, so it cannot use `{key}`"))
+                .advise("write it out in the Release, or put the pipeline and its files in a package")
+        );
+    }
+    Ok(())
+}
+
 async fn steps(
     spec: &Spec,
     fetched: &Fetched,
@@ -177,13 +194,14 @@ async fn steps(
                     .advise("give it a step in the Release's `pipeline`")
             );
         }
-        return Ok((pipeline::steps(None, None, loading, reporter).await?, None));
+        return Ok((pipeline::steps(&[], None, loading, reporter).await?, None));
     };
+    check_names_no_file(inline)?;
     let mut file = Map::from_iter([("apiVersion".into(), "weft.dev/v1".into()), ("kind".into(), "Pipeline".into())]);
     file.extend(inline.clone());
     let file = ConfigFile::parse("pipeline", manifest::yaml_document(&file.into()).as_bytes(), reporter)?;
     let directory = source::folder_of(&fetched.plugins)?;
     let loading = LoadOptions { root: Some(directory.path().canonicalize()?), ..loading.clone() };
-    let steps = pipeline::steps(Some(directory.path()), Some(file), &loading, reporter).await?;
+    let steps = pipeline::steps(&[directory.path().into()], Some(file), &loading, reporter).await?;
     Ok((steps, Some(directory)))
 }

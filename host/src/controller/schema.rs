@@ -32,9 +32,12 @@ pub fn pipeline(_: &mut SchemaGenerator) -> Schema {
     let text = |description: &str| json!({"description": description, "type": "string"});
     let open_map = |description: &str, properties| json!({"description": description, "type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": properties});
     let standard_steps = standard::names().collect::<Vec<_>>();
-    let select = json!({"kinds": strings, "names": strings, "namespaces": strings, "labels": {"type": "string"}});
+    let select = json!({
+        "kinds": strings, "names": strings, "namespaces": strings,
+        "labels": {"type": "string"}, "annotations": {"type": "string"},
+    });
     let allow = json!({
-        "write": strings, "read": strings,
+        "write": strings, "read": strings, "readNamespaces": strings,
         "add": switch, "discard": switch, "rename": switch, "recreate": switch, "secrets": switch,
     });
     let step = json!({
@@ -46,7 +49,8 @@ pub fn pipeline(_: &mut SchemaGenerator) -> Schema {
         "memory": text("How much memory the step may use."),
         "final": {"description": "Runs it last and read-only, on the finished objects.", "type": "boolean"},
         "live": {"description": "Runs it again at each write, rollback and repair of drift.", "type": "boolean"},
-        "select": open_map("Which objects the step works on.", select),
+        "select": open_map("Which objects the step works on.", select.clone()),
+        "exclude": open_map("Which objects it leaves out.", select),
         "allow": open_map("What the step may do.", allow),
     });
     json_schema!({

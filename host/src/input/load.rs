@@ -14,7 +14,7 @@ use super::source::Source;
 use super::tools::RenderOptions;
 use crate::error::Error;
 use crate::manifest::{self, Object};
-use crate::pipeline::{self, LoadOptions, Pipeline, Step};
+use crate::pipeline::{self, Footprint, LoadOptions, Pipeline, Step};
 use crate::report::Reporter;
 
 /// What to load. Each field is the command line's flag of that name.
@@ -25,6 +25,8 @@ pub struct Input {
     pub paths: Vec<PathBuf>,
     /// The plugin directory. Without one, the pipeline has the standard steps alone.
     pub plugins: Option<PathBuf>,
+    /// Further plugin directories, as when `--plugins` is repeated. Their steps run after those of `plugins`.
+    pub more_plugins: Vec<PathBuf>,
     /// Files of values for a package or a chart.
     pub values: Vec<PathBuf>,
     /// Values for a package or a chart, each as `KEY=VALUE`.
@@ -61,7 +63,7 @@ pub struct Input {
 pub struct Loaded {
     /// The objects, before any step.
     pub objects: Vec<Object>,
-    /// A package's own steps, then the plugin directory's, then the standard ones.
+    /// A package's own steps, then the plugin directories', then the standard ones.
     pub pipeline: Pipeline,
     pub(crate) package: Option<Installed>,
 }
@@ -96,7 +98,7 @@ impl Input {
     }
 
     pub(crate) async fn load_for(&self, destination: Option<&dyn Destination>, reporter: &Reporter) -> Result<Loaded> {
-        let (sources, plugins) = (self.sources(), self.plugins.as_deref());
+        let (sources, plugins) = (self.sources(), self.plugin_directories());
         let load = async {
             ensure!(
                 !sources.is_empty(),
@@ -105,14 +107,14 @@ impl Input {
             );
             if sources.iter().any(Source::is_package) {
                 let contents = self.read_sources(sources, destination, reporter).await?;
-                let steps = pipeline::steps(plugins, None, &self.registries, reporter).await?;
-                return contents.with_steps(steps, plugins, reporter).await;
+                let steps = pipeline::steps(&plugins, None, &self.registries, reporter).await?;
+                return contents.with_steps(steps, plugins.first().map(PathBuf::as_path), reporter).await;
             }
             // With no package, the pipeline does not depend on the objects, so both load at once. A wrong pipeline is
             // reported without waiting for standard input.
             let reading = async { Ok(self.read_sources(sources, destination, reporter).await) };
             let (contents, pipeline) =
-                tokio::try_join!(reading, Pipeline::load_with(plugins, &self.registries, reporter))?;
+                tokio::try_join!(reading, Pipeline::load_all(&plugins, &self.registries, reporter))?;
             Ok(Loaded { objects: contents?.objects, pipeline, package: None })
         };
         load.await.map_err(|error| reporter.redact_error(error))
@@ -121,6 +123,10 @@ impl Input {
     /// The first half of loading, for a caller that has steps of its own or needs none.
     pub(crate) async fn read(&self, destination: Option<&dyn Destination>, reporter: &Reporter) -> Result<Contents> {
         self.read_sources(self.sources(), destination, reporter).await.map_err(|error| reporter.redact_error(error))
+    }
+
+    fn plugin_directories(&self) -> Vec<PathBuf> {
+        self.plugins.iter().chain(&self.more_plugins).cloned().collect()
     }
 
     fn sources(&self) -> Vec<Source> {
@@ -162,11 +168,11 @@ impl Input {
             // The values were the package's, so a chart beside it gets none.
             (options.values, options.sets) = (Vec::new(), Vec::new());
         }
-        let (plugins, reporter) = (self.plugins.clone(), reporter.clone());
+        let (plugins, reporter) = (self.plugin_directories(), reporter.clone());
         let read = spawn_blocking(move || {
-            let mut texts = Vec::new();
+            let (pipeline, mut texts) = (Footprint::of(&plugins, None), Vec::new());
             for source in sources {
-                texts.extend(source.texts(&options, plugins.as_deref(), &reporter)?);
+                texts.extend(source.texts(&options, &pipeline, &reporter)?);
             }
             manifest::read_texts(texts, &reporter)
         });

@@ -10,6 +10,7 @@ use super::package::{FILE_NAME, Tree, is_package};
 use super::tools::{self, CHART, KUSTOMIZATIONS, RenderOptions};
 use crate::error::Error;
 use crate::manifest::{self, Text};
+use crate::pipeline::Footprint;
 use crate::report::Reporter;
 
 /// One part of an input.
@@ -63,10 +64,10 @@ impl Source {
 
     /// Its manifests; none for a package, which the loader resolves by itself. This blocks while a tool runs.
     ///
-    /// If the `plugins` directory lies within the source, its test cases are still not manifests.
-    pub fn texts(self, options: &RenderOptions, plugins: Option<&Path>, reporter: &Reporter) -> Result<Vec<Text>> {
+    /// If the `pipeline` lies within the source, its test cases and its config are still not manifests.
+    pub fn texts(self, options: &RenderOptions, pipeline: &Footprint, reporter: &Reporter) -> Result<Vec<Text>> {
         Ok(match self {
-            Self::Files(path) => files_under(&path, plugins, reporter)?.into_iter().map(Text::File).collect(),
+            Self::Files(path) => files_under(&path, pipeline, reporter)?.into_iter().map(Text::File).collect(),
             Self::Bytes { name, bytes } => vec![Text::Bytes { name, bytes }],
             Self::Chart(path) => vec![tools::helm(&path, options, reporter)?],
             Self::Kustomization(path) => vec![tools::kustomize(&path, options, reporter)?],
@@ -76,8 +77,8 @@ impl Source {
 }
 
 /// The manifest files of a path. Files that belong to a package, a chart or a kustomization are pointed out.
-fn files_under(path: &Path, plugins: Option<&Path>, reporter: &Reporter) -> Result<Vec<PathBuf>> {
-    let files = manifest::files_under(path, plugins)?;
+fn files_under(path: &Path, pipeline: &Footprint, reporter: &Reporter) -> Result<Vec<PathBuf>> {
+    let files = manifest::files_under(path, &pipeline.left_out_of(path, path, reporter))?;
     let is_misnamed = |file: &&PathBuf| {
         file.ends_with("package.yml") && std::fs::read_to_string(file).is_ok_and(|text| text.contains("weft.dev/"))
     };

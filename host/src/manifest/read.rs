@@ -1,5 +1,7 @@
 //! Turns files, directories and standard input into objects.
 
+mod documents;
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -72,7 +74,7 @@ pub fn read_excerpts(paths: &[impl AsRef<Path>], reporter: &Reporter) -> Result<
 }
 
 fn texts_under(paths: &[impl AsRef<Path>]) -> Result<Vec<Text>> {
-    let files = paths.iter().map(|path| files_under(path.as_ref(), None)).collect::<Result<Vec<_>>>()?;
+    let files = paths.iter().map(|path| files_under(path.as_ref(), &[])).collect::<Result<Vec<_>>>()?;
     Ok(files.into_iter().flatten().map(Text::File).collect())
 }
 
@@ -160,14 +162,15 @@ impl ConfigFile {
     }
 }
 
-/// The manifest files of a path, in order, apart from those in a subdirectory that is `skipped`.
-pub fn files_under(path: &Path, skipped: Option<&Path>) -> Result<Vec<PathBuf>> {
+/// The manifest files of a path, in order, apart from the `skipped` files and subdirectories. Those are canonical.
+pub fn files_under(path: &Path, skipped: &[PathBuf]) -> Result<Vec<PathBuf>> {
     if path == STDIN || !path.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let skipped = skipped.and_then(|skipped| skipped.canonicalize().ok());
     let is_visible = |entry: &walkdir::DirEntry| {
-        let is_skipped = skipped.is_some() && entry.file_type().is_dir() && entry.path().canonicalize().ok() == skipped;
+        let may_be_skipped = |known: &PathBuf| entry.file_type().is_dir() || known.ends_with(entry.file_name());
+        let is_skipped = skipped.iter().any(may_be_skipped)
+            && entry.path().canonicalize().is_ok_and(|place| skipped.contains(&place));
         entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".") && !is_skipped
     };
     let mut files = Vec::new();

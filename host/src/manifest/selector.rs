@@ -1,4 +1,4 @@
-//! Label selectors, in kubectl's syntax.
+//! Selectors on labels and on annotations, in kubectl's syntax.
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,6 +13,11 @@ use super::fields::Fields;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct LabelSelector(Vec<Requirement>);
+
+/// Like a [`LabelSelector`]. A value may have any character that is no part of the syntax, since annotations can.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct AnnotationSelector(LabelSelector);
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct Requirement {
@@ -36,6 +41,12 @@ impl LabelSelector {
     }
 }
 
+impl AnnotationSelector {
+    pub fn matches(&self, object: &Value) -> bool {
+        self.0.0.iter().all(|Requirement { key, operator }| operator.matches(object.annotation(key)))
+    }
+}
+
 impl Operator {
     /// A label that is absent, or is not an integer, is neither greater nor less than anything.
     fn matches(&self, label: Option<&str>) -> bool {
@@ -56,22 +67,42 @@ impl FromStr for LabelSelector {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        if text.trim().is_empty() {
-            return Ok(Self::default());
-        }
-        let mut in_set = false;
-        let parts = text.split(|c| {
-            in_set = (in_set || c == '(') && c != ')';
-            c == ',' && !in_set
-        });
-        let requirements: Option<Vec<Requirement>> = parts.map(|part| requirement(part.trim())).collect();
-        requirements
-            .map(Self)
+        requirements(text, is_value)
             .ok_or_else(|| anyhow!("`{text}` is not a label selector such as `tier=web,env in (a,b),!old`"))
     }
 }
 
-fn requirement(text: &str) -> Option<Requirement> {
+impl TryFrom<String> for AnnotationSelector {
+    type Error = anyhow::Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        requirements(&text, |value| !value.contains([',', '(', ')', '=', '!', '<', '>'])).map(Self).ok_or_else(|| {
+            anyhow!("`{text}` is not a selector such as `example.com/owner=payments,!skip`; a value cannot hold any of `,()=!<>`")
+        })
+    }
+}
+
+impl From<AnnotationSelector> for String {
+    fn from(selector: AnnotationSelector) -> Self {
+        selector.0.to_string()
+    }
+}
+
+fn requirements(text: &str, is_allowed: fn(&str) -> bool) -> Option<LabelSelector> {
+    if text.trim().is_empty() {
+        return Some(LabelSelector::default());
+    }
+    let mut in_set = false;
+    let parts = text.split(|c| {
+        in_set = (in_set || c == '(') && c != ')';
+        c == ',' && !in_set
+    });
+    parts.map(|part| requirement(part.trim(), is_allowed)).collect::<Option<_>>().map(LabelSelector)
+}
+
+/// `is_allowed` says which values it may have.
+fn requirement(text: &str, is_allowed: fn(&str) -> bool) -> Option<Requirement> {
+    let value = |text: &str| is_allowed(text.trim()).then(|| text.trim().to_string());
     let (key, operator) = if let Some((head, set)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) {
         let (key, word) = head.trim_end().split_once(char::is_whitespace)?;
         let values = set.split(',').map(value).collect::<Option<_>>()?;
@@ -100,11 +131,6 @@ fn requirement(text: &str) -> Option<Requirement> {
 
 fn is_value(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
-}
-
-fn value(text: &str) -> Option<String> {
-    let text = text.trim();
-    is_value(text).then(|| text.into())
 }
 
 /// Kubernetes wants an integer that is also a label's value, so it cannot have a sign.
@@ -169,6 +195,22 @@ mod tests {
             let selector: LabelSelector = text.parse().unwrap();
             assert_eq!(selector.matches(&object), expected, "{text}");
             assert_eq!(selector.to_string().parse::<LabelSelector>().unwrap(), selector);
+        }
+    }
+
+    #[test]
+    fn annotations_are_matched_by_values_that_no_label_could_have() {
+        let annotations = serde_json::json!({"a.io/docs": "https://a.test/x", "owner": "Ann Lee"});
+        let object = serde_json::json!({"metadata": {"labels": {"tier": "web"}, "annotations": annotations}});
+        for (text, expected) in
+            [("a.io/docs=https://a.test/x, owner in (Bo, Ann Lee), !tier", true), ("owner=Ann", false), ("tier", false)]
+        {
+            let selector = AnnotationSelector::try_from(text.to_string()).unwrap();
+            assert_eq!(selector.matches(&object), expected, "{text}");
+            assert_eq!(AnnotationSelector::try_from(String::from(selector.clone())).unwrap(), selector);
+        }
+        for text in ["owner: me", "a=b=c", "a=(b"] {
+            assert!(AnnotationSelector::try_from(text.to_string()).is_err(), "{text}");
         }
     }
 

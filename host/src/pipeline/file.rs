@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -22,7 +23,9 @@ pub struct PipelineFile {
     /// Ignored. Other tools want every document to have a name.
     #[serde(rename = "metadata")]
     _metadata: Option<Value>,
-    /// The standard steps to leave out.
+    /// Other plugin directories, whose steps run before these. Each is a path from this directory.
+    pub include: Option<Vec<String>>,
+    /// The standard steps to leave out. With several directories, each of them has to name a step here.
     pub without: Option<Vec<String>>,
     /// The steps, in the order that they run.
     pub steps: Option<Vec<StepSpec>>,
@@ -49,10 +52,16 @@ pub struct StepSpec {
     pub name: Option<String>,
     /// The plugin's own settings.
     pub config: Option<Value>,
+    /// Keys of the config that come from files: for each key, a file or a folder. A key that starts with `/` is a JSON pointer into the config.
+    #[serde(rename = "configFrom")]
+    pub config_from: Option<IndexMap<String, String>>,
     /// Refuses a plugin with any other bytes.
     #[serde(default, deserialize_with = "sha256")]
     pub sha256: Option<String>,
+    /// The objects that it works on. By default, all.
     pub select: Option<Select>,
+    /// The objects that it leaves out, although `select` matches them.
+    pub exclude: Option<Select>,
     pub allow: Option<Allow>,
     /// How long it may run: `30s` by default.
     #[serde(default, deserialize_with = "duration")]

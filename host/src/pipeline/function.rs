@@ -1,11 +1,11 @@
 //! A pipeline as a KRM function: a `ResourceList` comes in, and the same list goes out with its items changed.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
-use super::{LoadOptions, Pipeline, RunOptions, directory};
+use super::{LoadOptions, Pipeline, RunOptions, load};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::fields::Fields;
 use crate::manifest::{self, ConfigFile, Object, Origin};
@@ -20,7 +20,7 @@ const TRACKING: [&str; 4] =
 /// Rewrites the list's `items` and `results`. On an error its items stay as they were.
 pub async fn run(
     list: &mut Value,
-    plugins: Option<&Path>,
+    plugins: &[PathBuf],
     loading: &LoadOptions,
     options: &RunOptions,
     reporter: Reporter,
@@ -45,7 +45,7 @@ pub async fn run(
 
 async fn transform(
     list: &Value,
-    plugins: Option<&Path>,
+    plugins: &[PathBuf],
     loading: &LoadOptions,
     options: &RunOptions,
     reporter: &Reporter,
@@ -53,8 +53,8 @@ async fn transform(
     ensure!(list["items"].is_array() || list["items"].is_null(), "the ResourceList's `items` is not a list");
     let config = Some(list["functionConfig"].clone()).filter(|config| config.entries().next().is_some());
     let config = config.map(|value| ConfigFile { value, origin: Origin::described("functionConfig") });
-    let steps = directory::steps(plugins, config, loading, reporter).await?;
-    let pipeline = Pipeline::of_steps(steps, plugins, reporter).await?;
+    let steps = load::steps(plugins, config, loading, reporter).await?;
+    let pipeline = Pipeline::of_steps(steps, plugins.first().map(PathBuf::as_path), reporter).await?;
 
     let items = list["items"].items();
     let is_passed_on = |item: &Value| manifest::is_local(item) || is_tool_file(item);

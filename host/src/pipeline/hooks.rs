@@ -35,6 +35,8 @@ impl Pipeline {
     }
 
     /// For each object, the opinion that wins, with its step. The built-in rules have the last turn.
+    ///
+    /// Among steps whose rules add up, the worst opinion wins.
     pub(crate) async fn assess(
         &self,
         objects: &[&Candidate],
@@ -44,11 +46,11 @@ impl Pipeline {
         let mut steps: Vec<&Step> = self.steps_for(Phase::Readiness).collect();
         steps.reverse();
         steps.sort_by_key(|step| step.has_built_in_readiness());
-        let mut opinions = vec![None; objects.len()];
+        let mut opinions: Vec<Option<(Opinion, &Step)>> = vec![None; objects.len()];
         for step in steps {
-            let mut open: Vec<usize> = (0..objects.len())
-                .filter(|index| opinions[*index].is_none() && step.may_assess(&objects[*index].id))
-                .collect();
+            let is_open = |index: usize| opinions[index].as_ref().is_none_or(|(_, by)| by.adds_up && step.adds_up);
+            let mut open: Vec<usize> =
+                (0..objects.len()).filter(|index| is_open(*index) && step.may_assess(&objects[*index].id)).collect();
             if open.is_empty() {
                 continue;
             }
@@ -66,7 +68,9 @@ impl Pipeline {
             let answers = plugin.assess(config, &asked, gate, facts, step.limits).await;
             let answers = answers.with_context(|| format!("step `{}` cannot judge readiness", step.name))?;
             for (index, answer) in open.into_iter().zip(answers) {
-                opinions[index] = answer.map(|opinion| (opinion, step));
+                if answer.as_ref().map(gravity) > opinions[index].as_ref().map(|(opinion, _)| gravity(opinion)) {
+                    opinions[index] = answer.map(|opinion| (opinion, step));
+                }
             }
         }
         Ok(opinions)
@@ -122,6 +126,15 @@ impl Pipeline {
 
     fn steps_for(&self, role: Phase) -> impl Iterator<Item = &Step> {
         self.steps.iter().filter(move |step| step.has_role(role))
+    }
+}
+
+fn gravity(opinion: &Opinion) -> u8 {
+    match opinion {
+        Opinion::Ready => 0,
+        Opinion::NoStatus => 1,
+        Opinion::Waiting(_) => 2,
+        Opinion::Failed(_) => 3,
     }
 }
 

@@ -1,11 +1,11 @@
-//! A step's `select`: which objects it works on.
+//! A step's `select` and `exclude`: which objects it works on.
 
 use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::manifest::{GroupKind, LabelSelector, Object, ObjectId};
+use crate::manifest::{AnnotationSelector, GroupKind, LabelSelector, Object, ObjectId};
 
 /// An object must match every key that is given, and any one entry of a list.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +19,13 @@ pub struct Select {
     /// A label selector, such as `tier=web,env in (a,b)`.
     #[schemars(with = "Option<String>")]
     pub labels: Option<LabelSelector>,
+    /// A selector on annotations, such as `example.com/owner=payments,!example.com/skip`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub annotations: Option<AnnotationSelector>,
+    /// The `exclude` of a step, in the selection that it runs with. No file has this key.
+    #[serde(skip)]
+    pub except: Option<Box<Select>>,
 }
 
 impl Select {
@@ -34,6 +41,16 @@ impl Select {
             && is_listed(&self.names, Some(&id.name))
             && is_listed(&self.namespaces, id.namespace())
             && self.labels.as_ref().is_none_or(|labels| labels.matches(object))
+            && self.annotations.as_ref().is_none_or(|annotations| annotations.matches(object))
+            && !self.except.as_ref().is_some_and(|except| except.matches_value(id, object))
+    }
+
+    /// Whether no key narrows it.
+    pub fn matches_everything(&self) -> bool {
+        let Self { kinds, names, namespaces, labels, annotations, except } = self;
+        (kinds.is_none() && names.is_none() && namespaces.is_none() && except.is_none())
+            && labels.as_ref().is_none_or(|labels| *labels == LabelSelector::default())
+            && annotations.as_ref().is_none_or(|annotations| *annotations == AnnotationSelector::default())
     }
 
     /// Restricts the selection to the kinds that a plugin handles. An empty `handled` means that it handles every kind.

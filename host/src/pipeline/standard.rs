@@ -18,6 +18,9 @@ const GUARD: &str = "guard";
 /// Users may have had plugins of these names first. Such a plugin replaces nothing, and is an ordinary step.
 pub const LATER_STEPS: [&str; 2] = [KEEP, HEALTH];
 
+/// The built-in plugins that came later than the first release, and are no standard steps.
+const LATER_PLUGINS: [&str; 4] = [GUARD, "rules", "policy", "config-map"];
+
 /// All that `without` can name.
 pub fn names<'a>() -> impl Iterator<Item = &'a str> + Clone {
     MARKING_STEPS.into_iter().chain(LIVE_STEPS).chain(LATER_STEPS)
@@ -25,7 +28,7 @@ pub fn names<'a>() -> impl Iterator<Item = &'a str> + Clone {
 
 /// Whether a built-in plugin gives way to a user's plugin of its name, without being replaced by it.
 pub fn yields_its_name(plugin: &str) -> bool {
-    LATER_STEPS.contains(&plugin) || plugin == GUARD
+    LATER_STEPS.contains(&plugin) || LATER_PLUGINS.contains(&plugin)
 }
 
 pub fn is_core_live_step(step: &Step) -> bool {
@@ -62,9 +65,9 @@ pub fn step(plugin: &str) -> Result<Step> {
     Step::new(plugin, code, phase, StepSpec::default(), Place::default())
 }
 
-/// Whether a listed step does all that one of the later standard steps would.
+/// Whether a listed step does all that the standard step of a plugin would.
 pub fn stands_in_for(step: &Step, plugin: &str) -> bool {
-    step.is_built_in(plugin) && step.select.is_none() && !has_rules(&step.config)
+    step.is_built_in(plugin) && step.select.is_none() && step.exclude.is_none() && !has_rules(&step.config)
 }
 
 /// Puts steps into the order in which they run. `keep` ends the live steps, so that none can undo it.

@@ -1,6 +1,7 @@
 //! One step: a plugin with its config, selection, grants and limits.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use tokio::sync::OnceCell;
 use super::code::Code;
 use super::config;
 use super::file::StepSpec;
+use super::load::ConfigSource;
 use super::select::Select;
 use super::standard::{self, HEALTH, KEEP};
 use crate::error::{Error, ErrorKind};
@@ -58,8 +60,13 @@ pub struct Step {
     pub code: Code,
     pub phase: Phase,
     pub select: Option<Select>,
+    pub exclude: Option<Select>,
     pub sha256: String,
+    /// With what its `configFrom` has read.
     pub config: Value,
+    pub config_sources: Vec<ConfigSource>,
+    /// The plugin directory that it is from.
+    pub directory: Option<PathBuf>,
     pub(super) allow: Allow,
     pub(super) limits: Limits,
     pub(super) runtime: Arc<Runtime>,
@@ -68,6 +75,8 @@ pub struct Step {
     pub(super) is_live: bool,
     /// It was stored for its phase alone, so no other hook of its plugin is called.
     pub(super) has_one_role: bool,
+    /// Its readiness rules count beside those of other such steps, and do not outrank them.
+    pub(super) adds_up: bool,
     /// For a package's step, the components whose objects it sees.
     pub(super) scope: Option<Vec<Arc<str>>>,
     /// Whether the plugin gets every grant that it asks for. This is for authoring commands that take a plugin with no
@@ -102,6 +111,11 @@ pub struct StepReport {
 }
 
 impl Place {
+    /// The file and the line of the step.
+    pub fn position(&self) -> Option<(String, usize)> {
+        self.0.as_ref().and_then(|(origin, step)| origin.position_in_config(step))
+    }
+
     /// An error that shows the line of one of the step's fields.
     pub fn error(&self, field: &str, problem: impl Into<Error>) -> anyhow::Error {
         match &self.0 {
@@ -124,6 +138,11 @@ impl Step {
                     .advise("restore the plugin, or change the pin if you meant to replace it");
             return Err(place.error("/sha256", problem));
         }
+        if spec.exclude.as_ref().is_some_and(Select::matches_everything) {
+            let problem = Error::invalid(format!("step `{name}`: an empty `exclude` leaves out every object"))
+                .advise("say which objects to leave out, or remove it");
+            return Err(place.error("/exclude", problem));
+        }
         let limits = Limits {
             timeout: spec.timeout.unwrap_or(DEFAULT_LIMITS.timeout),
             memory: spec.memory.unwrap_or(DEFAULT_LIMITS.memory),
@@ -135,14 +154,18 @@ impl Step {
             code,
             phase,
             select: spec.select,
+            exclude: spec.exclude,
             sha256,
             config,
+            config_sources: Vec::new(),
+            directory: None,
             allow,
             limits,
             runtime: Runtime::shared()?,
             place,
             is_live: phase == Phase::Live,
             has_one_role: false,
+            adds_up: false,
             scope: None,
             is_unrestricted: false,
             may_keep: false,
@@ -155,6 +178,10 @@ impl Step {
     pub fn alone(&self, select: Option<Select>) -> Self {
         let phase = if self.phase == Phase::Live { Phase::Ordinary } else { self.phase };
         Self { phase, select, ready: OnceCell::new(), ..self.clone() }
+    }
+
+    pub fn position(&self) -> Option<(String, usize)> {
+        self.place.position()
     }
 
     pub fn within(self, components: Vec<Arc<str>>) -> Self {
@@ -226,12 +253,13 @@ impl Step {
         compiled.with_context(|| format!("cannot load {file}")).map_err(|error| self.blame("/plugin", &error))
     }
 
-    fn blame(&self, field: &str, error: &anyhow::Error) -> anyhow::Error {
+    pub(super) fn blame(&self, field: &str, error: &anyhow::Error) -> anyhow::Error {
         self.place.error(field, Error::of(error).within(format!("step `{}`", self.name)))
     }
 
     async fn prepare(&self, reporter: &Reporter) -> Result<Ready> {
         let blame = |field: &str, error: anyhow::Error| self.blame(field, &error);
+        self.learn_secrets(reporter);
         let plugin = self.load(reporter).await?;
         let mut bad_field = String::new();
         let check = |description: Description| {
@@ -248,7 +276,7 @@ impl Step {
             }
         };
         let answer = plugin.configure(&self.name, &self.config, check, self.limits, reporter).await;
-        let answer = answer.map_err(|error| blame(&format!("/config{bad_field}"), error))?;
+        let answer = answer.map_err(|error| self.blame_config(&bad_field, &error))?;
         let needs = serde_json::from_str::<Needs>(&answer)
             .context("the plugin asks for something that this Weft does not know");
         let needs = needs.map_err(|error| blame("/plugin", error))?;
@@ -261,6 +289,7 @@ impl Step {
         let allow = if self.is_unrestricted { Allow::matching(&needs) } else { self.allow.clone() };
         let mut select = self.select.clone().unwrap_or_default();
         select.narrow(&needs.kinds);
+        select.except = self.exclude.clone().map(Box::new);
         let grants = Grants::resolve(&needs, &allow, self.code.trust(), select.kinds.as_deref())
             .map_err(|error| blame("/allow", error))?;
         let hooks = needs.hooks(plugin.hooks()).map_err(|error| blame("/plugin", error))?;
@@ -316,8 +345,15 @@ impl Step {
         }
         let Ready { plugin, select, .. } = self.ready(reporter).await?;
         let mut selected: Vec<usize> = only.map_or_else(|| set.present().map(|(index, _)| index).collect(), Into::into);
+        let unexcluded = Select { except: None, ..select.clone() };
+        let is_empty = !selected.iter().any(|index| unexcluded.matches(&set.entries[*index].object));
         selected.retain(|index| select.matches(&set.entries[*index].object));
-        let miss = self.select.as_ref().and_then(|own| match (own.near_miss(set.objects()), selected.is_empty()) {
+        if let Some((listed, meant)) = self.exclude.as_ref().and_then(|exclude| exclude.near_miss(set.objects())) {
+            let name = &self.name;
+            reporter
+                .warn(format!("step `{name}`: its `exclude` matches no `{listed}`; did you mean the kind `{meant}`?"));
+        }
+        let miss = self.select.as_ref().and_then(|own| match (own.near_miss(set.objects()), is_empty) {
             (Some((_, meant)), true) => Some(format!("object; did you mean the kind `{meant}`?")),
             (Some((listed, meant)), false) => Some(format!("`{listed}`; did you mean the kind `{meant}`?")),
             (None, is_empty) => is_empty.then(|| "object".into()),
@@ -338,6 +374,8 @@ impl Step {
         facts: &Facts,
         reporter: &Reporter,
     ) -> Result<Gate> {
+        // A pipeline can run with another reporter than the one that it was loaded with.
+        self.learn_secrets(reporter);
         let grants = self.ready(reporter).await?.grants.clone();
         let mut gate = Gate::new(set, selected, self.name.clone(), grants, facts.namespace.clone(), reporter.clone());
         (gate.is_unmanaged, gate.is_live) = (facts.unmanaged, self.is_live || self.may_keep);

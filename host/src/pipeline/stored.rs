@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::code::Code;
-use super::directory::pulled_code;
+use super::load::pulled_code;
 use super::standard::{self, LATER_STEPS};
 use super::{LoadOptions, Phase, Pipeline, Place, Select, Step, StepSpec};
 use crate::error::{Error, Remedy};
@@ -47,6 +47,11 @@ pub struct StoredStep {
     address: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     select: Option<Select>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    exclude: Option<Select>,
+    /// Its readiness rules count beside those of another directory.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    adds_up: bool,
     timeout_millis: u64,
     memory_bytes: usize,
     /// For a package's step, the components whose objects it sees.
@@ -76,6 +81,8 @@ impl Step {
             step: self.recorded(),
             address: address.map(Into::into),
             select: self.select.clone(),
+            exclude: self.exclude.clone(),
+            adds_up: self.adds_up,
             timeout_millis: self.limits.timeout.as_millis().try_into().unwrap_or(u64::MAX),
             memory_bytes: self.limits.memory,
             components: self.scope.clone(),
@@ -135,7 +142,10 @@ impl Pipeline {
                 .at_hand
                 .iter()
                 .find(|step| step.plugin == recorded.plugin && Some(&step.sha256) == recorded.sha256.as_ref());
-            steps.push(supply.step(recorded, Phase::Live, spec, at_hand, None).await?);
+            // No step is compared with a core live step as a whole, so the record has no say in where it reads.
+            let mut recorded = recorded.clone();
+            recorded.allow.read_namespaces = at_hand.and_then(|step| step.allow.read_namespaces.clone());
+            steps.push(supply.step(&recorded, Phase::Live, spec, at_hand, None).await?);
         }
         for stored in stored {
             match supply.stored_step(stored).await {
@@ -159,13 +169,14 @@ impl Supply<'_> {
         let spec = StepSpec {
             name: Some(stored.name.clone()),
             select: stored.select.clone(),
+            exclude: stored.exclude.clone(),
             timeout: Some(Duration::from_millis(stored.timeout_millis)),
             memory: Some(stored.memory_bytes.min(self.loading.max_memory.unwrap_or(usize::MAX))),
             ..StepSpec::default()
         };
         let at_hand = self.at_hand.iter().find(|step| step.stored(stored.role) == *stored);
         let step = self.step(&stored.step, stored.role, spec, at_hand, stored.address.as_deref()).await?;
-        Ok(Step { scope: stored.components.clone(), has_one_role: true, ..step })
+        Ok(Step { scope: stored.components.clone(), has_one_role: true, adds_up: stored.adds_up, ..step })
     }
 
     /// Whoever can edit a record can change what it stores. So only a step that is `at_hand` may read anything.
@@ -185,6 +196,9 @@ impl Supply<'_> {
         let mut allow = allow.clone();
         let code = match (at_hand, sha256) {
             (Some(step), _) => step.code.clone(),
+            (None, None) if allow.reads_other_namespaces() => {
+                return Err(unavailable("it has a `readNamespaces` grant, which no stored step gets".into()).into());
+            }
             (None, None) => {
                 allow.withhold_secrets();
                 standard::built_in(plugin, config)

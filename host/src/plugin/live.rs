@@ -33,7 +33,7 @@ pub trait LiveState: Send + Sync {
     /// Reads one object at `version`, or at the server's preferred version if that is `None`.
     async fn get(&self, id: &ObjectId, version: Option<&str>) -> Result<Option<Arc<Value>>>;
 
-    /// Sorted by name. `namespace` is `None` for a cluster-wide kind.
+    /// Sorted by name. `namespace` is `None` for a cluster-wide kind, and for all namespaces in any order.
     async fn search(
         &self,
         kind: &GroupKind,
@@ -104,7 +104,8 @@ impl LiveState for LiveFiles {
         labels: &LabelSelector,
     ) -> Result<Vec<Arc<Value>>> {
         let first = ObjectId { kind: kind.clone(), namespace: namespace.map(Into::into), name: String::new() };
-        let beside = self.objects.range(first..).take_while(|(id, _)| id.kind == *kind && id.namespace() == namespace);
+        let is_beside = |id: &ObjectId| id.kind == *kind && (namespace.is_none() || id.namespace() == namespace);
+        let beside = self.objects.range(first..).take_while(|(id, _)| is_beside(id));
         Ok(beside.filter(|(_, object)| labels.matches(object)).map(|(_, object)| object.clone()).collect())
     }
 

@@ -81,6 +81,8 @@ pub struct Sandbox {
     pub has_met_forbidden_read: bool,
     pub has_prefetched: bool,
     pub readable_namespaces: Option<BTreeSet<String>>,
+    /// The kinds of which it has been said that a search did not cover every namespace.
+    pub partly_searched: HashSet<String>,
     /// The memory addresses of the live objects that already count against the step's memory limit.
     pub charged_reads: HashSet<usize>,
     /// The CRDs that have been looked for.
@@ -204,6 +206,7 @@ pub fn store(linked: &Linked, gate: Gate, facts: Facts, limits: Limits, objects:
         has_met_forbidden_read: false,
         has_prefetched: false,
         readable_namespaces: None,
+        partly_searched: HashSet::new(),
         charged_reads: HashSet::new(),
         definitions: HashMap::new(),
         deadline: limits.clock(),

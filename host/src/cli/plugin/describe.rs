@@ -1,7 +1,7 @@
 //! `weft plugin list` and `weft plugin inspect`
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::authoring::{self, Hook};
 use crate::cli::Console;
 use crate::cli::flags::Format;
+use crate::cli::pipeline::{grants, phases};
 use crate::manifest::fields::Fields;
 use crate::pipeline::{LoadOptions, Pipeline, Step};
 use crate::plugin::Hooks;
@@ -16,8 +17,8 @@ use crate::report::Reporter;
 use crate::show::json::document;
 use crate::show::{self, BOLD, paint, printable};
 
-pub async fn list(directory: Option<&Path>, output: Format, loading: &LoadOptions, console: &Console) -> Result<()> {
-    let steps = of_directory(directory, loading, &console.reporter()).await?;
+pub async fn list(directories: &[PathBuf], output: Format, loading: &LoadOptions, console: &Console) -> Result<()> {
+    let steps = of_directories(directories, loading, &console.reporter()).await?;
     let row = |step: &Value| {
         let keys: Vec<&str> = step["config"].entries().map(|(key, _)| key.as_str()).collect();
         [
@@ -45,7 +46,7 @@ pub async fn inspect(path: &Path, output: Format, loading: &LoadOptions, console
             step.is_unrestricted = step.load(&reporter).await?.world().is_some();
             describe(&step, &reporter).await?
         }
-        None => of_directory(Some(path), loading, &reporter).await?.into(),
+        None => of_directories(&[path.into()], loading, &reporter).await?.into(),
     };
     match output {
         Format::Json => console.emit(&document(&described)),
@@ -56,8 +57,8 @@ pub async fn inspect(path: &Path, output: Format, loading: &LoadOptions, console
     }
 }
 
-async fn of_directory(directory: Option<&Path>, loading: &LoadOptions, reporter: &Reporter) -> Result<Vec<Value>> {
-    let pipeline = Pipeline::load_with(directory, loading, reporter).await?;
+async fn of_directories(directories: &[PathBuf], loading: &LoadOptions, reporter: &Reporter) -> Result<Vec<Value>> {
+    let pipeline = Pipeline::load_all(directories, loading, reporter).await?;
     futures::future::try_join_all(pipeline.steps().iter().map(|step| describe(step, reporter))).await
 }
 
@@ -86,7 +87,7 @@ async fn describe(step: &Step, reporter: &Reporter) -> Result<Value> {
         "hooks": knows_hooks.then(|| hooks.collect::<Vec<_>>()),
         "kinds": ready.and_then(|ready| ready.select.kinds.as_ref()),
         "grants": ready.map(|ready| &ready.grants),
-        "config": step.config,
+        "config": step.shown_config(reporter),
         "configSchema": schema,
     }))
 }
@@ -95,29 +96,10 @@ fn source(step: &Value) -> String {
     step["file"].as_str().map_or_else(|| format!("{} (built in)", step["plugin"].text()), Into::into)
 }
 
-/// The step's phase, and then those in which its hooks are called: `ordinary+review`.
-fn phases(step: &Value) -> String {
-    let hooks = step["hooks"].items().iter().filter(|hook| **hook != step["phase"]);
-    std::iter::once(&step["phase"]).chain(hooks).map(Fields::text).collect::<Vec<_>>().join("+")
-}
-
 fn hooks(step: &Value) -> String {
     match step["hooks"].as_array() {
         Some(hooks) => hooks.iter().map(Fields::text).collect::<Vec<_>>().join(", "),
         None => "depend on its config".into(),
-    }
-}
-
-fn grants(step: &Value) -> String {
-    let grant = |(name, value): (&String, &Value)| {
-        let places: Vec<&str> =
-            value.items().iter().map(|place| if place == "" { "anything" } else { place.text() }).collect();
-        (*value == true || !places.is_empty()).then(|| format!("{name} {}", places.join(",")).trim_end().to_string())
-    };
-    match step["grants"].entries().filter_map(grant).collect::<Vec<_>>().join("; ") {
-        _ if step["grants"].is_null() => "depend on its config".into(),
-        none if none.is_empty() => "read-only".into(),
-        all => all,
     }
 }
 

@@ -13,6 +13,7 @@ use super::tree::Package;
 use crate::input::tools::{self, KUSTOMIZATIONS, RenderOptions, is_chart, is_kustomization};
 use crate::manifest::fields::Fields;
 use crate::manifest::{self, ConfigFile, Object, Text};
+use crate::pipeline::Footprint;
 use crate::report::Reporter;
 
 pub fn render(
@@ -59,15 +60,11 @@ fn manifests_in(package: &Package, place: &Path, reporter: &Reporter) -> Result<
     if place.is_file() {
         return Ok(vec![place.into()]);
     }
-    let plugins = package
-        .file
-        .plugins
-        .as_ref()
-        .map(|directory| package.inside(directory))
-        .transpose()?
-        .filter(|plugins| !place.starts_with(plugins));
-    let is_own =
-        |file: &PathBuf| file.starts_with(place) && !plugins.as_ref().is_some_and(|plugins| file.starts_with(plugins));
+    let plugins = package.file.plugins.iter().map(|directory| package.inside(directory)).collect::<Result<Vec<_>>>()?;
+    let shown = package.label.join(place.strip_prefix(&package.folder)?);
+    let mut left_out = Footprint::of(&plugins, Some(&package.folder)).left_out_of(place, &shown, reporter);
+    left_out.retain(|path| !place.starts_with(path));
+    let is_own = |file: &PathBuf| file.starts_with(place) && !left_out.iter().any(|path| file.starts_with(path));
     let own = package.files.iter().map(|file| package.folder.join(file)).filter(is_own);
     let (files, others): (Vec<PathBuf>, Vec<PathBuf>) = own.partition(|file| super::is_manifest_or_template(file));
     for file in others.iter().filter(|file| file.extension().is_some_and(|ending| ending == "j2")) {

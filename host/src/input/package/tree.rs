@@ -66,6 +66,11 @@ pub fn is_archive(name: &str) -> bool {
     name.ends_with(".tgz") || name.ends_with(".tar.gz")
 }
 
+/// A `.tgz` at the top of the folder is not packed, because `weft package pack` writes its output there.
+fn is_own_archive(path: &Path) -> bool {
+    path.to_str().is_some_and(|name| !name.contains('/') && name.ends_with(".tgz"))
+}
+
 impl Tree {
     pub async fn load(source: &Path, loading: &LoadOptions, reporter: &Reporter) -> Result<Self> {
         Self::of(Package::open(source, loading, reporter).await?, loading, reporter).await
@@ -297,9 +302,9 @@ impl Package {
             ..loading.clone()
         };
         let load = async {
-            let steps =
-                pipeline::package_steps(&self.inside(directory)?, &self.file.name, allow_grants, &loading, reporter)
-                    .await?;
+            let (directory, name) = (self.inside(directory)?, &self.file.name);
+            let is_packed = |file: &Path| self.check_is_packed(file);
+            let steps = pipeline::package_steps(&directory, name, allow_grants, is_packed, &loading, reporter).await?;
             let files = steps
                 .iter()
                 .filter_map(|step| step.code.path())
@@ -312,11 +317,18 @@ impl Package {
         load.await.with_context(|| format!("the plugins of package `{}`", self.file.name))
     }
 
-    /// Reads the package's files. A `.tgz` at the top of the folder is skipped, because `weft package pack` writes its
-    /// output there.
+    /// Refuses a file that the package's archive would lack, so that the folder and the archive work alike.
+    fn check_is_packed(&self, file: &Path) -> Result<()> {
+        let within = file.strip_prefix(&self.folder).unwrap_or(file);
+        ensure!(
+            self.files.iter().any(|own| own == within) && !is_own_archive(within),
+            Error::invalid(format!("`{}` is no part of the package", within.display()))
+                .advise("hidden files, build output and a .tgz at the top are not packed; rename or remove it")
+        );
+        Ok(())
+    }
+
     fn contents(&self) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
-        let is_own_archive =
-            |path: &Path| path.to_str().is_some_and(|name| !name.contains('/') && name.ends_with(".tgz"));
         let files = self.files.iter().filter(|path| !is_own_archive(path));
         archive::check_size(
             files.clone().map(|path| fs::metadata(self.folder.join(path)).map_or(0, |file| file.len())),

@@ -59,7 +59,7 @@ pub struct Gate {
     pub(in crate::plugin) reporter: Reporter,
     /// The memory that the step's edits take in the host.
     pub(in crate::plugin) spent: usize,
-    grants: Grants,
+    pub(super) grants: Grants,
     namespace: Option<String>,
     /// Entries from this index on were added by this step. It needs no grant to edit or discard them.
     first_added: usize,

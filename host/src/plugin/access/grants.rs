@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::write_pattern::WritePattern;
 use crate::error::Error;
-use crate::manifest::{GroupKind, yaml_lines};
+use crate::manifest::{GroupKind, check_dns_label, yaml_lines};
 use crate::plugin::Hooks;
 
 /// Kinds that a built-in plugin reads only if it may. Pipelines and stored revisions can have an `allow.read` without
@@ -41,6 +41,10 @@ pub struct Allow {
     /// The kinds of live object that it may look up, each as `Kind.group`.
     #[schemars(with = "Option<Vec<String>>")]
     read: Option<Vec<GroupKind>>,
+    /// The namespaces in which `read` holds, besides the release's and those that the manifests use. `*` is all of them.
+    #[serde(rename = "readNamespaces", default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Vec<String>>")]
+    pub read_namespaces: Option<Vec<NamespaceGrant>>,
     /// Whether it may add objects. By default, if it asks to.
     add: Option<bool>,
     /// Whether it may drop objects. By default, if it asks to.
@@ -53,10 +57,45 @@ pub struct Allow {
     secrets: Option<bool>,
 }
 
+/// An entry of `readNamespaces`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum NamespaceGrant {
+    All,
+    Named(String),
+}
+
+impl TryFrom<String> for NamespaceGrant {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match check_dns_label("namespace", &text, 63) {
+            Ok(()) => Ok(Self::Named(text)),
+            Err(_) if text == "*" => Ok(Self::All),
+            Err(_) => Err(format!("`{text}` is neither the name of a namespace nor `*`")),
+        }
+    }
+}
+
+impl From<NamespaceGrant> for String {
+    fn from(grant: NamespaceGrant) -> Self {
+        match grant {
+            NamespaceGrant::All => "*".into(),
+            NamespaceGrant::Named(name) => name,
+        }
+    }
+}
+
 impl Allow {
-    /// Removes the `read` and `secrets` grants, and returns whether there were any.
+    /// Removes the `read`, `readNamespaces` and `secrets` grants, and returns whether there were any.
     pub fn confine(&mut self) -> bool {
-        self.read.take().is_some_and(|kinds| !kinds.is_empty()) | (self.secrets.take() == Some(true))
+        self.read.take().is_some_and(|kinds| !kinds.is_empty())
+            | self.read_namespaces.take().is_some_and(|namespaces| !namespaces.is_empty())
+            | (self.secrets.take() == Some(true))
+    }
+
+    pub fn reads_other_namespaces(&self) -> bool {
+        self.read_namespaces.as_ref().is_some_and(|namespaces| !namespaces.is_empty())
     }
 
     pub fn withhold_secrets(&mut self) {
@@ -70,6 +109,7 @@ impl Allow {
         Self {
             write: Some(needs.write.clone()),
             read: Some(needs.read.clone()),
+            read_namespaces: None,
             add,
             discard,
             rename,
@@ -124,6 +164,8 @@ pub struct Grants {
     pub trust: Trust,
     pub write: Vec<WritePattern>,
     pub read: Vec<GroupKind>,
+    #[serde(rename = "readNamespaces", skip_serializing_if = "Vec::is_empty")]
+    pub read_namespaces: Vec<NamespaceGrant>,
     pub add: bool,
     pub discard: bool,
     pub rename: bool,
@@ -141,6 +183,7 @@ impl Grants {
             trust,
             write: allow.write.clone().unwrap_or_else(|| needs.write.clone()),
             read: allow.read.clone().unwrap_or_else(|| if trusted { needs.read.clone() } else { Vec::new() }),
+            read_namespaces: allow.read_namespaces.clone().unwrap_or_default(),
             add: allow.add.unwrap_or(needs.add),
             discard: allow.discard.unwrap_or(needs.discard),
             rename: allow.rename.unwrap_or(trusted && needs.rename),

@@ -7,12 +7,18 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::gate::Refusal;
+use super::grants::NamespaceGrant;
 use crate::error::Forbidden;
+use crate::manifest::fields::Fields;
 use crate::manifest::{GroupKind, LabelSelector, ObjectId, is_name, limits};
 use crate::plugin::LiveState;
 use crate::plugin::bindings::Error;
 use crate::plugin::runtime::limits::Stop;
 use crate::plugin::sandbox::Sandbox;
+use crate::report::{Finding, Severity};
+
+/// How many namespaces a message names.
+const MAX_NAMED: usize = 5;
 
 /// Why a live read gave nothing.
 pub enum ReadError {
@@ -73,6 +79,7 @@ impl Sandbox {
         self.readable_namespaces.get_or_insert_with(|| {
             let mut namespaces = self.gate.readable_namespaces();
             namespaces.append(&mut self.hook_namespaces);
+            namespaces.extend(self.gate.grants.read_namespaces.iter().cloned().map(String::from));
             if self.facts.namespace.is_none() {
                 namespaces.insert(live.default_namespace().into());
             }
@@ -80,11 +87,16 @@ impl Sandbox {
         })
     }
 
+    fn reads_everywhere(&self) -> bool {
+        self.gate.grants.read_namespaces.contains(&NamespaceGrant::All)
+    }
+
     fn check_read(&mut self, kind: &GroupKind, namespace: Option<&str>, live: &dyn LiveState) -> Result<(), Refusal> {
         self.gate.check_read(kind)?;
-        match namespace.filter(|namespace| !self.readable(live).contains(*namespace)) {
+        match namespace.filter(|namespace| !self.reads_everywhere() && !self.readable(live).contains(*namespace)) {
             Some(namespace) => Err(Refusal::Denied(format!(
-                "this step may not read in `{namespace}`, a namespace that the manifests do not use"
+                "this step may not read in `{namespace}`, a namespace that the manifests do not use; that needs \
+                 `allow: {{readNamespaces: [{namespace}]}}`"
             ))),
             None => Ok(()),
         }
@@ -123,14 +135,42 @@ impl Sandbox {
         let namespaces: Vec<Option<String>> = match namespace {
             _ if !is_namespaced => vec![None],
             Some(namespace) => vec![Some(namespace)],
-            None => self.readable(&*live).iter().cloned().map(Some).collect(),
+            None if self.reads_everywhere() => vec![None],
+            None => {
+                self.report_partial_search(&kind, &*live);
+                self.readable(&*live).iter().cloned().map(Some).collect()
+            }
         };
         let mut found = Vec::new();
         for namespace in namespaces {
             self.gate.spent += labels.len() + size_of::<ObjectId>();
             found.extend(live.search(&kind, namespace.as_deref(), &selector).await?);
         }
+        found.sort_by(|one, other| one["metadata"]["namespace"].text().cmp(other["metadata"]["namespace"].text()));
         Ok(self.charge_for(found))
+    }
+
+    /// A plugin that looks for a clash across the cluster would otherwise seem to have found none. It is only a note
+    /// if the step's author has chosen the namespaces.
+    fn report_partial_search(&mut self, kind: &GroupKind, live: &dyn LiveState) {
+        if !self.partly_searched.insert(kind.to_string()) {
+            return;
+        }
+        let readable = self.readable(live);
+        let mut named = readable.iter().take(MAX_NAMED).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+        if readable.len() > MAX_NAMED {
+            named = format!("{named} and {} more", readable.len() - MAX_NAMED);
+        }
+        let message = format!(
+            "its search for `{kind}` covered only {named}, and not every namespace; `allow.readNamespaces` widens it"
+        );
+        let severity = if self.gate.grants.read_namespaces.is_empty() { Severity::Warning } else { Severity::Info };
+        let (step, reporter, finding) =
+            (&*self.gate.step, &self.gate.reporter, Finding { severity, message, about: None });
+        // A readiness step runs again at each look.
+        if !reporter.findings().iter().any(|(by, said)| by.as_deref() == Some(step) && *said == finding) {
+            reporter.found(step, &finding);
+        }
     }
 
     /// Counts looked-up objects against the step's memory limit, because the host caches them. Each object counts once.
