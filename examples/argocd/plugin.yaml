@@ -9,9 +9,13 @@ spec:
     command: [sh, -c]
     args:
       # The pipeline is the sidecar's, so that no application can leave it out. An application in a namespace of its
-      # own is named NAMESPACE_NAME.
+      # own is named NAMESPACE_NAME. $WEFT_PLUGINS can list several directories, with `:` between them.
       - |
-        exec weft render --unmanaged -f . --plugins "${WEFT_PLUGINS:-/etc/weft/plugins}" \
+        set -f --
+        directories="${WEFT_PLUGINS:-/etc/weft/plugins}"
+        if [ -d "$directories" ]; then IFS=; else IFS=:; fi
+        for directory in $directories; do set -- "$@" "--plugins=$directory"; done
+        exec weft render --unmanaged -f . "$@" \
           --release="${ARGOCD_APP_NAME##*_}" \
           ${ARGOCD_APP_NAMESPACE:+"--namespace=$ARGOCD_APP_NAMESPACE"} \
           ${KUBE_VERSION:+"--kube-version=$KUBE_VERSION"} \
