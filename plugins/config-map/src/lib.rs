@@ -83,11 +83,11 @@ impl Plugin for ConfigMap {
         match inputs("ConfigMap").into_iter().find(is_namesake) {
             None => add(self.manifest()).map(drop),
             Some(present) if self.is_all_in(&present)? => Ok(()),
-            Some(present) => Err(format!(
-                "there is already a {} with other contents; remove that one, or change this step's `name`",
-                present.identity()
-            )
-            .into()),
+            Some(present) => {
+                let remedy = "remove that one, or change this step's `name`";
+                context::error(format!("there is already a {} with other contents; {remedy}", present.identity()));
+                Ok(())
+            }
         }
     }
 }
