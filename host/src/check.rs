@@ -41,7 +41,6 @@ pub async fn run(loaded: Loaded, options: &RunOptions, reporter: &Reporter) -> R
     let version = served.as_ref().map(|served| &served.version).or(options.assumptions.kube_version.as_ref());
     let version = version.map_or(Ok(builtin::newest()), |version| version.parse())?;
     let rendered = run_pipeline(&loaded.pipeline, loaded.objects, options, reporter).await?;
-    let checkpoints = &rendered.checkpoints;
     let present: Vec<(usize, &Entry)> = rendered.set.present().collect();
     let objects = || present.iter().map(|(_, entry)| &entry.object);
 
@@ -50,14 +49,12 @@ pub async fn run(loaded: Loaded, options: &RunOptions, reporter: &Reporter) -> R
     let live = live_definitions(objects(), given().chain(own()), options).await?;
     let checker = Checker::new(version, live.iter().map(Arc::as_ref).chain(given()).chain(own()));
     let neighbours = Neighbours::new(objects());
-    let check = |(index, entry): &(usize, &Entry)| {
-        let mut problems = checker.check(&entry.object);
-        if let Some(problem) = served.as_ref().and_then(|served| unserved(&entry.object, served, &checker)) {
-            problems = vec![problem];
-        }
-        let mut findings = blame::attribute(problems, (*index, &entry.object), checkpoints, &checker);
-        findings
-            .extend(neighbours.check(&entry.object).into_iter().map(|problem| (None, finding(problem, &entry.object))));
+    let check = |(index, Entry { object, .. }): &(usize, &Entry)| {
+        let mut findings = match served.as_ref().and_then(|served| unserved(object, served, &checker)) {
+            Some(problem) => vec![(None, finding(problem, object))],
+            None => blame::attribute(checker.check(object), (*index, object), &rendered.checkpoints, &checker),
+        };
+        findings.extend(neighbours.check(object).into_iter().map(|problem| (None, finding(problem, object))));
         findings
     };
     let of_schemas: Vec<Reported> = present.par_iter().flat_map_iter(check).collect();

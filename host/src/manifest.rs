@@ -37,7 +37,7 @@ pub(crate) use read::{
 };
 pub use read::{parse, read};
 pub(crate) use scope::Scopes;
-pub(crate) use selector::LabelSelector;
+pub(crate) use selector::{AnnotationSelector, LabelSelector};
 pub(crate) use source::Origin;
 pub(crate) use write::{is_printable, yaml_document, yaml_key, yaml_lines, yaml_pieces};
 pub use write::{to_json, to_yaml};

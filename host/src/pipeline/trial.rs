@@ -40,7 +40,7 @@ impl Step {
         let all = (0..set.entries.len()).collect();
         let normalised =
             normalise(&mut set, Some(&all), options, reporter).await.and_then(|()| check_unique(set.objects()));
-        Ok(normalised.map_or_else(Trial::Invalid, |()| Trial::Done(Rendered { set, steps: Vec::new() }.into_objects())))
+        Ok(normalised.map_or_else(Trial::Invalid, |()| Trial::Done(Rendered::of(set).into_objects())))
     }
 
     /// Calls the step's readiness hook on all of `objects`, whatever it selects.

@@ -67,7 +67,7 @@ impl Target {
         }
         let pipeline = steps::restore(client, &mut recipe, roles, &mut plugins, options).await?;
         plugins.retain(|sha256, _| recipe.plugins().contains(sha256));
-        let rendered = Rendered { set, steps: Vec::new() };
+        let rendered = Rendered::of(set);
         Ok(Self { intent, rendered, pipeline, recipe, plugins, options: options.clone(), spared: HashSet::new() })
     }
 
