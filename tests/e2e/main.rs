@@ -25,6 +25,7 @@ mod authoring;
 mod autoscalers;
 mod campaign;
 mod checking;
+mod composing;
 mod connecting;
 mod controller;
 mod controller_approval;

@@ -17,6 +17,7 @@ mod autoscalers;
 mod built_in_plugins;
 mod checking;
 mod commands;
+mod composing;
 mod flags;
 mod formats;
 mod package_files;

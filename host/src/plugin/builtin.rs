@@ -21,7 +21,8 @@ const BUILT_IN: &[(&str, &[u8])] = embed!(
     "patch",
     "keep",
     "health",
-    "guard"
+    "guard",
+    "config-map"
 );
 
 /// The part of `health` that runs a user's rules.

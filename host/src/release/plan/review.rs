@@ -12,7 +12,7 @@ use super::target::Target;
 use crate::error::{Error, ErrorKind, Remedy};
 use crate::manifest::fields::Fields;
 use crate::manifest::{FieldChange, split_api_version};
-use crate::pipeline::{Phase, RunOptions};
+use crate::pipeline::{Phase, RunOptions, StoredStep};
 use crate::plugin::{PlannedChange, ReviewedPlan};
 use crate::release::store::record::{Operation, Record};
 use crate::report::Reporter;
@@ -61,7 +61,12 @@ pub fn omissions(target: &Target, record: &Record) -> Vec<String> {
                 Phase::Live if is_rollback => "live",
                 _ => continue,
             };
-            if !steps.iter().any(|step| step.role == earlier.role && step.name == earlier.name) {
+            // A step's name gains its directory's once another directory has a step of that name.
+            let qualified = format!("/{}", earlier.name);
+            let is_its_name = |step: &StoredStep| {
+                step.name == earlier.name || step.components.is_none() && step.name.ends_with(&qualified)
+            };
+            if !steps.iter().any(|step| step.role == earlier.role && is_its_name(step)) {
                 warnings.push(format!(
                     "revision {} has the {role} step `{}`, and this plan does not",
                     latest.number, earlier.name
