@@ -52,6 +52,11 @@ impl Expression {
         self.uses.iter().filter(move |(name, _)| name == variable).map(|(_, field)| field.as_deref())
     }
 
+    /// The error for a field that it selects from a variable, and that the caller knows not to exist.
+    pub fn unknown_field(&self, variable: &str, field: &str) -> CompileError {
+        CompileError::locate(&self.source, Mistake::Variable(format!("{variable}.{field}")))
+    }
+
     /// Its value.
     pub fn evaluate(&self, variables: &Variables) -> Result<Value, Failure> {
         Scope::new(variables).evaluate(&self.tree)

@@ -26,5 +26,6 @@ mod value;
 
 pub use expression::{Expression, Variables};
 pub use failure::{CompileError, Failure, Missing, Mistake};
+pub use library::quantity::Quantity;
 pub use map::Map;
 pub use value::{List, Value};

@@ -1,16 +1,47 @@
 //! The functions that an expression can call.
 
+mod formats;
 pub mod lists;
+mod math;
+mod network;
+mod printf;
+pub mod quantity;
 mod regex;
+mod semver;
 mod standard;
 mod strings;
 pub mod time;
+mod url;
+
+use std::cmp::Ordering;
+use std::net::IpAddr;
 
 use crate::failure::Outcome;
 use crate::{Failure, Value, operators};
 
-const LIBRARIES: &[Library] =
-    &[operators::LIBRARY, standard::LIBRARY, strings::LIBRARY, lists::LIBRARY, regex::LIBRARY];
+const LIBRARIES: &[Library] = &[
+    operators::LIBRARY,
+    standard::LIBRARY,
+    strings::LIBRARY,
+    printf::LIBRARY,
+    lists::LIBRARY,
+    math::LIBRARY,
+    regex::LIBRARY,
+    time::LIBRARY,
+    quantity::LIBRARY,
+    network::LIBRARY,
+    url::LIBRARY,
+    semver::LIBRARY,
+    formats::LIBRARY,
+    AUTHORIZER,
+];
+
+/// The authorizer's methods compile. Only the API server has an authorizer to call them on.
+const AUTHORIZER: Library = Library {
+    signatures: ".path/2 .group/2 .serviceAccount/3 .resource/2 .subresource/2 .namespace/2 .name/2 .fieldSelector/2 \
+        .labelSelector/2 .check/2 .allowed/1 .reason/1 .errored/1 .error/1",
+    call: |_, _| None,
+};
 
 /// Gives `None` if the function has no overload in this library for arguments of these types.
 type Call = fn(name: &str, arguments: &[Value]) -> Option<Outcome>;
@@ -61,19 +92,66 @@ impl Function {
     }
 }
 
+/// Answers `isLessThan`, `isGreaterThan` and `compareTo`.
+fn ordered(question: &str, order: Ordering) -> Option<Value> {
+    match question {
+        ".isLessThan" => Some(order.is_lt().into()),
+        ".isGreaterThan" => Some(order.is_gt().into()),
+        ".compareTo" => Some(Value::Int(order as i64)),
+        _ => None,
+    }
+}
+
 /// A value of a type that a library brings.
-pub enum Opaque {}
+pub enum Opaque {
+    Quantity(quantity::Quantity),
+    Ip(IpAddr),
+    Cidr(network::Cidr),
+    Url(url::Url),
+    Semver(semver::Semver),
+    Format(&'static str),
+}
 
 impl Opaque {
     pub(crate) fn type_name(&self) -> &'static str {
-        match *self {}
+        match self {
+            Self::Quantity(_) => "kubernetes.Quantity",
+            Self::Ip(_) => "net.IP",
+            Self::Cidr(_) => "net.CIDR",
+            Self::Url(_) => "kubernetes.URL",
+            Self::Semver(_) => "kubernetes.Semver",
+            Self::Format(_) => "kubernetes.NamedFormat",
+        }
     }
 
-    pub(crate) fn equals(&self, _: &Self) -> bool {
-        match *self {}
+    pub(crate) fn equals(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Quantity(left), Self::Quantity(right)) => left.nanos == right.nanos,
+            (Self::Semver(left), Self::Semver(right)) => left.compare(right).is_eq(),
+            _ => self.type_name() == other.type_name() && self.text() == other.text(),
+        }
     }
 
     pub(crate) fn text(&self) -> String {
-        match *self {}
+        match self {
+            Self::Quantity(quantity) => quantity.to_string(),
+            Self::Ip(ip) => ip.to_string(),
+            Self::Cidr(network::Cidr(ip, length)) => format!("{ip}/{length}"),
+            Self::Url(url) => url.text.clone(),
+            Self::Semver(version) => version.text.clone(),
+            Self::Format(name) => (*name).into(),
+        }
+    }
+}
+
+impl From<Opaque> for Value {
+    fn from(opaque: Opaque) -> Self {
+        Self::Opaque(opaque.into())
+    }
+}
+
+impl Value {
+    fn as_opaque(&self) -> Option<&Opaque> {
+        if let Self::Opaque(opaque) = self { Some(opaque) } else { None }
     }
 }
