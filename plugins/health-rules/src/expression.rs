@@ -1,27 +1,16 @@
 //! One CEL expression that asks a yes-or-no question about `self`.
 
 use std::fmt;
-use std::sync::Arc;
 
-use cel::parser::PrattParser;
-use cel::{Context, Env, ExecutionError, IdedExpr, Value};
-use weft_sdk::{Error, Result};
+use weft_cel::{Failure, Missing, Mistake, Value, Variables};
+use weft_sdk::Result;
 
-use crate::names;
 use crate::summary::one_line;
 
-/// The standard functions and the string extensions.
-pub fn environment() -> Result<Arc<Env>> {
-    let mut env = Env::stdlib();
-    env.add_extension(cel::extensions::strings).map_err(|error| error.to_string())?;
-    Ok(Arc::new(env))
-}
-
-pub struct Expression<'a> {
+pub struct Expression {
     /// Where it is in the config: `rules[0].ready`.
     place: String,
-    source: &'a str,
-    tree: IdedExpr,
+    compiled: weft_cel::Expression,
 }
 
 pub enum Answer {
@@ -31,42 +20,35 @@ pub enum Answer {
     Missing(String),
 }
 
-impl<'a> Expression<'a> {
-    pub fn compile(place: String, source: &'a str, env: &Arc<Env>) -> Result<Self> {
-        let refuse = |(line, column): (isize, isize), problem: &str| {
-            let line = if source.trim_end().contains('\n') { format!("line {line}, ") } else { String::new() };
-            Error::Other(format!("{place}, {line}column {column}: {problem}"))
-        };
+impl Expression {
+    pub fn compile(place: String, source: &str) -> Result<Self> {
         if source.trim().is_empty() {
             return Err(format!("{place} is empty").into());
         }
-        let tree = PrattParser::new().enable_optional_syntax(true).parse(source).map_err(|errors| {
-            match errors.errors.first() {
-                Some(first) => refuse(first.pos, &first.msg),
-                None => format!("{place} is not CEL").into(),
-            }
+        let compiled = weft_cel::Expression::compile(source, &["self"]).map_err(|error| match error.mistake {
+            Mistake::Variable(_) => format!("{place}, {error}; the object is `self`, and text needs quotes"),
+            _ => format!("{place}, {error}"),
         })?;
-        names::check(&tree, env).map_err(|unknown| refuse(unknown.position_in(source), &unknown.to_string()))?;
-        Ok(Self { place, source, tree })
+        Ok(Self { place, compiled })
     }
 
-    pub fn ask(&self, context: &Context) -> Result<Answer> {
-        match context.resolve(&self.tree) {
+    pub fn ask(&self, variables: &Variables) -> Result<Answer> {
+        match self.compiled.evaluate(variables) {
             Ok(Value::Bool(true)) => Ok(Answer::Yes),
             Ok(Value::Bool(false)) => Ok(Answer::No),
-            Ok(Value::Opaque(_)) => Err(format!("{self} gives an optional, not a bool; add `.orValue(false)`").into()),
-            Ok(other) => Err(format!("{self} gives a value of type {}, not a bool", other.type_of()).into()),
-            Err(ExecutionError::NoSuchKey(key)) => Ok(Answer::Missing(format!("key `{key}`"))),
-            Err(ExecutionError::IndexOutOfBounds(Value::Int(index @ 0..))) => {
-                Ok(Answer::Missing(format!("list item {index}")))
+            Ok(Value::Optional(_)) => {
+                Err(format!("{self} gives an optional, not a bool; add `.orValue(false)`").into())
             }
-            Err(error) => Err(format!("{self} cannot be evaluated: {}", one_line(&error.to_string())).into()),
+            Ok(other) => Err(format!("{self} gives a value of type {}, not a bool", other.type_name()).into()),
+            Err(Failure::Missing(Missing::Key(key))) => Ok(Answer::Missing(format!("key `{key}`"))),
+            Err(Failure::Missing(Missing::Item(index))) => Ok(Answer::Missing(format!("list item {index}"))),
+            Err(failure) => Err(format!("{self} cannot be evaluated: {}", one_line(&failure.to_string())).into()),
         }
     }
 }
 
-impl fmt::Display for Expression<'_> {
+impl fmt::Display for Expression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} `{}`", self.place, one_line(self.source))
+        write!(f, "{} `{}`", self.place, one_line(self.compiled.source()))
     }
 }

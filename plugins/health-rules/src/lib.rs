@@ -3,8 +3,6 @@
 
 mod config;
 mod expression;
-mod json;
-mod names;
 mod rules;
 mod summary;
 #[cfg(test)]

@@ -1,31 +1,27 @@
 //! Compiled rules, and the verdict that they give together.
 
-use std::sync::Arc;
-
-use cel::{Context, Env};
+use weft_cel::Variables;
 use weft_sdk::{Result, Value, Verdict};
 
-use crate::expression::{Answer, Expression, environment};
+use crate::config;
+use crate::expression::{Answer, Expression};
 use crate::summary::with_status;
-use crate::{config, json};
 
 pub struct Rules<'a> {
-    env: Arc<Env>,
     rules: Vec<Rule<'a>>,
 }
 
 struct Rule<'a> {
     kinds: &'a [String],
-    ready: Expression<'a>,
-    failed: Option<Expression<'a>>,
+    ready: Expression,
+    failed: Option<Expression>,
 }
 
 impl<'a> Rules<'a> {
     pub fn compile(rules: &'a [config::Rule]) -> Result<Self> {
-        let env = environment()?;
         let compile = |(index, rule): (usize, &'a config::Rule)| {
             check_kinds(&rule.kinds).map_err(|problem| format!("rules[{index}].kinds: {problem}"))?;
-            let expression = |key, source| Expression::compile(format!("rules[{index}].{key}"), source, &env);
+            let expression = |key, source| Expression::compile(format!("rules[{index}].{key}"), source);
             Ok(Rule {
                 kinds: &rule.kinds,
                 ready: expression("ready", &rule.ready)?,
@@ -33,7 +29,7 @@ impl<'a> Rules<'a> {
             })
         };
         let rules = rules.iter().enumerate().map(compile).collect::<Result<_>>()?;
-        Ok(Self { env, rules })
+        Ok(Self { rules })
     }
 
     /// Every rule that names the kind counts: any of them can fail the object, and all must call it ready.
@@ -43,17 +39,16 @@ impl<'a> Rules<'a> {
         if rules.is_empty() {
             return Ok(Verdict::NoOpinion);
         }
-        let mut context = Context::with_env(self.env.clone());
-        context.add_variable_from_value("self", json::to_cel(object));
+        let variables = Variables::default().with("self", weft_cel::Value::from_json(object));
         for failed in rules.iter().filter_map(|rule| rule.failed.as_ref()) {
-            if let Answer::Yes = failed.ask(&context)? {
+            if let Answer::Yes = failed.ask(&variables)? {
                 return Ok(Verdict::Failed(with_status(format!("{failed} is true"), object)));
             }
         }
         // Each is asked, so that a broken rule is reported at once and not after a wait for another.
         let mut reasons = Vec::new();
         for Rule { ready, .. } in rules {
-            match ready.ask(&context)? {
+            match ready.ask(&variables)? {
                 Answer::Yes => {}
                 Answer::No => reasons.push(format!("{ready} is false")),
                 Answer::Missing(part) => reasons.push(format!("{ready} needs the {part}, which is missing")),
