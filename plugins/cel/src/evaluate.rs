@@ -44,8 +44,8 @@ impl<'a> Scope<'a> {
             Node::Fallback { unwraps, operands } => match self.evaluate(&operands[0])? {
                 Value::Optional(None) => self.evaluate(&operands[1]),
                 Value::Optional(Some(value)) if *unwraps => value.read(),
-                present @ Value::Optional(_) => Ok(present),
-                _ => Err(no_overload()),
+                // As on the API server, a value that is no optional counts as present.
+                present => Ok(present),
             },
             Node::MapOptional { wraps, operands } => match self.evaluate(&operands[0])? {
                 Value::Optional(Some(value)) => {

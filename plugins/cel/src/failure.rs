@@ -100,7 +100,10 @@ impl CompileError {
                 if is_call { after.trim_start().starts_with('(') } else { !before.ends_with(['.', '\'', '"', '?']) };
             fits && !before.ends_with(is_in_word) && !after.starts_with(is_in_word)
         };
-        let start = source.match_indices(name).find(is_use).map_or(0, |(start, _)| start);
+        let mut uses = source.match_indices(name).filter(is_use);
+        // A macro's variable is unknown only past the macro's end.
+        let found = if source.contains(&format!("({name},")) { uses.last() } else { uses.next() };
+        let start = found.map_or(0, |(start, _)| start);
         let advance = |(line, column), letter| if letter == '\n' { (line + 1, 1) } else { (line, column + 1) };
         Self::at(source, source[..start].chars().fold((1, 1), advance), mistake)
     }

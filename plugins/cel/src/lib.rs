@@ -21,6 +21,8 @@ mod library;
 mod loops;
 mod map;
 mod operators;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod value;
 

@@ -34,7 +34,14 @@ const LIBRARIES: &[Library] = &[
     semver::LIBRARY,
     formats::LIBRARY,
     AUTHORIZER,
+    UNSUPPORTED,
 ];
+
+/// What only later versions of Kubernetes, or only its mutating policies, have.
+const UNSUPPORTED: Library = Library {
+    signatures: ".includes/2 jsonpatch.escapeKey/1",
+    call: |name, _| Some(Err(Failure::Unknown(format!("`{}` is not supported", name.trim_start_matches('.'))))),
+};
 
 /// The authorizer's methods compile. Only the API server has an authorizer to call them on.
 const AUTHORIZER: Library = Library {
@@ -81,14 +88,18 @@ impl Function {
     }
 
     pub fn call(&self, arguments: &[Value]) -> Outcome {
-        self.overloads.iter().find_map(|call| call(self.name, arguments)).unwrap_or_else(|| {
-            let types: Vec<_> = arguments.iter().map(Value::type_name).collect();
-            Err(Failure::Error(format!(
-                "no such overload: {}({})",
-                self.name.trim_start_matches('.'),
-                types.join(", ")
-            )))
-        })
+        let outcome = self.overloads.iter().find_map(|call| call(self.name, arguments));
+        outcome.unwrap_or_else(|| Err(self.mismatch(arguments)))
+    }
+
+    /// The API server says less of some functions than of others.
+    fn mismatch(&self, arguments: &[Value]) -> Failure {
+        let types: Vec<_> = arguments.iter().map(Value::type_name).collect();
+        match self.name.trim_start_matches('.') {
+            "contains" | "startsWith" | "endsWith" | "matches" => operators::no_overload(),
+            name if name == "size" || name.starts_with('_') => Failure::Error(format!("no such overload: {name}")),
+            name => Failure::Error(format!("no such overload: {name}({})", types.join(", "))),
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use Value::{Bool, Bytes, Double, Duration, Int, Uint};
 
 pub const LIBRARY: Library = Library {
     signatures: "_==_/2 _!=_/2 _<_/2 _<=_/2 _>_/2 _>=_/2 @in/2 !_/1 -_/1 _+_/2 _-_/2 _*_/2 _/_/2 _%_/2",
-    call: |name, arguments| Some(call(name, arguments)),
+    call: |name, arguments| takes_left_operand(name, arguments).then(|| call(name, arguments)),
 };
 
 pub fn no_overload() -> Failure {
@@ -20,6 +20,19 @@ pub fn no_overload() -> Failure {
 
 pub fn overflow() -> Failure {
     Failure::error("integer overflow")
+}
+
+/// If it does not, the API server's error names the operator.
+fn takes_left_operand(operator: &str, operands: &[Value]) -> bool {
+    match (operator, operands) {
+        ("_==_" | "_!=_" | "@in", _)
+        | (_, [_] | [Int(_) | Uint(_) | Value::String(_) | Duration(_) | Value::Timestamp(_), _])
+        | ("_+_", [Value::List(_), _]) => true,
+        (_, [Value::Null | Value::List(_) | Value::Map(_) | Value::Optional(_), _]) => false,
+        ("_+_", [Bool(_), _]) | ("_-_", [Bool(_) | Bytes(_), _]) | ("_%_", _) => false,
+        ("_*_" | "_/_", [left, _]) => matches!(left, Double(_)),
+        _ => true,
+    }
 }
 
 fn call(name: &str, arguments: &[Value]) -> Outcome {

@@ -20,9 +20,7 @@ const LONGEST_RANGE: i64 = 1_000_000;
 
 fn call(name: &str, arguments: &[Value]) -> Option<Outcome> {
     Some(match (name, arguments) {
-        (".isSorted", [List(list)]) => {
-            every(list.windows(2).map(|pair| Ok(compare(&pair[0], &pair[1])?.is_le()))).map(Bool)
-        }
+        (".isSorted", [List(list)]) => every(list.windows(2).map(|pair| is_in_order(&pair[0], &pair[1]))).map(Bool),
         (".sum", [List(list)]) => match list.split_first() {
             None => Ok(Int(0)),
             Some((Value::String(_) | Value::Bytes(_) | List(_) | Value::Map(_) | Bool(_), _)) => return None,
@@ -61,6 +59,11 @@ fn call(name: &str, arguments: &[Value]) -> Option<Outcome> {
         }
         _ => return None,
     })
+}
+
+/// As on the API server, items that cannot be compared are in order.
+fn is_in_order(first: &Value, second: &Value) -> Outcome<bool> {
+    Ok(compare(&first.read()?, &second.read()?) != Ok(Ordering::Greater))
 }
 
 fn includes(all: &[Value], some: &[Value]) -> Outcome<bool> {

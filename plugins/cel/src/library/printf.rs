@@ -63,7 +63,7 @@ fn convert(verb: char, precision: usize, value: &Value) -> Outcome<String> {
         }
         ('s', ..) | ('d', _, Some(_)) => value.to_text()?,
         ('d', ..) => return refuse("decimal clause can only be used on integers"),
-        ('f', Double(number), _) if number.is_finite() => grouped(&format!("{number:.precision$}")),
+        ('f', Double(number), _) if number.is_finite() => grouped(&format!("{:.precision$}", number + 0.0)),
         ('f' | 'e', Double(_) | Text(_), _) => {
             return Err(Failure::Unknown(format!("`%{verb}` prints this value by rules of a locale")));
         }

@@ -131,6 +131,7 @@ impl FromStr for Quantity {
             ));
         }
         let (notation, power) = notation(suffix).ok_or_else(|| Failure::error("unable to parse quantity's suffix"))?;
+        let has_digits = !(whole.is_empty() && fraction.is_empty());
         let whole = Some(whole.trim_start_matches('0')).filter(|whole| !whole.is_empty()).unwrap_or("0");
         let mantissa = [whole, fraction].concat();
         let amount: u128 = mantissa.parse().map_err(|_| too_large())?;
@@ -143,6 +144,9 @@ impl FromStr for Quantity {
         } else {
             (mantissa.len() <= 18 && scale >= -9, scale % 3 == 0 && !mantissa.ends_with("000") && whole != "0")
         };
+        if !is_small && !has_digits {
+            return Err(Failure::error("unable to parse numeric part of quantity"));
+        }
         let signed = if text.starts_with('-') { -nanos } else { nanos };
         let quantity = Self::new(signed, is_small.then_some(scale.min(30) as i32));
         Ok(Self { notation, spelling: (is_small && is_canonical).then(|| text.into()), ..quantity })

@@ -123,7 +123,11 @@ impl<'a> Translation<'a> {
     }
 
     fn literal(&mut self, letter: char) {
-        self.text += &format!("\\x{{{:x}}}", u32::from(letter));
+        if letter.is_ascii_punctuation() {
+            self.text += &format!("\\x{{{:x}}}", u32::from(letter));
+        } else {
+            self.text.push(letter);
+        }
     }
 
     /// Whether the rest of `{2}`, `{2,}` or `{2,5}` follows.

@@ -40,6 +40,9 @@ fn call(name: &str, arguments: &[Value]) -> Option<Outcome> {
         }
         (".trim", [Text(text)]) => Ok(text.trim().into()),
         (".reverse", [Text(text)]) => Ok(text.chars().rev().collect::<String>().into()),
+        (".join", [Value::List(list), ..]) if !matches!(list.first(), None | Some(Text(_) | Value::Failed(_))) => {
+            return None;
+        }
         (".join", [Value::List(list)]) => join(list, ""),
         (".join", [Value::List(list), Text(separator)]) => join(list, separator),
         ("strings.quote", [Text(text)]) => Ok(quote(text).into()),

@@ -27,7 +27,7 @@ fn call(name: &str, arguments: &[Value]) -> Option<Outcome> {
         ("isURL", Value::String(text)) => return Some(Ok(check(text).is_ok().into())),
         ("url", Value::String(text)) => {
             let before_fragment = text.split_once('#').map_or(&**text, |(before, _)| before);
-            let parsed = check(text).and_then(|()| parse(before_fragment));
+            let parsed = check(text).and_then(|()| parse_named(before_fragment, false));
             let failure = |problem| Failure::Error(format!("URL parse error during conversion from string: {problem}"));
             return Some(parsed.map(|url| Opaque::Url(Url { text: text.to_string(), ..url }).into()).map_err(failure));
         }
@@ -51,10 +51,15 @@ fn call(name: &str, arguments: &[Value]) -> Option<Outcome> {
 
 /// Accepts an absolute URL or an absolute path. A fragment counts as part of what precedes it.
 pub fn check(text: &str) -> Result<(), String> {
-    parse(text).map(drop).map_err(|problem| format!("parse {}: {problem}", quote(text)))
+    parse_named(text, true).map(drop)
 }
 
-fn parse(text: &str) -> Result<Url, String> {
+fn parse_named(text: &str, is_request: bool) -> Result<Url, String> {
+    parse(text, is_request).map_err(|problem| format!("parse {}: {problem}", quote(text)))
+}
+
+/// In the target of a request, `//a/b` is a path. Elsewhere it starts with a host.
+fn parse(text: &str, is_request: bool) -> Result<Url, String> {
     if text.contains(|letter: char| letter.is_ascii_control()) {
         return Err("net/url: invalid control character in URL".into());
     }
@@ -70,7 +75,7 @@ fn parse(text: &str) -> Result<Url, String> {
     };
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
     let mut url = Url { scheme: scheme.to_ascii_lowercase(), query: query.into(), ..Url::default() };
-    match rest.strip_prefix("//").filter(|after| !scheme.is_empty() || !after.starts_with('/')) {
+    match rest.strip_prefix("//").filter(|after| !scheme.is_empty() || !is_request && !after.starts_with('/')) {
         Some(after) => {
             let (authority, path) = after.split_at(after.find('/').unwrap_or(after.len()));
             (url.host, url.path) = (host(authority)?, path.into());
