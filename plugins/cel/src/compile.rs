@@ -223,13 +223,19 @@ fn local<'a>(parsed: &'a IdedExpr, macro_name: &str) -> Compiled<&'a str> {
     }
 }
 
-/// The text of `a.b.c`.
-fn dotted(parsed: &IdedExpr) -> Option<String> {
-    match &parsed.expr {
-        Expr::Ident(name) => Some(name.clone()),
-        Expr::Select(select) if !select.test => Some(format!("{}.{}", dotted(&select.operand)?, select.field)),
-        _ => None,
+/// The text of `a`, `a.b` or `a.b.c`. No type and no function has a longer name.
+fn dotted(mut parsed: &IdedExpr) -> Option<String> {
+    let mut fields = String::new();
+    for _ in 0..3 {
+        match &parsed.expr {
+            Expr::Ident(name) => return Some(format!("{name}{fields}")),
+            Expr::Select(select) if !select.test => {
+                (parsed, fields) = (&select.operand, format!(".{}{fields}", select.field))
+            }
+            _ => break,
+        }
     }
+    None
 }
 
 fn type_named(name: &str) -> Option<Node> {

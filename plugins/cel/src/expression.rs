@@ -33,8 +33,14 @@ impl Expression {
             None => refuse((1, 1), "this is not CEL"),
         })?;
         let mut compiler = Compiler::new(variables);
-        let tree = compiler.node(&parsed).map_err(|mistake| CompileError::locate(source, mistake))?;
-        Ok(Self { source: source.into(), tree, uses: compiler.uses })
+        match compiler.node(&parsed) {
+            Ok(tree) => Ok(Self { source: source.into(), tree, uses: compiler.uses }),
+            Err(mistake) => {
+                // Dropping a tree that is too deep would overflow the stack.
+                std::mem::forget(parsed);
+                Err(CompileError::locate(source, mistake))
+            }
+        }
     }
 
     /// The text that it was compiled from.

@@ -91,7 +91,7 @@ impl CompileError {
         let (name, is_call) = match &mistake {
             Mistake::Function(name) | Mistake::Arguments(name) => (name.as_str(), true),
             Mistake::Variable(name) | Mistake::Type(name) => (name.as_str(), false),
-            Mistake::Syntax(_) => ("", false),
+            Mistake::Syntax(_) => return Self::at(source, (1, 1), mistake),
         };
         let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
         let is_use = |(start, _): &(usize, &str)| {

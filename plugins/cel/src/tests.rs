@@ -93,6 +93,14 @@ fn a_mistake_is_refused_with_its_place() {
 }
 
 #[test]
+fn a_long_chain_is_refused() {
+    let compile = || Expression::compile(&vec!["1"; 40_000].join("+"), &[]).err().map(|error| error.to_string());
+    // The frames of a debug build are large.
+    let error = std::thread::Builder::new().stack_size(4 << 20).spawn(compile).unwrap().join().unwrap();
+    assert_eq!(error.unwrap(), "column 1: the expression is nested more than 250 deep");
+}
+
+#[test]
 fn says_which_variables_it_uses() {
     let expression = Expression::compile("a.x + [1].map(b, b)[0] + size(a)", &["a", "b"]).unwrap();
     assert_eq!(expression.fields_of("a").collect::<Vec<_>>(), [Some("x"), None]);
