@@ -5,6 +5,8 @@ use weft_cel::{Expression, Variables};
 /// The API server falls back on the fixed message if a computed one has more bytes.
 const LONGEST_MESSAGE: usize = 5 * 1024;
 
+const LONGEST_QUOTE: usize = 200;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Severity {
     Info,
@@ -43,5 +45,6 @@ pub fn computed_message(expression: &Expression, variables: &Variables) -> Optio
 
 /// An expression as it is quoted in a warning.
 pub fn quoted(source: &str) -> String {
-    format!("`{}`", source.split_whitespace().collect::<Vec<_>>().join(" "))
+    let line = source.split_whitespace().collect::<Vec<_>>().join(" ");
+    format!("`{line:.LONGEST_QUOTE$}{}`", if line.chars().count() > LONGEST_QUOTE { "..." } else { "" })
 }

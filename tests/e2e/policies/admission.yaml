@@ -309,7 +309,7 @@ metadata: {name: sample-pod, labels: {team: web, tier: web}}
 spec:
   hostNetwork: false
   automountServiceAccountToken: true
-  containers: [{name: a, image: "registry.example.com/a:1.2.3", resources: {limits: {memory: 0.5Gi}}}]
+  containers: [{name: a, image: "other.example.com/a:0.9.0", resources: {limits: {memory: 0.5Gi}}}]
 ---
 apiVersion: v1
 kind: Service
