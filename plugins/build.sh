@@ -40,7 +40,10 @@ if [ "$mode" = --check ] && [ "$host" != x86_64-unknown-linux-gnu ]; then
   exit 0
 fi
 for crate in plugins/*/; do
-  [ "$crate" = plugins/sdk/ ] || publish "$(basename "$crate")" host/builtin
+  # The others are libraries.
+  if grep -q cdylib "$crate/Cargo.toml"; then
+    publish "$(basename "$crate")" host/builtin
+  fi
 done
 for crate in examples/{order,plugins}/*/; do
   publish "$(basename "$crate")" "${crate%/}"

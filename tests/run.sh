@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-guests=(--package weft-sdk --package images)
+guests=(--package={weft-sdk,weft-cel,images,health,health-rules,policy,rules})
 if [ "${1:-}" = --quick ]; then
   shift
   cargo test --locked "${guests[@]}" --tests -- "$@"

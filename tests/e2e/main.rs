@@ -53,6 +53,7 @@ mod package_files;
 mod package_releases;
 mod pipelines;
 mod plans;
+mod policies;
 mod properties;
 mod pruning;
 mod readiness;

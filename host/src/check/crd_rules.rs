@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::manifest::Object;
 use crate::manifest::fields::Fields;
+use crate::pipeline::standard::POLICY;
 use crate::pipeline::{Pipeline, Place, RunOptions, StepSpec, lone_step};
 use crate::report::{Reported, Reporter, Severity};
 use crate::schema::Shape;
@@ -42,7 +43,7 @@ pub async fn run<'a>(
         json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": name}, "spec": crd["spec"]})
     };
     let config = json!({"policies": definitions.into_values().map(as_document).collect::<Vec<_>>()});
-    let spec = StepSpec { plugin: "policy".into(), config: Some(config), ..StepSpec::default() };
+    let spec = StepSpec { plugin: POLICY.into(), config: Some(config), ..StepSpec::default() };
     let (options, reporter) = (RunOptions { is_a_check: true, ..options.clone() }, reporter.muted().keeping_findings());
     let evaluate = async {
         let pipeline = Pipeline::of_steps(vec![lone_step(None, spec, Place::default())?], None, &reporter).await?;

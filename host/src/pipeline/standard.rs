@@ -15,11 +15,12 @@ pub const LIVE_STEPS: [&str; 4] = ["services", "pvc", "finalizers", "hpa"];
 pub const KEEP: &str = "keep";
 pub const HEALTH: &str = "health";
 const GUARD: &str = "guard";
+pub const POLICY: &str = "policy";
 /// Users may have had plugins of these names first. Such a plugin replaces nothing, and is an ordinary step.
 pub const LATER_STEPS: [&str; 2] = [KEEP, HEALTH];
 
 /// The built-in plugins that came later than the first release, and are no standard steps.
-const LATER_PLUGINS: [&str; 4] = [GUARD, "rules", "policy", "config-map"];
+const LATER_PLUGINS: [&str; 4] = [GUARD, "rules", POLICY, "config-map"];
 
 /// All that `without` can name.
 pub fn names<'a>() -> impl Iterator<Item = &'a str> + Clone {
@@ -35,7 +36,7 @@ pub fn is_core_live_step(step: &Step) -> bool {
     step.phase == Phase::Live && LIVE_STEPS.contains(&step.plugin.as_str())
 }
 
-/// A user's rules need CEL, which takes seconds to compile. So they have a component of their own.
+/// A user's rules need CEL, which is slow to compile. So they have a component of their own.
 pub fn built_in(plugin: &str, config: &Value) -> Option<Code> {
     if plugin == HEALTH && has_rules(config) {
         return Some(Code::BuiltIn(builtin::HEALTH_RULES));
@@ -54,6 +55,7 @@ pub fn phase_of(plugin: &str, code: &Code) -> Phase {
         (KEEP, Code::BuiltIn(_)) => Phase::Live,
         (HEALTH, Code::BuiltIn(_)) => Phase::Readiness,
         (GUARD, Code::BuiltIn(_)) => Phase::Review,
+        (POLICY, Code::BuiltIn(_)) => Phase::Final,
         _ => Phase::Ordinary,
     }
 }

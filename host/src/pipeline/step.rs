@@ -228,6 +228,10 @@ impl Step {
         self.is_idle_offline() && self.plugin == KEEP
     }
 
+    fn may_match_nothing(&self) -> bool {
+        self.is_built_in("patch") && self.config["optional"] == true
+    }
+
     pub(super) fn prepared(&self) -> Option<&Ready> {
         self.ready.get()
     }
@@ -356,7 +360,7 @@ impl Step {
         let miss = self.select.as_ref().and_then(|own| match (own.near_miss(set.objects()), is_empty) {
             (Some((_, meant)), true) => Some(format!("object; did you mean the kind `{meant}`?")),
             (Some((listed, meant)), false) => Some(format!("`{listed}`; did you mean the kind `{meant}`?")),
-            (None, is_empty) => is_empty.then(|| "object".into()),
+            (None, is_empty) => (is_empty && !self.may_match_nothing()).then(|| "object".into()),
         });
         if let Some(miss) = miss {
             reporter.warn(format!("step `{}`: its `select` matches no {miss}", self.name));

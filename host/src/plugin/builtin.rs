@@ -22,7 +22,9 @@ const BUILT_IN: &[(&str, &[u8])] = embed!(
     "keep",
     "health",
     "guard",
-    "config-map"
+    "config-map",
+    "rules",
+    "policy"
 );
 
 /// The part of `health` that runs a user's rules.

@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::input::tools::RenderOptions;
 use crate::manifest::fields::Fields;
 use crate::manifest::{ConfigFile, Object};
-use crate::pipeline::suggest;
+use crate::suggest::suggest;
 use crate::report::Reporter;
 
 /// The user's choices for a package, besides `--values` and `--set`.

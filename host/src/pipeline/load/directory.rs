@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
+use crate::suggest::suggest;
 use super::FILE_NAME;
 use crate::error::Error;
 use crate::pipeline::code::Code;
-use crate::pipeline::{Phase, Place, Step, StepSpec, standard, suggest};
+use crate::pipeline::{Phase, Place, Step, StepSpec, standard};
 use crate::plugin::{Language, builtin, not_built};
 use crate::report::Reporter;
 
@@ -139,11 +140,12 @@ pub fn new_step(name: &str, code: Code, spec: StepSpec, place: Place) -> Result<
         }
         (_, true, Some(true)) => return Err(place.error("/live", "a final step is read-only, so it cannot be live")),
         (Phase::Live, _, Some(false)) => return Err(place.error("/live", format!("`{name}` is always a live step"))),
-        (Phase::Readiness | Phase::Review, _, Some(true)) => {
+        (Phase::Final | Phase::Readiness | Phase::Review, _, Some(true)) => {
             return Err(place.error("/live", format!("`{name}` edits no object, so it cannot be live")));
         }
         (Phase::Ordinary, true, _) => Phase::Final,
         (Phase::Ordinary, _, Some(true)) => Phase::Live,
+        (Phase::Final, ..) if spec.is_final == Some(false) => Phase::Ordinary,
         (usual, ..) => usual,
     };
     Step::new(name, code, phase, spec, place)
