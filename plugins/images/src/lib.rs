@@ -1,9 +1,11 @@
+mod lookalikes;
 mod mirrors;
 mod reference;
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use lookalikes::Lookalike;
 use mirrors::Mirrors;
 use reference::{Reference, in_full, is_registry};
 use weft_sdk::{Needs, Object, Plugin, Result, Value, context, strings, visit_each};
@@ -119,7 +121,8 @@ impl<'a> Rewriter<'a> {
             image_fields.extend(fields.map(|field| format!("{spec}/{field}")));
         }
         let is_custom = identity.group.contains('.');
-        for (at, text) in strings(&object.get::<Value>("")?.unwrap_or_default()) {
+        let whole: Value = object.get("")?.unwrap_or_default();
+        for (at, text) in strings(&whole) {
             let is_at = |ending: &str| ends_like(&at, ending);
             let is_argument = is_at("args/*") || is_at("command/*");
             let value = match text.split_once('=') {
@@ -136,7 +139,7 @@ impl<'a> Rewriter<'a> {
                 Some(reference) => {
                     object.set(&at, format!("{}{}", &text[..text.len() - value.len()], self.rewrite(reference)))?
                 }
-                None => self.point_out_mentions(object, &at, text),
+                None => self.point_out_mentions(object, &whole, &at, text),
             }
         }
         Ok(())
@@ -157,12 +160,27 @@ impl<'a> Rewriter<'a> {
         image
     }
 
-    fn point_out_mentions(&self, object: &Object, at: &str, text: &str) {
-        for place in self.mirrors.mentioned_in(text) {
+    fn point_out_mentions(&self, object: &Object, whole: &Value, at: &str, text: &str) {
+        let places = self.mirrors.mentioned_in(text);
+        for place in &places {
             object.warn(
                 at,
                 format!("this mentions `{place}`, and is not rewritten; if it is an image, list it in `paths`"),
             );
+        }
+        let mut missed = BTreeSet::new();
+        for found in lookalikes::find(whole, at, text).into_iter().filter(Lookalike::is_likely) {
+            let has_rule = self.rules.contains_key(&in_full(&found.reference.name));
+            // Any word would do as the name of an image on Docker Hub, so a mirror alone needs a label.
+            let is_meant =
+                has_rule || found.is_labelled && (places.is_empty() || !found.reference.names_its_registry());
+            if is_meant && self.rewrite(found.reference.clone()) != found.reference {
+                missed.insert(found.reference.to_string());
+            }
+        }
+        for image in missed {
+            let remedy = if image == text { "list it in `paths`" } else { "change it with `patch`" };
+            object.warn(at, format!("`{image}` matches, and is not rewritten here; if it is an image, {remedy}"));
         }
     }
 }
