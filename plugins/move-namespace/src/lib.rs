@@ -1,14 +1,18 @@
 mod leftovers;
+mod moved;
+mod places;
+mod references;
 
-use std::collections::BTreeSet;
-
-use weft_sdk::{Needs, Object, Plugin, Result, Value, context, visit_each};
+use moved::{Moved, group_of, kind_name};
+use references::{Edit, Follower, NAME_LABELS};
+use weft_sdk::{Error, Needs, Object, Plugin, Result, Snapshot, Value, context, inputs, visit_each};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const CERTIFICATE: &str = "Certificate.cert-manager.io";
+const DEPENDS_ON: &str = "/metadata/annotations/config.kubernetes.io~1depends-on";
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct MoveNamespace {
     /// The namespace whose objects move.
     #[schemars(regex(pattern = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"))]
@@ -16,16 +20,9 @@ struct MoveNamespace {
     /// Where they go.
     #[schemars(regex(pattern = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"))]
     to: String,
-}
-
-/// The kind, as `Kind.group`, and the name of each object that moves.
-#[derive(Default)]
-struct Moved(BTreeSet<(String, String)>);
-
-impl Moved {
-    fn has(&self, kind: &str, name: &str) -> bool {
-        self.0.contains(&(kind.into(), name.into()))
-    }
+    /// Whether to correct references that an earlier Weft left behind in a release that it moved.
+    #[serde(default)]
+    correct_existing: bool,
 }
 
 impl Plugin for MoveNamespace {
@@ -37,29 +34,35 @@ impl Plugin for MoveNamespace {
         if self.from == self.to {
             return Ok(());
         }
-        let mut moved = Moved::default();
-        for object in objects.iter().filter(|object| self.is_resident(object)) {
-            let identity = object.identity();
-            moved
-                .0
-                .insert((format!("{}.{}", identity.kind, identity.group).trim_end_matches('.').into(), identity.name));
-            if object.identity().is(CERTIFICATE) {
-                moved.0.extend(object.get("/spec/secretName")?.map(|secret| ("Secret".into(), secret)));
-            }
-        }
+        let moved = self.find_moved(objects)?;
         let has_arrived = |object: &Object| object.identity().namespace.as_ref() == Some(&self.to);
-        if moved.0.is_empty() && !objects.iter().any(has_arrived) {
+        if moved.is_empty() && !objects.iter().any(has_arrived) {
             context::warn(format!("no object is in `{}`; for those that name no namespace, pass `-n`", self.from));
         }
         if objects.iter().any(|object| object.identity().is("Secret")) {
             context::warn(format!("the values of Secrets are not searched for mentions of `{}`", self.from));
         }
+        let movers: Vec<&Object> =
+            objects.iter().filter(|object| self.is_resident(object) || self.is_home(object)).collect();
         visit_each(objects, |object| {
             self.move_object(object, &moved)?;
             self.follow_subjects(object, &moved)?;
             let has_moved_service = self.follow_services(object, &moved)?;
-            self.follow_authorities(object, &moved, has_moved_service)?;
-            leftovers::point_out(object, &self.from)
+            self.follow_authorities(object, &moved, has_moved_service)
+        })?;
+        let mut was_moved_before = None;
+        visit_each(objects, |object| {
+            let mut left = Vec::new();
+            for (at, new) in self.other_references(object, &moved)? {
+                if !self.is_left_behind(object, &at, &movers, &mut was_moved_before)? {
+                    object.set(&at, new)?;
+                    continue;
+                }
+                let remedy = "give the step `correctExisting: true` in its config";
+                object.warn(&at, format!("this should be `{new}`, but stays as it is live; to change it, {remedy}"));
+                left.push(at);
+            }
+            leftovers::point_out(object, &self.from, &left)
         })
     }
 }
@@ -69,10 +72,68 @@ impl MoveNamespace {
         object.identity().namespace.as_ref() == Some(&self.from)
     }
 
+    fn is_home(&self, object: &Object) -> bool {
+        let identity = object.identity();
+        identity.is("Namespace") && identity.name == self.from
+    }
+
+    fn find_moved(&self, objects: &[Object]) -> Result<Moved> {
+        let mut moved = Moved::default();
+        visit_each(objects, |object| {
+            moved.has_namespace |= self.is_home(object);
+            if self.is_resident(object) { note(object, &mut moved) } else { Ok(()) }
+        })?;
+        for kind in ["ValidatingAdmissionPolicy", "MutatingAdmissionPolicy"] {
+            for policy in inputs(&format!("{kind}.admissionregistration.k8s.io")) {
+                let params: Value = policy.get("/spec/paramKind")?.unwrap_or_default();
+                let [name, version] = ["kind", "apiVersion"].map(|key| params[key].as_str().unwrap_or_default());
+                moved.param_kinds.insert((kind.into(), policy.identity().name), kind_name(name, group_of(version)));
+            }
+        }
+        Ok(moved)
+    }
+
+    /// The edits for the references in `places`, and for the object's dependencies.
+    fn other_references(&self, object: &Object, moved: &Moved) -> Result<Vec<Edit>> {
+        let follower = Follower { from: &self.from, to: &self.to, moved };
+        let dependencies = object.get::<String>(DEPENDS_ON)?.and_then(|list| follower.dependencies(&list));
+        let mut edits: Vec<Edit> = dependencies.map(|list| (DEPENDS_ON.into(), list)).into_iter().collect();
+        let (identity, pod_specs) = (object.identity(), object.pod_specs());
+        let (root, places) = places::of(&identity.group, &identity.kind);
+        if !places.is_empty() || !pod_specs.is_empty() {
+            let whole: Value = object.get("")?.unwrap_or_default();
+            edits.extend(follower.edits(&whole, root, places));
+            edits.extend(pod_specs.iter().flat_map(|spec| follower.edits(&whole, spec, places::IN_A_POD)));
+        }
+        Ok(edits)
+    }
+
+    /// Whether an earlier Weft made this move and left this reference. Upgrading Weft must change no object.
+    fn is_left_behind(
+        &self,
+        object: &Object,
+        at: &str,
+        movers: &[&Object],
+        was_moved: &mut Option<bool>,
+    ) -> Result<bool> {
+        if self.correct_existing {
+            return Ok(false);
+        }
+        let Some(live) = released(object)? else { return Ok(false) };
+        if live.get::<Value>(at)? != object.get(at)? {
+            return Ok(false);
+        }
+        if was_moved.is_none() {
+            let arrived = movers.iter().filter(|mover| !self.is_resident(mover));
+            *was_moved = Some(arrived.filter_map(|mover| released(mover).transpose()).next().transpose()?.is_some());
+        }
+        Ok(*was_moved == Some(true))
+    }
+
     fn move_object(&self, object: &Object, moved: &Moved) -> Result<()> {
         let identity = object.identity();
-        if identity.is("Namespace") && identity.name == self.from {
-            for key in ["name", "kubernetes.io/metadata.name"] {
+        if self.is_home(object) {
+            for key in NAME_LABELS {
                 if object.label(key)?.as_ref() == Some(&self.from) {
                     object.set_label(key, &self.to)?;
                 }
@@ -163,6 +224,38 @@ impl MoveNamespace {
             }
         }
         Ok(())
+    }
+}
+
+/// Notes an object that moves, with what it makes.
+fn note(object: &Object, moved: &mut Moved) -> Result<()> {
+    let identity = object.identity();
+    let labels = |metadata: &str| object.get::<Value>(&format!("{metadata}/labels")).map(Option::unwrap_or_default);
+    moved.insert(kind_name(&identity.kind, &identity.group), identity.name.clone(), labels("/metadata")?);
+    for spec in object.pod_specs() {
+        moved.pods.push(labels(&format!("{}/metadata", spec.rsplit_once('/').map_or("", |(parent, _)| parent)))?);
+    }
+    if identity.is(CERTIFICATE)
+        && let Some(secret) = object.get("/spec/secretName")?
+    {
+        moved.insert("Secret".into(), secret, Value::Null);
+    }
+    if identity.is("StatefulSet.apps") {
+        for (_, template) in items(object, "/spec/volumeClaimTemplates")? {
+            let claim = template["metadata"]["name"].as_str().unwrap_or_default();
+            moved.claim_stems.push(format!("{claim}-{}-", identity.name));
+        }
+    }
+    Ok(())
+}
+
+/// The live object, if it is in a release.
+fn released(object: &Object) -> Result<Option<Snapshot>> {
+    match object.live() {
+        Ok(Some(live)) if live.annotation("weft.dev/release")?.is_some() => Ok(Some(live)),
+        // Weft cannot apply what it may not read, so a later step must rename this one.
+        Ok(_) | Err(Error::Forbidden(_)) => Ok(None),
+        Err(error) => Err(error),
     }
 }
 
