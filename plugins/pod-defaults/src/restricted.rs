@@ -1,71 +1,52 @@
-//! The `restricted` Pod Security Standard.
+//! Brings a pod as near to the `restricted` standard as it can come and still run.
 
-use weft_sdk::{Object, Result, Value, json};
+use weft_sdk::{Object, Result, Value, context, escape};
 
-const VOLUME_TYPES: [&str; 10] = [
-    "name",
-    "configMap",
-    "csi",
-    "downwardAPI",
-    "emptyDir",
-    "ephemeral",
-    "image",
-    "persistentVolumeClaim",
-    "projected",
-    "secret",
-];
+use crate::released::{CORRECT, Released};
+use crate::standard::{self, Setting};
 
 /// Fills in what the standard asks for. What a pod asks for against it is left, with a warning.
-pub fn apply(object: &Object, at: &str) -> Result<()> {
+pub fn apply(object: &Object, at: &str, released: &Released) -> Result<()> {
     let spec: Value = object.get(at)?.unwrap_or_default();
-    let object_to =
-        |field: String| object.warn(&field, "the `restricted` standard forbids this, and it is left as it is");
-    let is_linux = spec["os"]["name"] != "windows";
-    object.set_default(&format!("{at}/securityContext/runAsNonRoot"), true)?;
-    if is_linux {
-        object.set_default(&format!("{at}/securityContext/seccompProfile"), json!({"type": "RuntimeDefault"}))?;
+    let annotations_at = format!("{}/metadata/annotations", at.rsplit_once('/').map_or("", |(parent, _)| parent));
+    let annotations: Value = object.get(&annotations_at)?.unwrap_or_default();
+
+    // Asking for the version may take a request, and only sysctls need it.
+    let version = if spec["securityContext"]["sysctls"].is_null() { None } else { context::kube_version()? };
+    let minor = version.and_then(|version| version.split('.').nth(1)?.parse().ok());
+    let in_spec = standard::violations(&spec, minor).into_iter().map(|field| format!("{at}{field}"));
+    let annotated =
+        standard::forbidden_annotations(&annotations).map(|key| format!("{annotations_at}/{}", escape(key)));
+    for field in in_spec.chain(annotated) {
+        object.warn(&field, "the `restricted` standard forbids this, and it is left as it is");
     }
-    ["hostNetwork", "hostPID", "hostIPC"]
-        .iter()
-        .filter(|key| spec[key] == true)
-        .for_each(|key| object_to(format!("{at}/{key}")));
-    for (index, volume) in spec["volumes"].as_array().into_iter().flatten().enumerate() {
-        let forbidden =
-            volume.as_object().into_iter().flatten().filter(|(key, _)| !VOLUME_TYPES.contains(&key.as_str()));
-        forbidden.for_each(|(key, _)| object_to(format!("{at}/volumes/{index}/{key}")));
+
+    let is_released = |setting: &Setting| -> Result<bool> {
+        let (Some(live), Some(annotations)) = (released.get(at)?, released.get(&annotations_at)?) else {
+            return Ok(false);
+        };
+        let has_same_obstacle = standard::settings(&live, &annotations).contains(setting);
+        Ok(has_same_obstacle && setting.is_decided_in(&live))
+    };
+    for setting in standard::settings(&spec, &annotations).iter().filter(|setting| !setting.is_decided_in(&spec)) {
+        let field = format!("{at}{}", setting.at);
+        let shown = field.trim_end_matches("/-");
+        match setting.obstacle {
+            None => {}
+            Some(obstacle) if is_released(setting)? => {
+                object.warn(shown, format!("{obstacle}, but this stays as it is live; to remove it, {CORRECT}"));
+            }
+            Some(obstacle) => {
+                object.warn(shown, format!("the `restricted` standard asks for this, but it is not set: {obstacle}"));
+                continue;
+            }
+        }
+        object.set(&field, &setting.value)?;
     }
-    violations(&spec["securityContext"]).for_each(|key| object_to(format!("{at}/securityContext/{key}")));
-    for container in
-        object.containers()?.iter().filter(|container| container.pointer("").starts_with(&format!("{at}/")))
-    {
-        let context: Value = container.get("/securityContext")?.unwrap_or_default();
-        violations(&context).for_each(|key| object_to(container.pointer(&format!("/securityContext/{key}"))));
-        let ports: Vec<Value> = container.get("/ports")?.unwrap_or_default();
-        if ports.iter().any(|port| port["hostPort"].as_u64().is_some_and(|port| port != 0)) {
-            object_to(container.pointer("/ports"));
-        }
-        // The server refuses these settings on a privileged container, and on Windows.
-        if !is_linux || context["privileged"] == true {
-            continue;
-        }
-        container.set_default("/securityContext/allowPrivilegeEscalation", false)?;
-        if !context["capabilities"]["drop"].as_array().is_some_and(|dropped| dropped.contains(&json!("ALL"))) {
-            container.set("/securityContext/capabilities/drop/-", "ALL")?;
+    if !object.has(&format!("{at}/securityContext/runAsNonRoot"))? {
+        for setting in standard::non_root_by_container(&spec) {
+            object.set_default(&format!("{at}{}", setting.at), &setting.value)?;
         }
     }
     Ok(())
-}
-
-/// The keys of a security context that the standard forbids.
-fn violations(context: &Value) -> impl Iterator<Item = &'static str> {
-    let mut added = context["capabilities"]["add"].as_array().into_iter().flatten();
-    let rules = [
-        ("privileged", context["privileged"] == true),
-        ("allowPrivilegeEscalation", context["allowPrivilegeEscalation"] == true),
-        ("runAsNonRoot", context["runAsNonRoot"] == false),
-        ("runAsUser", context["runAsUser"] == 0),
-        ("seccompProfile", context["seccompProfile"]["type"] == "Unconfined"),
-        ("capabilities/add", added.any(|capability| capability != "NET_BIND_SERVICE")),
-    ];
-    rules.into_iter().filter_map(|(key, is_broken)| is_broken.then_some(key))
 }
