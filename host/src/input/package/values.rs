@@ -22,6 +22,8 @@ pub struct Values<'a> {
     given: Vec<String>,
     /// The parameters that a secret layer has set.
     secret: Vec<String>,
+    /// The values of the last revision.
+    last: Map<String, Value>,
     problems: Vec<String>,
 }
 
@@ -104,6 +106,7 @@ impl<'a> Values<'a> {
             values: defaults.collect(),
             given: Vec::new(),
             secret: Vec::new(),
+            last: Map::new(),
             problems: Vec::new(),
         }
     }
@@ -111,10 +114,11 @@ impl<'a> Values<'a> {
     /// Takes the last revision's values: all of them, or only the immutable ones.
     pub fn carry_over(&mut self, previous: &Installed, reuse: Reuse, reporter: &Reporter) {
         for (name, parameter) in &self.package.parameters {
+            let Some(last) = previous.settings.get(&format!("{}{name}", self.prefix)) else { continue };
+            self.last.insert(name.clone(), last.value.clone());
             if reuse == Reuse::ImmutableOnly && !parameter.immutable {
                 continue;
             }
-            let Some(last) = previous.settings.get(&format!("{}{name}", self.prefix)) else { continue };
             if parameter.immutable
                 && last.default.as_ref() == Some(&last.value)
                 && parameter.default.as_ref() != Some(&last.value)
@@ -199,7 +203,18 @@ impl<'a> Values<'a> {
         if keys.len() > MAX_DEPTH {
             return self.problems.push(format!("{source}: {}", limits::too_deep()));
         }
-        let so_far = keys.iter().fold(self.values.get(&name).unwrap_or(&Value::Null), |parent, key| &parent[key]);
+        let so_far = nested(&self.values, &name, &keys);
+        if text == "null"
+            && let Some((key, parents)) = keys.split_last()
+        {
+            // An earlier Weft took the word for text there, and upgrading Weft must change no object.
+            if !so_far.is_string() || nested(&self.last, &name, &keys) != "null" {
+                return self.remove(source, &name, parents, key);
+            }
+            reporter.warn(format!(
+                "{source}: `{path}` stays the text \"null\", as in the last revision; to remove the key, make it null in a file of values"
+            ));
+        }
         let is_text = self.package.parameters.get(&name).is_some_and(|parameter| parameter.r#type == Type::String)
             || so_far.is_string();
         let read = match serde_json::from_str::<Value>(text) {
@@ -217,6 +232,15 @@ impl<'a> Values<'a> {
             .rev()
             .fold(read.unwrap_or_else(|| text.into()), |child, key| Value::from_iter([(key, child)]));
         self.apply(source, [(&name, &value)]);
+    }
+
+    /// Removes a key from within an object parameter. Parents that are missing are not made.
+    fn remove(&mut self, source: &str, name: &String, parents: &[String], key: &str) {
+        self.apply(source, [(name, &Value::Object(Map::new()))]);
+        let root = self.values.get_mut(name);
+        if let Some(parent) = root.and_then(|root| parents.iter().try_fold(root, |parent, key| parent.get_mut(key))) {
+            parent.take_key(key);
+        }
     }
 
     /// Gives each parameter that has no value a placeholder of its type, so that a package can be linted without
@@ -261,6 +285,10 @@ impl<'a> Values<'a> {
         }
         if self.problems.is_empty() { Ok((self.values, settings)) } else { Err(self.problems) }
     }
+}
+
+fn nested<'v>(values: &'v Map<String, Value>, name: &str, keys: &[String]) -> &'v Value {
+    keys.iter().fold(values.get(name).unwrap_or(&Value::Null), |parent, key| &parent[key])
 }
 
 /// Adds the keys that a default has gained. One that the user removed stays out.
