@@ -16,6 +16,7 @@ pub use access::gate::Gate;
 pub use access::grants::{Allow, Grants, Needs, Trust};
 pub use access::keep::{Kept, may_have_others_fields};
 pub use hooks::{Hooks, Opinion, PlannedChange, ReviewedPlan};
+pub use krm::bookkeeping::take_tracking;
 pub use language::{Language, not_built};
 pub use live::{LiveFiles, LiveState, ServedApis};
 pub use runtime::cache::cache_directory;

@@ -3,19 +3,17 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::{LoadOptions, Pipeline, RunOptions, directory};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::fields::Fields;
 use crate::manifest::{self, ConfigFile, Object, Origin};
-
+use crate::plugin::take_tracking;
 use crate::report::{Finding, Reporter, Severity};
 
 const PATH: &str = "internal.config.kubernetes.io/path";
-/// Annotations by which kustomize and kpt track their items. Any under `internal.config.kubernetes.io/` count too.
-const TRACKING: [&str; 4] =
-    ["config.kubernetes.io/path", "config.kubernetes.io/index", "config.k8s.io/id", "kustomize.config.k8s.io/id"];
+const OLDER_PATH: &str = "config.kubernetes.io/path";
 
 /// Rewrites the list's `items` and `results`. On an error its items stay as they were.
 pub async fn run(
@@ -62,9 +60,10 @@ async fn transform(
     for (number, item) in items.iter().enumerate().filter(|(_, item)| !is_passed_on(item)) {
         let origin = item
             .annotation(PATH)
-            .or(item.annotation(TRACKING[0]))
+            .or(item.annotation(OLDER_PATH))
             .map_or_else(|| format!("item {}", number + 1), Into::into);
         let mut value = item.clone();
+        // Plugins can neither copy nor drop what they never see.
         tracking.push(take_tracking(&mut value));
         objects.push(Object::from_origin(value, Origin::described(&origin))?);
     }
@@ -90,15 +89,6 @@ async fn transform(
 /// Whether an item is the orchestrator's own file, which it does not always mark as local.
 fn is_tool_file(item: &Value) -> bool {
     matches!(manifest::split_api_version(item["apiVersion"].text()).0, "kustomize.config.k8s.io" | "kpt.dev")
-}
-
-/// Removes and returns an item's tracking annotations, so that plugins can neither copy nor drop them.
-fn take_tracking(item: &mut Value) -> Map<String, Value> {
-    let Some(Value::Object(annotations)) = item.pointer_mut("/metadata/annotations") else { return Map::new() };
-    let is_tracking = |key: &str| key.starts_with("internal.config.kubernetes.io/") || TRACKING.contains(&key);
-    let (tracking, own) = std::mem::take(annotations).into_iter().partition(|(key, _)| is_tracking(key));
-    *annotations = own;
-    tracking
 }
 
 fn result(finding: &Finding) -> Value {

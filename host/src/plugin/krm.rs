@@ -1,5 +1,6 @@
 //! Runs a WASI command as a KRM function: a `ResourceList` goes in, and one comes out.
 
+pub mod bookkeeping;
 pub mod reconcile;
 
 use std::collections::{BTreeSet, HashMap};
@@ -11,6 +12,7 @@ use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 
+use self::bookkeeping::Removed;
 use super::runtime::limits::{self, Budget, Limits, Stop, explain, within_deadline};
 use super::runtime::output::Output;
 use super::sandbox::check_findings;
@@ -63,6 +65,10 @@ pub async fn run(
         Ok(status) => take_output(&stdout.contents(), status, gate, &output),
         Err(cause) => Err(cause.into()),
     };
+    let taken = match taken {
+        Ok(removed) => bookkeeping::keep_released(removed, gate, facts, &output).await,
+        Err(error) => Err(error),
+    };
     let errors = output.deliver(&gate.step, &gate.reporter);
     taken.map_err(|error| Error::of(&error).or_kind(ErrorKind::PluginFailed))?;
     ensure!(gate.spent <= limits.host_bytes(objects), Stop::HostMemory(limits.memory).error());
@@ -74,7 +80,7 @@ fn marked(mut object: Value, index: usize) -> Value {
     object
 }
 
-fn take_output(stdout: &[u8], status: i32, gate: &mut Gate, output: &Output) -> Result<()> {
+fn take_output(stdout: &[u8], status: i32, gate: &mut Gate, output: &Output) -> Result<Removed> {
     let list = ConfigFile::parse("its output", stdout, &gate.reporter).map(|file| file.value);
     let results = list.as_ref().map_or(&[][..], |list| list["results"].items());
     let findings: Vec<Finding> = results.iter().map(|result| finding(result, gate)).collect();
@@ -84,7 +90,7 @@ fn take_output(stdout: &[u8], status: i32, gate: &mut Gate, output: &Output) -> 
     }
     match status {
         0 => {}
-        _ if has_explained => return Ok(()),
+        _ if has_explained => return Ok(Removed::new()),
         _ => bail!(limits::failure(format!("exited with status {status}"))),
     }
     let unusable = |problem: Error| {
@@ -96,7 +102,7 @@ fn take_output(stdout: &[u8], status: i32, gate: &mut Gate, output: &Output) -> 
     match list.take_key("items") {
         Some(Value::Array(items)) => take_items(items, gate),
         Some(Value::Null) => take_items(Vec::new(), gate),
-        _ if has_explained => Ok(()),
+        _ if has_explained => Ok(Removed::new()),
         _ => bail!(unusable("its output has no `items`".into())),
     }
 }
@@ -105,7 +111,7 @@ fn take_output(stdout: &[u8], status: i32, gate: &mut Gate, output: &Output) -> 
 ///
 /// Items are matched to input objects in three rounds: by both the `ITEM_ID` annotation and identity, then by identity
 /// alone, then by the annotation alone.
-fn take_items(mut items: Vec<Value>, gate: &mut Gate) -> Result<()> {
+fn take_items(mut items: Vec<Value>, gate: &mut Gate) -> Result<Removed> {
     let mut clues = Vec::new();
     for (number, item) in items.iter_mut().enumerate() {
         let id = ObjectId::of(item).map_err(|(_, problem)| {
@@ -134,17 +140,21 @@ fn take_items(mut items: Vec<Value>, gate: &mut Gate) -> Result<()> {
     for index in unpaired {
         gate.discard(index).with_context(|| format!("its output lacks {}", gate.object(index).id))?;
     }
-    for ((item, (id, _)), pair) in items.iter().zip(&clues).zip(pairs) {
-        match pair {
+    let mut removed = Removed::new();
+    for ((item, (id, _)), pair) in items.iter_mut().zip(&clues).zip(pairs) {
+        let written = bookkeeping::take_written(item, pair.map_or(&Value::Null, |index| &gate.object(index).value));
+        let index = match pair {
             Some(index) => {
-                gate.reconcile(index, item).with_context(|| format!("at {id} ({})", gate.object(index).origin))?
+                gate.reconcile(index, item).with_context(|| format!("at {id} ({})", gate.object(index).origin))?;
+                index
             }
-            None => {
-                _ = gate.add(&item.to_string(), None).with_context(|| format!("its output has the new object {id}"))?
-            }
+            None => gate.add(&item.to_string(), None).with_context(|| format!("its output has the new object {id}"))?,
+        };
+        if !written.is_empty() {
+            removed.push((index, written));
         }
     }
-    Ok(())
+    Ok(removed)
 }
 
 fn finding(result: &Value, gate: &Gate) -> Finding {
