@@ -10,6 +10,7 @@ mod images;
 mod json;
 pub(crate) mod limits;
 pub(crate) mod managers;
+mod mistakes;
 mod object;
 pub(crate) mod pod_spec;
 pub(crate) mod pointer;
@@ -22,17 +23,17 @@ mod source;
 mod write;
 mod yaml;
 
-pub(crate) use admit::{check_metadata, check_unique, drop_server_fields};
+pub(crate) use admit::{check_metadata, check_unique, drop_server_fields, require_name};
 pub(crate) use diff::{FieldChange, FieldPath, Segment, diff};
 pub(crate) use filled::{Filler, as_text};
 
-pub(crate) use identity::{check_dns_label, is_name, split_api_version};
+pub(crate) use identity::{UNNAMED, check_dns_label, is_name, split_api_version};
 pub use images::images;
 pub(crate) use json::{from_json_slice, parse_value};
 pub use object::Object;
 pub(crate) use object::is_local;
 pub(crate) use pointer::Pointer;
-pub(crate) use read::{ConfigFile, Text, UNNAMED, files_under, is_manifest, read_excerpts, read_live, read_texts};
+pub(crate) use read::{ConfigFile, Text, files_under, is_manifest, read_excerpts, read_live, read_texts};
 pub use read::{parse, read};
 pub(crate) use scope::Scopes;
 pub(crate) use selector::LabelSelector;

@@ -328,6 +328,9 @@ async fn normalise(
                 Some(entry.edits.last().map(|edit| edit.step.clone()).or(entry.added_by.clone()).unwrap_or_default());
             continue;
         }
+        if !options.unmanaged {
+            manifest::require_name(&mut entry.object)?;
+        }
         drop_server_fields(&mut entry.object.value);
         check_metadata(&entry.object)?;
         let is_new = changed.is_none();

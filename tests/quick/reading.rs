@@ -57,7 +57,7 @@ fn the_last_of_two_keys_wins_with_a_warning() {
 #[test]
 fn bad_input_names_its_place_and_prints_nothing() {
     let cases: [(&str, &[&str]); 8] = [
-        ("---\napiVersion:\u{a0}v1\nkind: Pod\n", &["in.yaml:5", "no-break space"]),
+        ("---\napiVersion:\u{a0}v1\nkind: Pod\n", &["in.yaml:4", "no-break space"]),
         ("---\n```yaml\n", &["in.yaml:4", "Markdown fence"]),
         ("---\nkind: [oops\n", &["in.yaml:", "| kind: [oops"]),
         ("---\napiVersion: v1\nmetadata: {name: x}\n", &["in.yaml:4", "no `kind`", "| apiVersion: v1"]),

@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::fields::{Fields, HOOK, type_name};
+use super::identity::has_only_generate_name;
 use super::{Object, pod_spec, pointer};
 use crate::error::Error;
 
@@ -56,22 +57,31 @@ pub fn check_metadata(object: &Object) -> Result<()> {
     Ok(())
 }
 
-/// Names an Argo CD hook that has only a `generateName`, after its content. A hook is created anew for each run anyway.
-pub fn name_generated_hook(object: &mut Value) {
+/// Refuses an object with only a `generateName`, which Weft could never find again.
+///
+/// An Argo CD hook is named after its content instead. It is created anew for each run anyway.
+pub fn require_name(object: &mut Object) -> Result<()> {
     /// The server keeps so much of a `generateName`, and adds five characters.
     const STEM_LENGTH: usize = 58;
-    let stem: String = object["metadata"]["generateName"].text().chars().take(STEM_LENGTH).collect();
-    if !stem.is_empty() && object["metadata"]["name"].is_null() && object.is_hook() && object.annotation(HOOK).is_none()
-    {
-        object["metadata"]["name"] = format!("{stem}{:.5}", super::hash::short(object)).into();
+    if !has_only_generate_name(&object.value) {
+        return Ok(());
     }
+    if !object.is_hook() || object.value.annotation(HOOK).is_some() {
+        let problem =
+            Error::invalid("`generateName` would make a new object at every apply").advise("give it a `name`");
+        return Err(object.origin.error_at("/metadata/generateName", problem));
+    }
+    let stem: String = object.value["metadata"]["generateName"].text().chars().take(STEM_LENGTH).collect();
+    object.id.name = format!("{stem}{:.5}", super::hash::short(&object.value));
+    object.value["metadata"]["name"] = object.id.name.as_str().into();
+    Ok(())
 }
 
 /// Refuses an identity that appears twice. A Helm hook may share one with an ordinary object, or
-/// with a hook for other events.
+/// with a hook for other events. Objects that the server is to name have none.
 pub fn check_unique<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Result<()> {
     let mut seen = HashMap::new();
-    for object in objects {
+    for object in objects.into_iter().filter(|object| !has_only_generate_name(&object.value)) {
         if let Some(first) = seen.insert((&object.id, object.value.annotation(HOOK)), &object.origin) {
             bail!(
                 Error::invalid(format!("{} appears twice: in {first} and in {}", object.id, object.origin))

@@ -7,6 +7,9 @@ use super::fields::{Fields, type_name};
 use crate::error::Error;
 use crate::id::{GroupKind, ObjectId, is_word};
 
+/// Stands for the name of an object that has none.
+pub const UNNAMED: &str = "(unnamed)";
+
 /// A field that is wrong: a pointer to it, and what is wrong.
 pub(crate) type FieldError = (String, Error);
 
@@ -19,6 +22,7 @@ impl GroupKind {
 
 impl ObjectId {
     /// Reads an object's identity, and checks that each part is safe in a URL and on a terminal.
+    /// One with only a `generateName` is [`UNNAMED`].
     pub(crate) fn of(object: &Value) -> Result<Self, FieldError> {
         if !object.is_object() {
             return Err((
@@ -32,18 +36,21 @@ impl ObjectId {
             is_word(version) && (!text.contains('/') || group.split('.').all(is_word))
         })?;
         let metadata = &object["metadata"];
-        if is_blank(&metadata["name"]) && !is_blank(&metadata["generateName"]) {
-            let problem =
-                Error::invalid("`generateName` would make a new object at every apply").advise("give it a `name`");
-            return Err(("/metadata/generateName".into(), problem));
-        }
-        let name = required(object, "/metadata/name", is_name)?;
+        let name = match has_only_generate_name(object) {
+            true => required(object, "/metadata/generateName", is_name).map(|_| UNNAMED)?,
+            false => required(object, "/metadata/name", is_name)?,
+        };
         let namespace = match is_blank(&metadata["namespace"]) {
             true => None,
             false => Some(required(object, "/metadata/namespace", is_name)?.into()),
         };
         Ok(Self { kind: GroupKind::new(split_api_version(api_version).0, kind), namespace, name: name.into() })
     }
+}
+
+/// Whether the server is to choose the object's name.
+pub fn has_only_generate_name(object: &Value) -> bool {
+    is_blank(&object["metadata"]["name"]) && !is_blank(&object["metadata"]["generateName"])
 }
 
 /// Splits `apps/v1` into group and version.

@@ -9,8 +9,9 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, 
 use serde_json::{Map, Value};
 
 use super::limits::{self, MAX_DEPTH};
-use super::scalar;
 use super::source::{Chunk, Document, Origin, Source, count_lines, duplicate_key_warning};
+use super::{mistakes, scalar};
+use crate::error::Error;
 
 /// Cuts a source into its concatenated JSON values.
 pub fn split(source: &Arc<Source>) -> serde_json::Result<Vec<Chunk>> {
@@ -41,7 +42,8 @@ pub fn parse(chunk: &Chunk) -> Result<Document> {
 pub fn syntax_error(chunk: &Chunk, error: &serde_json::Error) -> anyhow::Error {
     let text = error.to_string();
     let problem = text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem);
-    chunk.error(error.line(), format!("invalid JSON: {problem}"))
+    let cause = mistakes::cause_near(chunk.text(), error.line());
+    chunk.error(error.line(), Error::invalid(format!("invalid JSON: {problem}")).with_remedy(cause))
 }
 
 /// Parses one value in which maps and lists nest at most `max_depth` deep.

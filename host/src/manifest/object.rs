@@ -20,7 +20,8 @@ pub struct Object {
 }
 
 impl Object {
-    /// Wraps JSON that has an `apiVersion`, a `kind` and a name.
+    /// Wraps JSON that has an `apiVersion`, a `kind` and a name. A `generateName` does for a name only in a run for
+    /// another tool.
     pub fn new(value: Value) -> Result<Self> {
         Self::from_origin(value, Origin::described("the input"))
     }

@@ -12,18 +12,15 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::admit::name_generated_hook;
 use super::fields::Fields;
 use super::fields::SAVED_PLAN_KIND;
 use super::limits::{self, MAX_INPUT_BYTES, MAX_OBJECTS};
 use super::source::{Chunk, Document, Source};
-use super::{Filler, Object, Origin, check_metadata, is_local, json, pointer, yaml};
-use crate::error::Error;
+use super::{Filler, Object, Origin, UNNAMED, check_metadata, is_local, json, pointer, require_name, yaml};
+use crate::error::{Error, ErrorKind};
 use crate::report::Reporter;
 
 const STDIN: &str = "-";
-/// Stands for the name of an object that has none.
-pub const UNNAMED: &str = "(unnamed)";
 
 /// Reads the objects in files, in directories and, for the path `-`, on standard input, as kubectl reads them.
 ///
@@ -46,7 +43,7 @@ pub enum Text {
 }
 
 pub fn read_texts(texts: Vec<Text>, reporter: &Reporter) -> Result<Vec<Object>> {
-    let objects = objects_in(&load_all(texts)?, name_generated_hook, reporter)?;
+    let objects = objects_in(&load_all(texts)?, |_| (), reporter)?;
     objects.iter().try_for_each(check_metadata)?;
     Ok(objects)
 }
@@ -58,7 +55,9 @@ pub fn parse(name: &str, text: &str, reporter: &Reporter) -> Result<Vec<Object>>
 
 /// Reads objects that stand in for the cluster's live state. Unlike [`read`], it does not check labels and annotations.
 pub fn read_live(paths: &[impl AsRef<Path>], reporter: &Reporter) -> Result<Vec<Object>> {
-    objects_in(&load_all(texts_under(paths)?)?, name_generated_hook, reporter)
+    let mut objects = objects_in(&load_all(texts_under(paths)?)?, |_| (), reporter)?;
+    objects.iter_mut().try_for_each(require_name)?;
+    Ok(objects)
 }
 
 /// Like [`read_live`], for objects that are only looked at. One that has been cut down may lack a name, and gets [`UNNAMED`].
@@ -119,7 +118,10 @@ impl ConfigFile {
         }
         // Keep only the first line of an error, because the rest is a snippet of the file.
         let unquoted = |error: anyhow::Error| {
-            Error::invalid(Error::of(&error).message().lines().next().unwrap_or_default()).into()
+            Error::of(&error)
+                .map_message(|message| message.lines().next().unwrap_or_default().into())
+                .or_kind(ErrorKind::Invalid)
+                .into()
         };
         Self::of(&source, reporter).map(|file| Some(file.value)).map_err(unquoted)
     }

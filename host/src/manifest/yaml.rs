@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -12,6 +13,7 @@ use serde_json::{Map, Value};
 
 use super::Pointer;
 use super::limits::{self, MAX_DEPTH};
+use super::mistakes::{self, Misreading, Written};
 use super::scalar::{self, Plain};
 use super::source::{Chunk, Document, Origin, Source, count_lines, duplicate_key_warning};
 use crate::error::{Error, Remedy};
@@ -47,6 +49,9 @@ pub fn parse(chunk: &Chunk, alias_budget: &AtomicUsize) -> Result<Vec<Document>>
         entries: Vec::new(),
         warnings: Vec::new(),
         line: 1,
+        bytes: 0..0,
+        is_ascii: chunk.text().is_ascii(),
+        is_json: mistakes::looks_like_json(chunk.text()),
     };
     let mut documents = Vec::new();
     loop {
@@ -79,6 +84,10 @@ struct Builder<'a> {
     warnings: Vec<String>,
     /// The line of the last event.
     line: usize,
+    /// Where the last event is in the chunk.
+    bytes: Range<usize>,
+    is_ascii: bool,
+    is_json: bool,
 }
 
 struct Entry {
@@ -93,6 +102,7 @@ impl<'a> Builder<'a> {
         match self.events.next_event() {
             Some(Ok((event, span))) => {
                 self.line = span.start.line();
+                self.bytes = span.byte_range().unwrap_or_default();
                 Ok(event)
             }
             Some(Err(error)) => {
@@ -108,20 +118,31 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Names the usual cause of a syntax error, if the line shows one.
     fn hint(&self, line: usize) -> Option<Remedy> {
-        let text = self.chunk.text().lines().nth(line.saturating_sub(1)).unwrap_or_default();
-        // A key that lacks its space is only noticed on the next line.
-        let before = line.checked_sub(2).and_then(|index| self.chunk.text().lines().nth(index)).unwrap_or_default();
-        let advice = match text {
-            _ if text.starts_with("```") => "this is a Markdown fence; remove it",
-            _ if before.contains(":\u{a0}") => "the line before has a no-break space; replace it with a plain one",
-            _ if text.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs",
-            _ if text.contains('\u{a0}') => "this line has a no-break space; replace it with a plain one",
-            _ if text.contains("{{") => "this looks like a template; render it first",
-            _ => return None,
+        mistakes::cause_near(self.chunk.text(), line)
+    }
+
+    /// Refuses the last event's scalar, or warns of it, if it is not what it looks like.
+    fn check_scalar(&mut self, event: &Event<'a>, is_key: bool) -> Result<()> {
+        let Some((value, style)) = event.scalar() else { return Ok(()) };
+        let is_plain = matches!(style, ScalarStyle::Plain { .. });
+        let may_be_a_comment = is_plain && (self.is_json || value.starts_with('/'));
+        if self.is_ascii && !may_be_a_comment {
+            return Ok(());
+        }
+        let text = self.chunk.text();
+        let Some((before, text)) = text.get(..self.bytes.start).zip(text.get(self.bytes.clone())) else {
+            return Ok(());
         };
-        Some(Remedy::Advice(advice.into()))
+        let written = Written { before, text, is_plain, is_key, is_in_json: self.is_json };
+        match written.misreading() {
+            Some((lines, Misreading::Structure(problem))) => return Err(self.chunk.error(self.line + lines, problem)),
+            Some((lines, Misreading::Text(problem))) => {
+                self.warnings.push(format!("{}: {problem}", self.chunk.place(self.line + lines)));
+            }
+            None => {}
+        }
+        Ok(())
     }
 
     fn error(&self, problem: impl Into<Error>) -> anyhow::Error {
@@ -129,6 +150,11 @@ impl<'a> Builder<'a> {
     }
 
     fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Value> {
+        self.check_scalar(&event, false)?;
+        self.value(event, depth)
+    }
+
+    fn value(&mut self, event: Event<'a>, depth: usize) -> Result<Value> {
         let anchor = event.anchor_id();
         let value = match event {
             Event::Scalar { value, style, tag, .. } => self.scalar(value, style, tag.as_deref())?,
@@ -238,7 +264,8 @@ impl<'a> Builder<'a> {
         {
             return Ok(scalar::float_key(float));
         }
-        match self.node(event, depth)? {
+        self.check_scalar(&event, true)?;
+        match self.value(event, depth)? {
             Value::String(key) => Ok(key),
             key @ (Value::Bool(_) | Value::Number(_)) => Ok(key.to_string()),
             Value::Null => Err(self.error(Error::invalid("a key cannot be null").advise("put it in quotes"))),
