@@ -113,3 +113,34 @@ fn its_results_are_findings_and_its_faults_are_named() {
         run(&wasm, "timeout: 3s, memory: 8Mi", &input, "").fails(&["step `fn`", message]).prints_nothing();
     }
 }
+
+#[test]
+fn its_bookkeeping_annotations_do_not_reach_the_output() {
+    let marks = "internal.config.kubernetes.io/path: c.yaml, config.kubernetes.io/index: '0'";
+    let marked =
+        |name: &str, more: &str| config_map(&format!("{name}, namespace: a, annotations: {{{marks}, {more}}}"), "");
+    let answer = answering(&(marked("c", "") + &marked("added", "own: kept")), "");
+    let annotations = |input: &str, flags: &str| {
+        let ran =
+            run(&answer, "allow: {add: true, write: [/metadata/annotations]}", input, &format!("-n a -o json {flags}"));
+        let ran = ran.ok();
+        (json!([0, 1].map(|index| ran.json()["items"][index]["metadata"]["annotations"].clone())), ran.err)
+    };
+    assert_eq!(annotations(&config_map("c", ""), "").0, json!([null, {"own": "kept"}]));
+    let own = config_map("c, annotations: {config.kubernetes.io/index: '7'}", "");
+    assert_eq!(annotations(&own, "").0[0], json!({"config.kubernetes.io/index": "7"}));
+
+    let lab = Lab::offline();
+    lab.file("live.yaml", config_map("c, annotations: {weft.dev/release: a/r, config.kubernetes.io/index: '0'}", ""));
+    let (released, warnings) =
+        annotations(&config_map("c", ""), &format!("--release r --live {}", lab.path("live.yaml").display()));
+    assert_eq!(released[0], json!({"config.kubernetes.io/index": "0"}));
+    assert!(warnings.contains("stays only because it is live"), "{warnings}");
+}
+
+#[test]
+fn it_edits_objects_that_have_only_a_generate_name() {
+    let nameless = |more: &str| config_map("x", more).replace("name: x", "generateName: x-");
+    let ran = run(&answering(&nameless("k: v"), ""), "", &nameless(""), "--unmanaged");
+    ran.ok().prints(&["generateName: x-", "k: v"]).never_says(&[" name:"]);
+}

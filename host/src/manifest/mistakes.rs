@@ -5,6 +5,7 @@
 
 use crate::error::{Error, Remedy};
 
+const OPENING_QUOTES: [char; 3] = ['“', '‘', '„'];
 const NO_COMMENTS: &str = "JSON has no comments, and YAML's start with `#`; remove this one";
 
 /// What a character is called, if it looks like a space or like nothing, and YAML reads it as text.
@@ -28,6 +29,11 @@ fn name_odd_space(text: &str) -> Option<String> {
 
 fn starts_a_comment(text: &str) -> bool {
     text.starts_with("//") || text.starts_with("/*")
+}
+
+/// Whether a string could be taken for a mistake if it were written without quotes.
+pub fn needs_quotes(text: &str) -> bool {
+    text.starts_with("// ") || !text.is_ascii() && (text.contains(is_odd) || text.starts_with(OPENING_QUOTES))
 }
 
 /// Whether a document was meant as JSON, although it may be read as YAML.
@@ -164,7 +170,7 @@ impl Written<'_> {
 
     /// Finds quotes that a word processor has made, which are no quotes to YAML.
     fn typographic_quotes(&self) -> Option<Misreading> {
-        let is_quoted = self.is_plain && self.text.starts_with(['“', '‘', '„']) && self.text.ends_with(['”', '’', '“']);
+        let is_quoted = self.is_plain && self.text.starts_with(OPENING_QUOTES) && self.text.ends_with(['”', '’', '“']);
         is_quoted.then(|| Misreading::Text("typographic quotes are read as part of the text; use plain ones".into()))
     }
 }
