@@ -72,5 +72,6 @@ mod secrets;
 mod selectors;
 mod slow_clusters;
 mod timeouts;
+mod transforms;
 mod upgrading;
 mod waiting;

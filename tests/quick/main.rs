@@ -27,3 +27,4 @@ mod properties;
 mod readiness;
 mod reading;
 mod standard_steps;
+mod transforms;

@@ -155,6 +155,7 @@ fn can_stand_bare(text: &str) -> bool {
         && text.trim() == text
         && text.chars().all(is_printable)
         && !may_be_another_type(text)
+        && !super::mistakes::needs_quotes(text)
 }
 
 /// Whether any common reader would take the bare text for something other than a string.

@@ -191,8 +191,11 @@ impl Grants {
             secrets: allow.secrets.unwrap_or(false),
         };
         let mut lacking = Map::new();
+        // `pod-defaults` once asked for `pod-spec` alone, and a step that allows only that must still run.
+        let asked: Vec<String> = needs.write.iter().map(ToString::to_string).collect();
+        let required = &needs.write[..if trusted && asked == ["pod-spec", "/spec"] { 1 } else { asked.len() }];
         let unwritable =
-            needs.write.iter().filter(|asked| !grants.write.iter().any(|granted| granted.covers(asked, kinds)));
+            required.iter().filter(|asked| !grants.write.iter().any(|granted| granted.covers(asked, kinds)));
         if unwritable.clone().next().is_some() {
             lacking.insert("write".into(), json!(grants.write.iter().chain(unwritable).collect::<Vec<_>>()));
         }
