@@ -1,0 +1,6 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: a, namespace: shop}
+spec:
+  replicas: 1
+  selector: {matchLabels: {app: a}}
