@@ -1,5 +1,9 @@
 //! Where in the config something is wrong.
 
+const CORE_KINDS: &str = "Binding ComponentStatus ConfigMap Endpoints Event LimitRange Namespace Node PersistentVolume \
+                          PersistentVolumeClaim Pod PodTemplate ReplicationController ResourceQuota Secret Service \
+                          ServiceAccount";
+
 /// What is wrong with a text, and the byte of it at which that starts.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Mistake {
@@ -24,15 +28,18 @@ impl Mistake {
     }
 }
 
-/// Checks the spelling of a `Kind.group`.
+/// Checks the spelling of a `Kind.group`. One whose group was forgotten would match nothing.
 pub fn check_kind(kind: &str) -> Result<(), String> {
     let (name, group) = kind.split_once('.').unwrap_or((kind, "core"));
     let is_in_group = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || ".-".contains(letter);
     let is_name = name.starts_with(|first: char| first.is_ascii_uppercase()) && name.chars().all(char::is_alphanumeric);
-    match is_name && !group.is_empty() && group.chars().all(is_in_group) {
-        true => Ok(()),
-        false => Err(format!("`{kind}` is not a kind; write it as in `Deployment.apps` or `ConfigMap`")),
+    if !is_name || group.is_empty() || !group.chars().all(is_in_group) {
+        return Err(format!("`{kind}` is not a kind; write it as in `Deployment.apps` or `ConfigMap`"));
     }
+    if !kind.contains('.') && !CORE_KINDS.split(' ').any(|core| core == kind) {
+        return Err(format!("`{kind}` is not a kind of the core group; add its group, as in `Deployment.apps`"));
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -48,6 +48,9 @@ impl Pattern {
         };
         let (mut segments, mut offset) = (Vec::new(), first.len() + 1);
         for part in parts {
+            if is_label_or_annotation(start, &segments) {
+                return Err(Mistake::new(offset - 1, "write a `/` within the key of a label or an annotation as `~1`"));
+            }
             segments.push(Segment::parse(part).map_err(|problem| Mistake::new(offset, problem))?);
             offset += part.len() + 1;
         }
@@ -75,6 +78,15 @@ impl Pattern {
         let may_be_item = self.segments.last().is_some_and(|last| last.as_key().is_none_or(|key| index(key).is_some()));
         Self { start: self.start, segments: self.segments[..self.segments.len() - usize::from(may_be_item)].into() }
     }
+}
+
+fn is_label_or_annotation(start: Start, segments: &[Segment]) -> bool {
+    let keys: Vec<Option<&str>> = segments.iter().map(Segment::as_key).collect();
+    matches!(
+        (start, &keys[..]),
+        (Start::PodMetadata, [Some("labels" | "annotations"), _])
+            | (_, [.., Some("metadata"), Some("labels" | "annotations"), _])
+    )
 }
 
 impl Segment {
@@ -150,6 +162,8 @@ mod tests {
             ("/a/b[0]", 3),
             ("/a/~2", 3),
             ("/a/${key}", 3),
+            ("/metadata/labels/a/b", 18),
+            ("pod-metadata/annotations/a/*", 26),
             ("pod-containers", 14),
             ("pod-containers/0", 14),
         ] {

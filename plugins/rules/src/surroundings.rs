@@ -79,7 +79,10 @@ pub fn release(fields: &Fields) -> Result<Cel> {
             "name" => context::release().map(Cel::from),
             "namespace" => context::namespace().map(Cel::from),
             "version" => context::version().map(Cel::from),
-            "kubeVersion" => context::kube_version()?.map(Cel::from),
+            // A server's version starts with `v`, and one from `--kube-version` need not.
+            "kubeVersion" => {
+                context::kube_version()?.map(|version| format!("v{}", version.trim_start_matches('v')).into())
+            }
             _ => Some(cluster::is_online().into()),
         };
         if let Some(value) = value {

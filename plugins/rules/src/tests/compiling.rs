@@ -23,6 +23,8 @@ fn a_mistake_names_its_rule_its_key_and_its_column() {
         (json!({"when": "size(inputs) > 0", "warn": "x"}), "`when`, column 6: a kind must follow `inputs`"),
         (json!({"warn": "${inputs.pods}"}), "`pods` is not a kind"),
         (json!({"kinds": ["apps/v1/Deployment"], "warn": "x"}), "`kinds`: `apps/v1/Deployment` is not a kind"),
+        (json!({"kinds": ["Deployment"], "warn": "x"}), "`Deployment` is not a kind of the core group"),
+        (json!({"warn": "${inputs.Job}"}), "`Job` is not a kind of the core group"),
         (json!({"kinds": [], "warn": "x"}), "`kinds` is empty"),
         (json!({"at": "/a", "set": "${key}"}), "`at` has none"),
         (json!({"warn": "${container.name}"}), "the whole object has no `container`"),

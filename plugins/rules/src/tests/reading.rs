@@ -35,7 +35,7 @@ fn no_way_of_reading_a_secret_takes_hidden_values_for_missing() {
         "object['string' + 'Data'] == {}",
         "object.exists(field, field == 'data')",
         "size(object) > 9",
-        "object == {}",
+        "object == {'kind': 'Secret', 'metadata': object.metadata}",
         &copy,
     ] {
         secret().fails(json!({"when": when, "deny": "x"}), "allow: {secrets: true}");
