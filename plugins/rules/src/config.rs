@@ -25,7 +25,7 @@ pub struct RuleConfig {
     pub name: Option<String>,
     /// The kinds that the rule is for, each as `Kind.group`, or alone for the core group. By default, all.
     pub kinds: Option<Vec<String>>,
-    /// Where it works: a pattern as in `allow.write`, or one that starts with `pod-containers/*`. By default, the object.
+    /// A pattern as in `allow.write`, or one that starts with `pod-containers/*`. By default, the object.
     pub at: Option<OneOrMore>,
     /// A CEL expression. The rule acts only where it is true.
     pub when: Option<String>,
