@@ -22,6 +22,7 @@ fn has_the_extensions_of_later_versions() {
         ("[math.greatest(1, 2.5), math.least([3, 2]), math.abs(-1), math.ceil(1.2)]", json!([2.5, 2, 1, 2.0])),
         ("[math.bitAnd(6, 3), math.bitShiftLeft(1, 4), math.bitShiftRight(-1, 63)]", json!([2, 16, 1])),
         ("base64.encode(b'hi') + string(base64.decode('aGk')) + 'ab'.reverse()", json!("aGk=hiba")),
+        (r"regex.replace('a-1 b-2', '([a-z])-([0-9])', r'\2$1\\\1')", json!(r"1$1\a 2$1\b")),
     ] {
         assert_eq!(evaluate(source), Ok(expected), "{source}");
     }

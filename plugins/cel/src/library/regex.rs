@@ -15,7 +15,8 @@ use crate::failure::Outcome;
 use crate::{Failure, Value};
 use Value::String as Text;
 
-pub const LIBRARY: Library = Library { signatures: "matches/2 .matches/2 .find/2 .findAll/2 .findAll/3", call };
+pub const LIBRARY: Library =
+    Library { signatures: "matches/2 .matches/2 .find/2 .findAll/2 .findAll/3 regex.replace/3", call };
 
 const MOST_CACHED: usize = 256;
 
@@ -42,7 +43,10 @@ thread_local! {
 fn call(name: &str, arguments: &[Value]) -> Option<Outcome> {
     let (text, pattern, most) = match arguments {
         [Text(text), Text(pattern)] => (text, pattern, usize::MAX),
-        [Text(text), Text(pattern), Value::Int(most)] => (text, pattern, limit(*most)),
+        [Text(text), Text(pattern), Value::Int(most)] if name == ".findAll" => (text, pattern, limit(*most)),
+        [Text(text), Text(pattern), Text(replacement)] if name == "regex.replace" => {
+            return Some(compile(pattern, text).and_then(|regex| replace(&regex, text, replacement)));
+        }
         _ => return None,
     };
     Some(match (name, compile(pattern, text)) {
@@ -56,6 +60,29 @@ fn call(name: &str, arguments: &[Value]) -> Option<Outcome> {
         }
         (_, Ok(regex)) => Ok(regex.is_match(text).into()),
     })
+}
+
+/// As in cel-go, `\1` in the replacement is the first group, `\\` is a backslash, and `$` is just text.
+fn replace(regex: &Regex, text: &str, replacement: &str) -> Outcome {
+    let (mut template, mut letters) = (String::new(), replacement.chars());
+    while let Some(letter) = letters.next() {
+        match letter {
+            '$' => template += "$$",
+            '\\' => match letters.next() {
+                Some('\\') => template.push('\\'),
+                Some(digit) if digit.to_digit(10).is_some_and(|group| (group as usize) < regex.captures_len()) => {
+                    template += &format!("${{{digit}}}");
+                }
+                _ => {
+                    let problem =
+                        format!("in `{replacement}`, a backslash must come before another or the number of a group");
+                    return Err(Failure::Error(problem));
+                }
+            },
+            other => template.push(other),
+        }
+    }
+    Ok(regex.replace_all(text, template).as_ref().into())
 }
 
 /// The pattern, if it can be run on this text as Go would run it.
