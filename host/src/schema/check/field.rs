@@ -24,8 +24,8 @@ pub struct Problems(RefCell<Collected>);
 #[derive(Default)]
 struct Collected {
     problems: Vec<Problem>,
-    /// Fields of the wrong type. Whatever else seems wrong in one follows from that.
-    mistyped: Vec<String>,
+    /// Whatever else seems wrong in these fields follows from their first problem.
+    misread: Vec<String>,
     /// The gravest of those past the limit.
     left_out: Option<Severity>,
 }
@@ -108,7 +108,7 @@ impl<'a> Field<'a> {
         let is_around =
             |at: &String| self.at.strip_prefix(at).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
         let is_same = |known: &Problem| known.at == self.at && known.severity == Severity::Error;
-        if collected.mistyped.iter().any(is_around) || collected.problems.iter().any(is_same) {
+        if collected.misread.iter().any(is_around) || collected.problems.iter().any(is_same) {
             return;
         }
         if collected.problems.len() == MAX_PROBLEMS {
@@ -126,11 +126,12 @@ impl<'a> Field<'a> {
         self.report(Severity::Warning, message);
     }
 
-    pub fn has_wrong_type(&self, message: String) {
-        self.error(message);
+    /// Reports a value that is not what it seems to the server, and keeps quiet about it from then on.
+    pub fn is_misread(&self, severity: Severity, message: String) {
+        self.report(severity, message);
         let collected = &mut *self.problems.0.borrow_mut();
         if collected.left_out.is_none() {
-            collected.mistyped.push(self.at.clone());
+            collected.misread.push(self.at.clone());
         }
     }
 

@@ -61,11 +61,10 @@ impl<'a> Walk<'a> {
             return;
         }
         if let Some(wanted) = wanted_type(field.value, shape) {
-            return field.has_wrong_type(format!(
-                "this is {}, and must be {wanted}{}",
-                type_name(field.value),
-                hint(field.value, wanted)
-            ));
+            return field.is_misread(
+                Severity::Error,
+                format!("this is {}, and must be {wanted}{}", type_name(field.value), hint(field.value, wanted)),
+            );
         }
         match field.value {
             Value::Object(_) => self.map(field, shape),
@@ -140,12 +139,12 @@ impl<'a> Walk<'a> {
         for item in field.items() {
             let keywords = item_shape.keywords();
             let needs_a_value = if shape.is_built_in() {
-                !keys.is_empty()
+                !keys.is_empty() || keywords.get("enum").is_some()
             } else {
                 keywords["nullable"] != true && keywords.get("type").is_some()
             };
             if item.value.is_null() && needs_a_value {
-                item.has_wrong_type("this item is empty".into());
+                item.is_misread(Severity::Error, "this item is empty".into());
             }
             self.check(&item, item_shape);
             let key_of =
@@ -188,7 +187,13 @@ fn hint(value: &Value, wanted: &str) -> &'static str {
 fn built_in_scalar(field: &Field<'_>, shape: Shape<'_>) {
     let keywords = shape.keywords();
     match keywords["format"].text() {
-        "int32" | "int-or-string" => _ = field.within(i32::MIN.into()..=i32::MAX.into()),
+        "int32" if field.integer().is_some_and(|number| i32::try_from(number).is_err()) => {
+            field.is_misread(
+                Severity::Warning,
+                "this does not fit in 32 bits, so the server would take it for another number".into(),
+            );
+        }
+        "int-or-string" => _ = field.within(i32::MIN.into()..=i32::MAX.into()),
         "date-time" => field.names(field.text(), Text::Time),
         // The value may be a Secret's, so the message does not quote it.
         "byte" if decoded(field.text()).is_none() => field.error("this is not base64"),

@@ -2,10 +2,33 @@
 
 use super::{amount, no_negative_amount};
 use crate::manifest::fields::Fields;
-use crate::schema::check::field::Field;
+use crate::schema::check::field::{Field, quoted};
 use crate::schema::check::text::{Text, decoded};
+use crate::suggest::suggest;
 
 const MAX_DATA_BYTES: usize = 1 << 20;
+/// Any other quota has a `/` in its name, or is for huge pages.
+const QUOTAS: [&str; 19] = [
+    "cpu",
+    "memory",
+    "ephemeral-storage",
+    "requests.cpu",
+    "requests.memory",
+    "requests.storage",
+    "requests.ephemeral-storage",
+    "limits.cpu",
+    "limits.memory",
+    "limits.ephemeral-storage",
+    "pods",
+    "resourcequotas",
+    "services",
+    "services.nodeports",
+    "services.loadbalancers",
+    "replicationcontrollers",
+    "secrets",
+    "configmaps",
+    "persistentvolumeclaims",
+];
 /// The types of Secret, each with the keys that it needs.
 const SECRET_KEYS: [(&str, &[&str]); 4] = [
     ("kubernetes.io/tls", &["tls.crt", "tls.key"]),
@@ -37,11 +60,17 @@ pub fn of_type(name: &str, field: &Field<'_>) {
                 field.get("nodeAffinity").required();
             }
         }
-        "StorageClass" => _ = field.get("reclaimPolicy").one_of(&["Delete", "Retain"]),
+        "StorageClass" => {
+            field.get("reclaimPolicy").one_of(&["Delete", "Retain"]);
+            field.get("provisioner").names(&field.value["provisioner"].text().to_lowercase(), Text::QualifiedName);
+        }
         "ResourceQuotaSpec" => {
             for (name, quota) in field.get("hard").entries() {
                 quota.names(name, Text::QualifiedName);
                 no_negative_amount(&quota);
+                if !name.contains('/') && !name.contains("hugepages-") && !QUOTAS.contains(&name) {
+                    quota.error(format!("there is no quota {}{}", quoted(name), suggest(name, QUOTAS)));
+                }
             }
         }
         "LimitRangeItem" if !field.value["type"].text().contains('/') => {

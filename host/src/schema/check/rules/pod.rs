@@ -21,6 +21,7 @@ pub fn of_type(name: &str, field: &Field<'_>) {
         }
         "PodSpec" => pod(field),
         "PodSecurityContext" => {
+            unique(field.get("sysctls").items().map(|sysctl| sysctl.get("name")));
             let ids = ["runAsUser", "runAsGroup", "fsGroup"].map(|key| field.get(key));
             for id in ids.into_iter().chain(field.get("supplementalGroups").items()) {
                 id.within(0..=i32::MAX.into());

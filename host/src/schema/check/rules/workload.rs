@@ -2,6 +2,7 @@
 
 use super::metadata::unmet_key;
 use crate::manifest::fields::Fields;
+use crate::schema::Minor;
 use crate::schema::check::field::{Field, quoted};
 use crate::schema::check::text::Text;
 
@@ -137,6 +138,15 @@ fn autoscaler(name: &str, field: &Field<'_>) {
             }
             field.get("maxReplicas").at_least(least.unwrap_or(1).max(1));
             field.get("targetCPUUtilizationPercentage").at_least(1);
+            let target = field.get("scaleTargetRef");
+            let has_a_group = target.value["apiVersion"].text().contains('/');
+            if field.version >= Minor(34)
+                && !has_a_group
+                && target.has("kind")
+                && target.value["kind"] != "ReplicationController"
+            {
+                target.get("apiVersion").error("this must have the API group, as in `apps/v1`");
+            }
         }
         "MetricSpec" => {
             field.get("type").one_of(&METRICS.map(|(name, _)| name));
@@ -155,6 +165,9 @@ fn autoscaler(name: &str, field: &Field<'_>) {
         "HPAScalingRules" => {
             field.get("stabilizationWindowSeconds").within(0..=3600);
             field.get("selectPolicy").one_of(&["Max", "Min", "Disabled"]);
+            if field.value["policies"].is_array() {
+                field.get("policies").required();
+            }
         }
         "HPAScalingPolicy" => {
             field.get("type").one_of(&["Pods", "Percent"]);
