@@ -58,6 +58,7 @@ mod properties;
 mod pruning;
 mod readiness;
 mod reading;
+mod recipes;
 mod records;
 mod recreating;
 mod registries;

@@ -26,5 +26,6 @@ mod pipelines;
 mod properties;
 mod readiness;
 mod reading;
+mod rules;
 mod standard_steps;
 mod transforms;

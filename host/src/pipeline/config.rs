@@ -10,11 +10,11 @@ use super::Step;
 use crate::error::Error;
 use crate::manifest::fields::Fields;
 use crate::manifest::limits::MAX_DEPTH;
-use crate::suggest::suggest;
 use crate::manifest::{FieldChange, FieldPath, parse_value, secret};
 use crate::plugin::Description;
 use crate::redact::is_secret;
 use crate::report::Reporter;
+use crate::suggest::suggest;
 
 const MAX_SCHEMA_BYTES: usize = 1 << 20;
 

@@ -8,11 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::suggest::suggest;
 use super::{kube_version, values};
 use crate::error::Error;
 use crate::manifest::{ConfigFile, Origin, check_dns_label, pointer};
 use crate::pipeline::ApiVersion;
+use crate::suggest::suggest;
 
 pub const FILE_NAME: &str = "package.yaml";
 

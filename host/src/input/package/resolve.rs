@@ -16,8 +16,8 @@ use crate::error::Error;
 use crate::input::tools::RenderOptions;
 use crate::manifest::fields::Fields;
 use crate::manifest::{ConfigFile, Object};
-use crate::suggest::suggest;
 use crate::report::Reporter;
+use crate::suggest::suggest;
 
 /// The user's choices for a package, besides `--values` and `--set`.
 #[derive(Clone, Default)]

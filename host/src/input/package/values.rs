@@ -8,8 +8,8 @@ use super::{Installed, Setting};
 use crate::manifest::ConfigFile;
 use crate::manifest::fields::{Fields, type_name};
 use crate::manifest::limits::{self, MAX_DEPTH};
-use crate::suggest::suggest;
 use crate::report::Reporter;
+use crate::suggest::suggest;
 
 /// Builds one package's values from layers, where a later layer overrides an earlier one. Problems are collected until
 /// `finish`.

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use crate::suggest::suggest;
 use super::FILE_NAME;
 use crate::error::Error;
 use crate::pipeline::code::Code;
 use crate::pipeline::{Phase, Place, Step, StepSpec, standard};
 use crate::plugin::{Language, builtin, not_built};
 use crate::report::Reporter;
+use crate::suggest::suggest;
 
 /// The plugins in a directory, by name.
 #[derive(Default)]

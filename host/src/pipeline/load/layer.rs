@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::suggest::suggest;
 use super::directory::Directory;
 use super::{FILE_NAME, names, paths};
 use crate::error::Error;
 use crate::manifest::{ConfigFile, Origin};
 use crate::pipeline::{PipelineFile, standard};
 use crate::report::Reporter;
+use crate::suggest::suggest;
 
 /// The longest chain of directories of which each includes the next. docs/composing.md states it.
 const MAX_INCLUDE_DEPTH: usize = 16;
