@@ -199,3 +199,35 @@ fn every_recipe_is_in_the_cookbook_and_settles_on_a_workload() {
         render(&lab, WEB, "").ok().prints(&["myregistry.corp.com/app:latest", "ndots"]).never_says(&["hostPath"]);
     assert_eq!(render(&lab, &once.out, "").ok().out, once.out);
 }
+
+#[test]
+fn a_slip_that_would_switch_a_rule_off_or_turn_it_round_is_pointed_out() {
+    let lab = Lab::offline();
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, resources: {limits: {cpu: 2}}}]}}";
+    let run = |rule: &str| {
+        lab.pipeline(&format!(
+            "steps:\n- plugin: rules\n  config:\n    rules:\n    - {}",
+            rule.replace('\n', "\n      ")
+        ));
+        lab.run("weft render -f - --plugins p --explain", pod)
+    };
+    for when in ["!has(self.a) && true", "! has(self.a)", "!has(self.a)", "!self.b(\"c\")"] {
+        run(&format!("when: {when}\ndeny: x")).fails(&["pipeline.yaml:7", "in quotes"]);
+    }
+    run("when:\ndeny: x").fails(&["the expression is empty"]);
+    run("{kinds: [Deploymnet.apps], deny: x}").ok().warns(&["`Deploymnet.apps`, and Kubernetes has no such kind"]);
+    run("{at: pod-containers/*/securityContext/priviledged, when: self == true, deny: x}")
+        .ok()
+        .warns(&["`priviledged`"]);
+    run("{kinds: [Service], at: /spec/tpye, deny: x}").ok().warns(&["`tpye`"]);
+    for sound in [
+        "at: pod-spec/*/*/nothing",
+        "kinds: [Service, A.a.test], at: /spec/any",
+        "kinds: [HorizontalPodAutoscaler.autoscaling], at: /spec/metrics",
+    ] {
+        run(&format!("{{{sound}, when: 'false', deny: x}}")).ok().never_says(&["warning"]);
+    }
+    let cap =
+        "{at: pod-containers/*/resources/limits/cpu, when: \"quantity(self).isGreaterThan(quantity(0.5))\", set: 500m}";
+    run(cap).ok().prints(&["2 -> \"500m\""]);
+}

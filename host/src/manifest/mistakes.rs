@@ -59,6 +59,8 @@ pub fn cause_near(text: &str, line: usize) -> Option<Remedy> {
         cause_in(text, place)
     });
     let is_template = here.is_some_and(|(_, text)| text.contains("{{"));
+    let is_tagged = here.is_some_and(|(_, text)| text.contains(": !"));
+    let cause = cause.or(is_tagged.then(|| "put a value that starts with `!` in quotes".into()));
     cause.or(is_template.then(|| "this looks like a template; render it first".into())).map(Remedy::Advice)
 }
 

@@ -157,6 +157,16 @@ impl Origin {
         self.locate(at).map(|(chunk, line)| (chunk.source.name.clone(), chunk.line_in_file(line)))
     }
 
+    /// The lines that come before the document in its chunk, such as comments.
+    pub fn preamble(&self) -> impl Iterator<Item = &str> {
+        let lines = if let Self::File { chunk, line, .. } = self {
+            Some(chunk.text().lines().take(line.saturating_sub(1)))
+        } else {
+            None
+        };
+        lines.into_iter().flatten()
+    }
+
     fn locate(&self, at: &str) -> Option<(&Chunk, usize)> {
         let Self::File { chunk, line, items } = self else { return None };
         let wrappers: String = items.iter().map(|index| format!("/items/{index}")).collect();

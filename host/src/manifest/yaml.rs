@@ -18,6 +18,10 @@ use super::scalar::{self, Plain};
 use super::source::{Chunk, Document, Origin, Source, count_lines, duplicate_key_warning};
 use crate::error::{Error, Remedy};
 
+const CORE_TAGS: &str = "tag:yaml.org,2002:";
+const STRAY_TAG: &str =
+    "YAML takes a `!` and the word after it for a tag, and drops them; put the whole value in quotes";
+
 /// Splits a source at its `---` lines, so that its documents can be parsed in parallel.
 pub fn split(source: &Arc<Source>) -> impl Iterator<Item = Chunk> {
     let text = source.text.as_str();
@@ -68,6 +72,17 @@ pub fn parse(chunk: &Chunk, alias_budget: &AtomicUsize) -> Result<Vec<Document>>
             _ => {}
         }
     }
+}
+
+fn has_stray_tag(event: &Event<'_>) -> bool {
+    event.scalar().is_some() && event.tag().is_some_and(|tag| tag.suffix_in_namespace(CORE_TAGS).is_none())
+}
+
+/// For a file of expressions and selectors, in which a dropped `!` would turn the meaning round.
+pub fn refuse_stray_tags(chunk: &Chunk) -> Result<()> {
+    let mut all = events(chunk.text()).map_while(Result::ok);
+    all.find(|(event, _)| has_stray_tag(event))
+        .map_or(Ok(()), |(_, span)| Err(chunk.error(span.start.line(), STRAY_TAG)))
 }
 
 fn events(text: &str) -> Parser<'_, StrInput<'_>> {
@@ -125,6 +140,9 @@ impl<'a> Builder<'a> {
     /// Refuses the last event's scalar, or warns of it, if it is not what it looks like.
     fn check_scalar(&mut self, event: &Event<'a>, is_key: bool) -> Result<()> {
         let Some((value, style)) = event.scalar() else { return Ok(()) };
+        if has_stray_tag(event) {
+            self.warnings.push(format!("{}: {STRAY_TAG}", self.chunk.place(self.line)));
+        }
         let is_plain = matches!(style, ScalarStyle::Plain { .. });
         let may_be_a_comment = is_plain && (self.is_json || value.starts_with('/'));
         if self.is_ascii && !may_be_a_comment {
@@ -278,7 +296,7 @@ impl<'a> Builder<'a> {
         if let Some(filled) = self.chunk.source.filling.as_ref().and_then(|filling| filling.fill(&text, is_bare)) {
             return Ok(filled);
         }
-        let core_type = tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
+        let core_type = tag.and_then(|tag| tag.suffix_in_namespace(CORE_TAGS));
         let resolved = match core_type.as_deref() {
             Some("binary") => return self.binary(&text),
             Some("int" | "float" | "bool" | "null") => scalar::resolve(&text),

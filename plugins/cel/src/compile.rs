@@ -17,6 +17,7 @@ const DEEPEST: usize = 250;
 
 pub struct Compiler<'a> {
     variables: &'a [&'a str],
+    quantity: &'static str,
     locals: Vec<&'a str>,
     depth: usize,
     /// Each mention of a variable, with the field that is selected from it.
@@ -24,8 +25,8 @@ pub struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(variables: &'a [&'a str]) -> Self {
-        Self { variables, locals: Vec::new(), depth: 0, uses: Vec::new() }
+    pub fn new(variables: &'a [&'a str], quantity: &'static str) -> Self {
+        Self { variables, quantity, locals: Vec::new(), depth: 0, uses: Vec::new() }
     }
 
     pub fn node(&mut self, parsed: &'a IdedExpr) -> Compiled {
@@ -97,7 +98,10 @@ impl<'a> Compiler<'a> {
 
     fn call(&mut self, call: &'a CallExpr) -> Compiled {
         let name = call.func_name.as_str();
-        let Some(target) = call.target.as_deref() else { return self.global_call(name, &call.args) };
+        let Some(target) = call.target.as_deref() else {
+            let is_quantity = name == "quantity" && call.args.len() == 1;
+            return self.global_call(if is_quantity { self.quantity } else { name }, &call.args);
+        };
         let namespace = dotted(target);
         if let Some(qualified) = namespace.as_ref().map(|namespace| format!("{namespace}.{name}")) {
             if let ("cel.bind", [variable, value, body]) = (qualified.as_str(), call.args.as_slice()) {

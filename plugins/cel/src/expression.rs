@@ -20,6 +20,17 @@ pub struct Expression {
 impl Expression {
     /// Compiles an expression that may use these variables.
     pub fn compile(source: &str, variables: &[&str]) -> Result<Self, CompileError> {
+        Self::compile_with(source, variables, "quantity")
+    }
+
+    /// Like [`Expression::compile`], but `quantity` also takes a number. A manifest may have `cpu: 2`, where the API
+    /// server would show its policies `"2"`.
+    pub fn compile_for_manifests(source: &str, variables: &[&str]) -> Result<Self, CompileError> {
+        Self::compile_with(source, variables, "quantity@number")
+    }
+
+    /// `quantity` is the library's function that the one of that name stands for.
+    fn compile_with(source: &str, variables: &[&str], quantity: &'static str) -> Result<Self, CompileError> {
         let refuse = |position, problem: &str| CompileError::at(source, position, Mistake::Syntax(problem.into()));
         if source.trim().is_empty() {
             return Err(refuse((1, 1), "the expression is empty"));
@@ -32,7 +43,7 @@ impl Expression {
             Some(first) => refuse((first.pos.0.max(1) as usize, first.pos.1.max(1) as usize), &first.msg),
             None => refuse((1, 1), "this is not CEL"),
         })?;
-        let mut compiler = Compiler::new(variables);
+        let mut compiler = Compiler::new(variables, quantity);
         match compiler.node(&parsed) {
             Ok(tree) => Ok(Self { source: source.into(), tree, uses: compiler.uses }),
             Err(mistake) => {

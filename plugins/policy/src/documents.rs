@@ -109,7 +109,7 @@ impl<'a> Documents<'a> {
                 "ValidatingAdmissionPolicyBinding '{name}' is unchecked: its policy '{policy_name}' is not in `policies`"
             ));
         }
-        for other in self.others.iter().filter(|other| group_of(other) == ADMISSION_GROUP) {
+        for other in self.others.iter().filter(|other| is_policy_group(group_of(other))) {
             let kind = other["kind"].as_str().unwrap_or_default();
             warnings.push(format!("{kind} '{}' is unchecked: this plugin does not run that kind", name_of(other)));
         }
@@ -141,4 +141,10 @@ pub fn name_of(object: &Json) -> &str {
 /// The items of a list, and none of anything else.
 pub fn items(list: &Json) -> &[Json] {
     list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Whether objects of a group are policies, which nobody would take for params.
+fn is_policy_group(group: &str) -> bool {
+    group == ADMISSION_GROUP
+        || ["kyverno.io", "gatekeeper.sh", "kubewarden.io"].iter().any(|engine| group.ends_with(engine))
 }

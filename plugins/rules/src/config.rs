@@ -28,6 +28,7 @@ pub struct RuleConfig {
     /// A pattern as in `allow.write`, or one that starts with `pod-containers/*`. By default, the object.
     pub at: Option<OneOrMore>,
     /// A CEL expression. The rule acts only where it is true.
+    #[serde(default, deserialize_with = "empty_if_null")]
     pub when: Option<String>,
     /// Named values that this rule can use. Write an expression as `${..}`.
     #[serde(default, rename = "let")]
@@ -90,4 +91,9 @@ impl OneOrMore {
 /// Tells `set: null` from a rule with no `set`, so that it gets an error of its own.
 fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)
+}
+
+/// A `when` that was left blank is an error, and does not mean "always".
+fn empty_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Option::<String>::deserialize(deserializer).map(|text| Some(text.unwrap_or_default()))
 }

@@ -37,7 +37,7 @@ impl Expression {
     pub fn compile(key: &str, text: &str, within: Range<usize>, names: &Names) -> Result<Self> {
         let source = &text[within.clone()];
         let refuse = |offset: usize, problem: String| Mistake::new(within.start + offset, problem).describe(key, text);
-        let compiled = weft_cel::Expression::compile(source, &names.all()).map_err(|error| {
+        let compiled = weft_cel::Expression::compile_for_manifests(source, &names.all()).map_err(|error| {
             let advice = match &error.mistake {
                 weft_cel::Mistake::Variable(name) => names.advice_for(name),
                 _ if source.trim_start().starts_with("${") => "; this is CEL already, so drop the `${` and `}`".into(),

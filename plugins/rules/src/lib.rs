@@ -18,6 +18,7 @@ mod rule;
 mod run;
 mod scope;
 mod secret;
+mod slips;
 mod surroundings;
 mod template;
 #[cfg(test)]
@@ -26,11 +27,15 @@ mod text;
 mod variables;
 
 use config::Rules;
-use weft_sdk::{Needs, Object, Plugin, Result};
+use weft_sdk::{Needs, Object, Plugin, Result, context};
 
 impl Plugin for Rules {
     fn needs(&self) -> Result<Needs> {
-        Ok(grants::of(&rule::compile(self)?))
+        let rules = rule::compile(self)?;
+        for rule in &rules {
+            slips::of(rule)?.iter().for_each(|slip| context::warn(format!("{}: {slip}", rule.label)));
+        }
+        Ok(grants::of(&rules))
     }
 
     fn run(&self, objects: &[Object]) -> Result<()> {

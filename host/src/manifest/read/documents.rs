@@ -21,7 +21,15 @@ impl ConfigFile {
                 files.push(Self { value, origin });
             }
         }
-        Ok(files)
+        files.into_iter().map(Self::without_stray_tags).collect()
+    }
+
+    /// Refuses a value that starts with an unquoted `!`.
+    pub fn without_stray_tags(self) -> Result<Self> {
+        match &self.origin {
+            Origin::File { chunk, .. } if chunk.text().contains('!') => yaml::refuse_stray_tags(chunk).map(|()| self),
+            _ => Ok(self),
+        }
     }
 }
 

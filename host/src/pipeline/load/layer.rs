@@ -75,7 +75,7 @@ impl Gatherer<'_> {
         let mut listing = None;
         if file.symlink_metadata().is_ok() {
             paths::check_inside(&file, self.root)?;
-            listing = Some(ConfigFile::read(&file, self.reporter)?);
+            listing = Some(ConfigFile::read(&file, self.reporter)?.without_stray_tags()?);
         }
         self.add(directory, listing, identity)
     }

@@ -9,8 +9,8 @@ use crate::{Failure, Value};
 use Value::{Bool, Int};
 
 pub const LIBRARY: Library = Library {
-    signatures: "quantity/1 isQuantity/1 sign/1 .sign/1 .isInteger/1 .asInteger/1 .asApproximateFloat/1 .add/2 .sub/2 \
-        .isGreaterThan/2 .isLessThan/2 .compareTo/2",
+    signatures: "quantity/1 quantity@number/1 isQuantity/1 sign/1 .sign/1 .isInteger/1 .asInteger/1 .add/2 .sub/2 \
+        .asApproximateFloat/1 .isGreaterThan/2 .isLessThan/2 .compareTo/2",
     call,
 };
 
@@ -41,6 +41,12 @@ enum Notation {
 fn call(name: &str, arguments: &[Value]) -> Option<Outcome> {
     match (name, arguments) {
         ("quantity", [Value::String(text)]) => return Some(text.parse().map(|parsed| Opaque::Quantity(parsed).into())),
+        ("quantity@number", [Int(number)]) => return call("quantity", &[number.to_string().as_str().into()]),
+        ("quantity@number", [Value::Double(number)]) => return call("quantity", &[number.to_string().as_str().into()]),
+        ("quantity@number", [other]) => {
+            let refusal = || Err(Failure::Error(format!("no such overload: quantity({})", other.type_name())));
+            return Some(call("quantity", arguments).unwrap_or_else(refusal));
+        }
         ("isQuantity", [Value::String(text)]) => {
             return Some(match text.parse::<Quantity>() {
                 Err(failure) if failure.is_unknown() => Err(failure),
