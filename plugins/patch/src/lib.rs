@@ -108,8 +108,12 @@ impl Plugin for Patch {
 impl Patch {
     fn require_a_match(&self, has_matched: bool, target: &str) {
         if !has_matched && !self.optional {
-            let target = if target.is_empty() { String::new() } else { format!(" with {target}") };
-            context::error(format!("the patch matches no object{target}; if it need not, give it `optional: true`"));
+            context::error(match target {
+                "" => "the patch matches no object; if it need not, give it `optional: true`".into(),
+                _ => format!(
+                    "the patch matches no object with {target}; to choose objects by `select` alone, take those out of it"
+                ),
+            });
         }
     }
 }

@@ -35,6 +35,9 @@ impl Strategic {
         if let Some((key, meant)) = directives_in(patch).into_iter().find(|(key, meant)| name_of(key) != *meant) {
             return Err(format!("`{key}` is no directive; did you mean `{meant}`?").into());
         }
+        if patch.contains_key("op") && patch.contains_key("path") {
+            return Err("this is a JSON Patch; give it as `json`, and not as `strategic`".into());
+        }
         let mut changes = patch.clone();
         let mut target = vec![("/apiVersion", changes.remove("apiVersion")), ("/kind", changes.remove("kind"))];
         if let Some(Value::Object(metadata)) = changes.get_mut("metadata") {

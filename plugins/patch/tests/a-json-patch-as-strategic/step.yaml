@@ -1,0 +1,2 @@
+plugin: patch
+config: {strategic: [{op: remove, path: /spec/replicas}]}

@@ -1,0 +1,2 @@
+plugin: patch
+config: {merge: {spec: {$ref: data, template: {$pacth: delete}}}}
