@@ -11,13 +11,13 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::error::{Error, ErrorKind};
-use crate::input::Loaded;
+use crate::input::{Loaded, file_behind};
 use crate::manifest::fields::Fields;
 use crate::manifest::{GroupKind, Object, check_metadata, drop_server_fields, is_local};
 use crate::pipeline::{Live, Pipeline, Rendered, RunOptions};
 use crate::plugin::{Entry, ServedApis};
 use crate::report::{Finding, Reported, Reporter, Severity};
-use crate::schema::check::{Checker, Neighbours, Problem};
+use crate::schema::check::{Checker, Neighbours, Problem, in_input};
 use crate::schema::{Minor, builtin};
 
 /// Finding a field's line parses its document again. Later findings have the first line of their object.
@@ -72,12 +72,15 @@ fn point_at_fields(findings: &mut [Reported], rendered: &Rendered) {
     let inputs = rendered.checkpoints.first().map_or(&rendered.set.entries, |first| &first.entries);
     let place = |object: &Object| (object.id.kind.clone(), object.origin.to_string());
     let mut indices = None;
-    for about in findings.iter_mut().filter_map(|(_, finding)| finding.about.as_mut()).take(MAX_LOCATED) {
+    for (number, about) in findings.iter_mut().filter_map(|(_, finding)| finding.about.as_mut()).enumerate() {
         let indices: &HashMap<_, usize> =
             indices.get_or_insert_with(|| inputs.iter().map(|input| place(&input.object)).zip(0..).collect());
-        if let Some(&index) = indices.get(&(about.id.kind.clone(), about.origin.clone())) {
-            let (input, output) = (&inputs[index].object, &rendered.set.entries[index].object);
-            about.position = input.origin.position_of(&blame::in_input(&about.field, &output.value, &input.value));
+        let Some(&index) = indices.get(&(about.id.kind.clone(), about.origin.clone())) else { continue };
+        let (input, output) = (&inputs[index].object, &rendered.set.entries[index].object);
+        if let Some(file) = file_behind(&input.origin) {
+            about.position = Some((file.display().to_string(), 1));
+        } else if number < MAX_LOCATED {
+            about.position = input.origin.position_of(&in_input(&about.field, &output.value, &input.value));
         }
     }
 }

@@ -26,3 +26,4 @@ pub use load::{Input, Loaded};
 pub(crate) use source::Source;
 #[cfg(test)]
 pub(crate) use tools::RenderOptions;
+pub(crate) use tools::file_behind;

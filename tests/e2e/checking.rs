@@ -33,3 +33,13 @@ fn with_a_cluster_its_crds_count_and_a_kind_that_it_lacks_is_an_error() {
         "2 errors",
     ]);
 }
+
+#[test]
+fn a_finding_in_a_chart_or_a_kustomization_names_a_file_that_exists() {
+    let (lab, wrong) = (Lab::offline(), object("ConfigMap", "c", "data: {port: 80}"));
+    lab.file("chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
+        .file("chart/templates/map.yaml", &wrong);
+    lab.weft("check -f chart -o github").exits(1).prints(&["::error file=chart/templates/map.yaml,line=1,"]);
+    lab.file("base/kustomization.yaml", "resources: [map.yaml]").file("base/map.yaml", &wrong);
+    lab.weft("check -f base -o github").exits(1).prints(&["::error file=base/kustomization.yaml,line=1,"]);
+}

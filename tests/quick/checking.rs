@@ -122,7 +122,7 @@ fn a_custom_resource_is_unchecked_without_its_crd_and_meets_its_rules_with_it() 
             json!([["error", null, 6, "/spec/lest"], ["error", null, 4, "/spec"]])
         );
     }
-    lab.weft("check -f a.yaml --crds crd.yaml").prints(&["the range is empty"]);
+    lab.weft("check -f a.yaml --crds crd.yaml -n any").prints(&["the range is empty", "0 warnings"]);
 }
 
 #[test]

@@ -10,6 +10,7 @@ use walkdir::WalkDir;
 
 use super::processes::Processes;
 use crate::error::{Error, ErrorKind};
+use crate::manifest::Origin;
 use crate::manifest::Text;
 use crate::report::Reporter;
 
@@ -96,6 +97,15 @@ fn run(
     ensure!(output.status.success(), "`{tool}` could not render {folder}:\n{}", said.trim());
     said.lines().filter(|line| !line.trim().is_empty()).for_each(|line| reporter.log(&tool, line));
     Ok(Text::Bytes { name: format!("<{tool} {folder}>"), bytes: output.stdout })
+}
+
+/// For an object that a tool has printed: its chart's template, or else the file that the tool started from.
+pub fn file_behind(origin: &Origin) -> Option<PathBuf> {
+    let (name, _) = origin.position()?;
+    let (_, folder) = name.strip_prefix('<')?.strip_suffix('>')?.split_once(' ')?;
+    let template = origin.preamble().find_map(|line| Some(line.strip_prefix("# Source: ")?.split_once('/')?.1));
+    let roots = ["Chart.yaml", "kustomization.yaml", "kustomization.yml", "Kustomization"];
+    template.into_iter().chain(roots).map(|file| Path::new(folder).join(file)).find(|file| file.is_file())
 }
 
 fn uses_lookup(chart: &Path) -> bool {

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use serde_json::Value;
+
 use super::{GroupKind, Object};
 
 /// The API groups that Kubernetes itself serves, each with its cluster-wide kinds.
@@ -60,8 +62,12 @@ impl Scopes {
     /// Learns the kind that an object defines, if it is a CRD.
     pub fn learn(&mut self, object: &Object) {
         if object.id.kind.is_crd() {
-            self.insert(GroupKind::defined_by(&object.value), object.value["spec"]["scope"] != "Cluster");
+            self.learn_from(&object.value);
         }
+    }
+
+    pub fn learn_from(&mut self, crd: &Value) {
+        self.insert(GroupKind::defined_by(crd), crd["spec"]["scope"] != "Cluster");
     }
 
     pub fn has_learnt(&self, kind: &GroupKind) -> bool {

@@ -6,6 +6,8 @@ use serde_json::Value;
 
 use super::Minor;
 use crate::manifest::fields::Fields;
+use crate::manifest::{GroupKind, split_api_version};
+use crate::suggest::nearest;
 
 static TABLE: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(include_str!("kubernetes.json")).unwrap_or_default());
@@ -92,6 +94,20 @@ pub fn resource_name(api_version: &str, kind: &str) -> Option<&'static str> {
     self::kind(api_version, kind)?["resource"].as_str()
 }
 
+/// The built-in kind that `kind` is a slip for. A kind in a group of someone else's is no slip.
+pub fn meant_by(kind: &GroupKind) -> Option<GroupKind> {
+    let known: Vec<GroupKind> =
+        kinds().map(|(api_version, kind)| GroupKind::new(split_api_version(api_version).0, kind)).collect();
+    let is_removed = |(api_version, kinds, ..): &(&str, &[&str], _, _)| {
+        split_api_version(api_version).0 == kind.group() && kinds.contains(&kind.kind())
+    };
+    if known.contains(kind) || REMOVED.iter().any(is_removed) || kind.group().contains('.') && !kind.is_built_in() {
+        return None;
+    }
+    let meant = nearest(kind.kind(), known.iter().map(GroupKind::kind))?;
+    known.iter().filter(|known| known.kind() == meant).max_by_key(|known| known.group() == kind.group()).cloned()
+}
+
 pub fn removal(api_version: &str, kind: &str) -> Option<Removal> {
     let (_, _, minor, successor) =
         REMOVED.iter().find(|(api, kinds, ..)| *api == api_version && kinds.contains(&kind))?;
@@ -122,6 +138,19 @@ mod tests {
         }
         for (_, kinds, _, successor) in REMOVED {
             assert!(successor.is_none_or(|successor| kinds.iter().all(|name| kind(successor, name).is_some())));
+        }
+    }
+
+    #[test]
+    fn a_slip_in_a_kind_or_its_group_is_recognised() {
+        let meant = |name: &str| meant_by(&GroupKind::named(name)).map(|kind| kind.to_string());
+        for slip in ["Deployment", "Deploymnet.apps", "deployments.apps", "Deployment.app"] {
+            assert_eq!(meant(slip).as_deref(), Some("Deployment.apps"), "{slip}");
+        }
+        for sound in
+            ["Deployment.apps", "Service.serving.knative.dev", "Ingress.extensions", "DeviceTaintRule.resource.k8s.io"]
+        {
+            assert_eq!(meant(sound), None, "{sound}");
         }
     }
 

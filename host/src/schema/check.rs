@@ -4,6 +4,7 @@
 
 mod constraints;
 mod field;
+mod origin;
 mod references;
 mod rules;
 mod structure;
@@ -17,6 +18,7 @@ use serde_json::Value;
 
 use self::constraints::Patterns;
 use self::field::{Field, Problems};
+pub use self::origin::in_input;
 pub use self::references::Neighbours;
 use self::structure::Walk;
 use super::{Minor, Shape, builtin};
@@ -48,6 +50,10 @@ impl<'a> Checker<'a> {
 
     pub fn definition(&self, kind: &GroupKind) -> Option<&'a Value> {
         self.definitions.get(kind).copied()
+    }
+
+    pub fn shape_of(&self, object: &Object) -> Option<Shape<'a>> {
+        self.shape(object).ok()
     }
 
     /// Whether the object's kind may well exist, but cannot be checked.

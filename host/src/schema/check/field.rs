@@ -144,6 +144,13 @@ impl<'a> Field<'a> {
         self
     }
 
+    /// `when` ends the sentence "this field is required".
+    pub fn needed(&self, when: &str) {
+        if !self.is_set() {
+            self.error(format!("this field is required {when}"));
+        }
+    }
+
     /// `when` ends the sentence "this field cannot be set".
     pub fn forbidden(&self, when: &str) {
         if self.is_set() {

@@ -13,6 +13,8 @@ use super::field::Field;
 use super::text::{Text, quantity};
 use crate::manifest::{GroupKind, pod_spec};
 
+/// Quantities are compared as floats, which may be off by this share.
+const ROUNDING: f64 = 1e-9;
 /// The kinds that the server refuses without a `spec`, although their schemas allow that.
 const NEED_A_SPEC: [&str; 14] = [
     "APIService.apiregistration.k8s.io",

@@ -1,6 +1,6 @@
 //! Containers: their ports, environment, resources, probes and security settings.
 
-use super::{amount, no_negative_amount, port_number, port_number_or_name};
+use super::{ROUNDING, amount, no_negative_amount, port_number, port_number_or_name};
 use crate::manifest::fields::Fields;
 use crate::schema::Minor;
 use crate::schema::check::field::{Field, quoted, unique};
@@ -18,8 +18,6 @@ const FIELDS_FOR_ENV: [&str; 7] = [
     "status.podIP",
     "status.podIPs",
 ];
-/// Quantities are compared as floats, which may be off by this share.
-const ROUNDING: f64 = 1e-9;
 
 pub fn of_type(name: &str, field: &Field<'_>) {
     match name {

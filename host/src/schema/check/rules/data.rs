@@ -1,6 +1,8 @@
 //! ConfigMaps, Secrets, storage and quotas.
 
-use super::{amount, no_negative_amount};
+use serde::de::IgnoredAny;
+
+use super::{ROUNDING, amount, no_negative_amount};
 use crate::manifest::fields::Fields;
 use crate::schema::check::field::{Field, quoted};
 use crate::schema::check::text::{Text, decoded};
@@ -57,7 +59,7 @@ pub fn of_type(name: &str, field: &Field<'_>) {
             field.get("storageClassName").is(Text::DnsSubdomain);
             size(&field.at("/capacity/storage"));
             if field.has("local") {
-                field.get("nodeAffinity").required();
+                field.get("nodeAffinity").needed("for a local volume");
             }
         }
         "StorageClass" => {
@@ -73,10 +75,26 @@ pub fn of_type(name: &str, field: &Field<'_>) {
                 }
             }
         }
-        "LimitRangeItem" if !field.value["type"].text().contains('/') => {
-            field.get("type").one_of(&["Container", "Pod", "PersistentVolumeClaim"]);
-        }
+        "LimitRangeItem" => limits(field),
         _ => {}
+    }
+}
+
+fn limits(item: &Field<'_>) {
+    const ASCENDING: [&str; 4] = ["min", "defaultRequest", "default", "max"];
+    if !item.value["type"].text().contains('/') {
+        item.get("type").one_of(&["Container", "Pod", "PersistentVolumeClaim"]);
+    }
+    for (index, lower) in ASCENDING.iter().enumerate() {
+        for (resource, less) in item.get(lower).entries() {
+            let is_exceeded = |upper: &&&str| {
+                amount(&item.get(upper).get(resource))
+                    .is_some_and(|more| amount(&less) > Some(more + ROUNDING * more.abs()))
+            };
+            if let Some(upper) = ASCENDING[index + 1..].iter().find(is_exceeded) {
+                less.error(format!("this cannot be greater than `{upper}`"));
+            }
+        }
     }
 }
 
@@ -112,6 +130,20 @@ fn secret(object: &Field<'_>) {
     match kind {
         "kubernetes.io/basic-auth" if !["username", "password"].iter().any(has) => {
             object.get("data").error(format!("a Secret of the type `{kind}` needs `username` or `password`"));
+        }
+        "kubernetes.io/dockerconfigjson" => {
+            let (plain, encoded) =
+                (object.get("stringData").get(".dockerconfigjson"), object.get("data").get(".dockerconfigjson"));
+            let (field, json) = if plain.value.is_string() {
+                (&plain, Some(plain.text().into()))
+            } else {
+                (&encoded, decoded(encoded.text()))
+            };
+            if json.is_some_and(|json: Vec<u8>| {
+                serde_json::from_str::<IgnoredAny>(&String::from_utf8_lossy(&json)).is_err()
+            }) {
+                field.error("this is not JSON");
+            }
         }
         "kubernetes.io/service-account-token" => {
             object.at("/metadata/annotations").get("kubernetes.io/service-account.name").required();

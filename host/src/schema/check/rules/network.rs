@@ -1,5 +1,7 @@
 //! Services, Ingresses and network policies.
 
+use ipnet::IpNet;
+
 use super::metadata::labels;
 use super::{port_number, port_number_or_name};
 use crate::manifest::fields::Fields;
@@ -77,7 +79,13 @@ pub fn of_type(name: &str, field: &Field<'_>) {
         }
         "IPBlock" => {
             field.get("cidr").is(Text::Cidr);
-            field.get("except").each_is(Text::Cidr);
+            let range = |text: &str| text.parse::<IpNet>().ok();
+            for exception in field.get("except").each_is(Text::Cidr).items() {
+                let ranges = range(field.value["cidr"].text()).zip(range(exception.text()));
+                if ranges.is_some_and(|(all, part)| !all.contains(&part) || all.prefix_len() == part.prefix_len()) {
+                    exception.error("this must be a smaller range within `cidr`");
+                }
+            }
         }
         "EndpointAddress" => _ = field.get("ip").is(Text::Ip),
         "EndpointPort" => port_number(&field.get("port")),

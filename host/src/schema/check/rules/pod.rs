@@ -70,7 +70,7 @@ fn pod(spec: &Field<'_>) {
     spec.get("activeDeadlineSeconds").at_least(1);
     labels(&spec.get("nodeSelector"));
     if spec.value["dnsPolicy"] == "None" {
-        spec.at("/dnsConfig/nameservers").required();
+        spec.at("/dnsConfig/nameservers").needed("with `dnsPolicy: None`");
     }
     if spec.value["hostPID"] == true && spec.value["shareProcessNamespace"] == true {
         spec.get("shareProcessNamespace").forbidden("together with `hostPID`");

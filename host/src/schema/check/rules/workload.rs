@@ -49,6 +49,9 @@ pub fn of_type(name: &str, field: &Field<'_>) {
             }
         }
         "CronJobSpec" => {
+            if field.value["schedule"].text().contains("TZ=") {
+                field.get("schedule").error("a schedule cannot name its time zone; use `timeZone`");
+            }
             field.get("schedule").is(Text::Schedule);
             field.not_negative(&["startingDeadlineSeconds", "successfulJobsHistoryLimit", "failedJobsHistoryLimit"]);
             field.at("/jobTemplate/spec").required();
@@ -82,7 +85,9 @@ fn deployment(spec: &Field<'_>) {
     long_running(spec);
     spec.not_negative(&["revisionHistoryLimit"]);
     let deadline = spec.get("progressDeadlineSeconds");
-    if deadline.integer().unwrap_or(DEFAULT_PROGRESS_DEADLINE) <= spec.value["minReadySeconds"].count().max(0) {
+    if deadline.integer().unwrap_or(DEFAULT_PROGRESS_DEADLINE)
+        <= i32::try_from(spec.value["minReadySeconds"].count()).unwrap_or(0).max(0).into()
+    {
         deadline.error("this must be greater than `minReadySeconds`");
     }
     let update = spec.at("/strategy/rollingUpdate");
@@ -136,7 +141,14 @@ fn autoscaler(name: &str, field: &Field<'_>) {
             {
                 field.get("minReplicas").at_least(1);
             }
-            field.get("maxReplicas").at_least(least.unwrap_or(1).max(1));
+            if field
+                .get("maxReplicas")
+                .at_least(1)
+                .integer()
+                .is_some_and(|most| Some(most) < least.filter(|least| *least <= i32::MAX.into()))
+            {
+                field.get("maxReplicas").error("this cannot be less than `minReplicas`");
+            }
             field.get("targetCPUUtilizationPercentage").at_least(1);
             let target = field.get("scaleTargetRef");
             let has_a_group = target.value["apiVersion"].text().contains('/');
@@ -151,7 +163,7 @@ fn autoscaler(name: &str, field: &Field<'_>) {
         "MetricSpec" => {
             field.get("type").one_of(&METRICS.map(|(name, _)| name));
             if let Some((_, key)) = METRICS.iter().find(|(name, _)| field.value["type"] == *name) {
-                field.get(key).required();
+                field.get(key).needed("for this type of metric");
             }
             field.at_most_one(&METRICS.map(|(_, key)| key));
         }
