@@ -154,6 +154,9 @@ async fn run(Cli { command, globals }: Cli, console: &Console) -> Result<Answer>
     if let Some(path) = &globals.log_file {
         console.log_to(path)?;
     }
+    if globals.trace {
+        console.start_tracing();
+    }
     let format = match command {
         #[cfg(feature = "controller")]
         Command::Controller(controller::Command::Run { .. }) => logging::Format::Json,

@@ -68,6 +68,8 @@ struct Parts {
     position: Option<(String, usize)>,
     /// That file holds objects, and not Weft's own settings.
     is_in_a_manifest: bool,
+    /// A plugin trapped or was stopped, where it could have returned an error.
+    is_a_crash: bool,
     message: String,
     remedy: Option<Remedy>,
     /// What is shown on the lines below: the errors that this one sums up, or what was done about it.
@@ -122,6 +124,7 @@ impl Error {
             object: None,
             position: None,
             is_in_a_manifest: false,
+            is_a_crash: false,
             message: message.into(),
             remedy: None,
             details: Vec::new(),
@@ -181,6 +184,15 @@ impl Error {
 
     pub(crate) fn is_in_a_manifest(&self) -> bool {
         self.0.is_in_a_manifest
+    }
+
+    pub(crate) fn of_a_crash(mut self) -> Self {
+        self.0.is_a_crash = true;
+        self
+    }
+
+    pub(crate) fn is_a_crash(&self) -> bool {
+        self.0.is_a_crash
     }
 
     pub(crate) fn with_remedy(mut self, remedy: impl Into<Option<Remedy>>) -> Self {

@@ -194,6 +194,7 @@ impl Pipeline {
         objects.iter().for_each(|object| reporter.learn_secrets(object.value()));
         let entries = objects.into_iter().map(|object| Arc::new(Entry::new(object))).collect();
         let mut rendered = Rendered::of(Set { entries, ..Set::default() });
+        options.assumptions.definitions.iter().for_each(|crd| rendered.set.scopes.learn_from(crd));
         normalise(&mut rendered.set, None, options, reporter).await?;
         self.run_phase(Phase::Ordinary, &mut rendered, Scope::All, options, reporter).await?;
         let set = &mut rendered.set;

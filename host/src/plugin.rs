@@ -10,6 +10,7 @@ mod live;
 mod runtime;
 mod sandbox;
 mod set;
+mod trace;
 
 pub use access::apis::Assumptions;
 pub use access::gate::Gate;

@@ -1,5 +1,6 @@
 //! How the library tells its caller what is going on. It never prints.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -47,8 +48,13 @@ pub struct Reporter {
     listener: Arc<dyn Fn(Event) + Send + Sync>,
     redactor: Arc<RwLock<Redactor>>,
     findings: Option<Arc<Mutex<IndexSet<Reported>>>>,
+    /// Takes a step's name, and one call of its plugin.
+    tracer: Option<Tracer>,
+    used_grants: Option<Arc<Mutex<HashSet<String>>>>,
     wording: &'static dyn Wording,
 }
+
+type Tracer = Arc<dyn Fn(&str, &str) + Send + Sync>;
 
 /// A finding with its step, or with `None` one of Weft's own warnings.
 pub type Reported = (Option<String>, Finding);
@@ -102,12 +108,19 @@ impl Default for Reporter {
 impl Reporter {
     /// A reporter that hands each event to `listener`.
     pub fn new(listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { listener: Arc::new(listener), redactor: redact::new_shared(), findings: None, wording: &CommandLine }
+        Self {
+            listener: Arc::new(listener),
+            redactor: redact::new_shared(),
+            findings: None,
+            tracer: None,
+            used_grants: None,
+            wording: &CommandLine,
+        }
     }
 
     /// A reporter that knows the same secrets and drops every event, for work that is being repeated.
     pub(crate) fn muted(&self) -> Self {
-        Self { listener: Arc::new(drop), findings: None, ..self.clone() }
+        Self { listener: Arc::new(drop), findings: None, tracer: None, ..self.clone() }
     }
 
     /// A reporter for a front end that has its own names for what a user can set.
@@ -122,6 +135,36 @@ impl Reporter {
     /// A reporter that also keeps the plugins' findings and Weft's own warnings. Work that is repeated adds none twice.
     pub(crate) fn keeping_findings(self) -> Self {
         Self { findings: Some(Arc::default()), ..self }
+    }
+
+    /// A reporter that hands each call of a plugin to `tracer`, with its step's name first.
+    pub(crate) fn tracing(self, tracer: impl Fn(&str, &str) + Send + Sync + 'static) -> Self {
+        Self { tracer: Some(Arc::new(tracer)), ..self }
+    }
+
+    pub(crate) fn tracing_like(self, other: &Self) -> Self {
+        Self { tracer: other.tracer.clone(), ..self }
+    }
+
+    pub(crate) fn is_tracing(&self) -> bool {
+        self.tracer.is_some()
+    }
+
+    pub(crate) fn trace(&self, step: &str, call: &str) {
+        self.tracer.iter().for_each(|tracer| tracer(step, &self.redact(call)));
+    }
+
+    /// A reporter that remembers which grants the steps make use of.
+    pub(crate) fn noting_grants(self) -> Self {
+        Self { used_grants: Some(Arc::default()), ..self }
+    }
+
+    pub(crate) fn used(&self, grant: fmt::Arguments<'_>) {
+        self.used_grants.iter().for_each(|used| _ = used.lock().insert(grant.to_string()));
+    }
+
+    pub(crate) fn has_used(&self, grant: &str) -> bool {
+        self.used_grants.as_ref().is_some_and(|used| used.lock().contains(grant))
     }
 
     pub(crate) fn findings(&self) -> Vec<Reported> {

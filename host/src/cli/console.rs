@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -22,6 +23,7 @@ const SHOWN_WAITS: usize = 10;
 pub struct Console {
     waits: Arc<Mutex<Waits>>,
     log: Arc<OnceLock<File>>,
+    is_tracing: Arc<AtomicBool>,
 }
 
 /// Where the answer to a question is read.
@@ -51,9 +53,22 @@ impl Console {
         Ok(())
     }
 
+    /// Makes every later reporter show the calls of plugins.
+    pub fn start_tracing(&self) {
+        self.is_tracing.store(true, Ordering::Relaxed);
+    }
+
+    fn reporter_with(&self, listener: impl Fn(Event) + Send + Sync + 'static) -> Reporter {
+        let (console, reporter) = (self.clone(), Reporter::new(listener));
+        match self.is_tracing.load(Ordering::Relaxed) {
+            true => reporter.tracing(move |step, call| console.say(DIM, "trace", &format!("[{step}] {call}"))),
+            false => reporter,
+        }
+    }
+
     pub fn reporter(&self) -> Reporter {
         let console = self.clone();
-        Reporter::new(move |event| match event {
+        self.reporter_with(move |event| match event {
             Event::Note(text) => console.say(DIM, "note", &text),
             Event::Warning(text) => console.say(YELLOW, "warning", &text),
             Event::Log { step, line } => console.plugin_log(&step, &line),
@@ -66,7 +81,7 @@ impl Console {
     /// For a command that prints the findings as its result. Only what plugins log is shown as it comes.
     pub fn log_reporter(&self) -> Reporter {
         let console = self.clone();
-        Reporter::new(move |event| {
+        self.reporter_with(move |event| {
             if let Event::Log { step, line } = event {
                 console.plugin_log(&step, &line);
             }

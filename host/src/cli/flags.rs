@@ -45,6 +45,9 @@ pub struct Globals {
     /// Log each request and each step to standard error; twice, also what the libraries log [default: as RUST_LOG says]
     #[arg(short, long, global = true, action = clap::ArgAction::Count, help_heading = "Logging")]
     pub verbose: u8,
+    /// Log each call that a plugin makes, with what it got or why it was refused
+    #[arg(long, global = true, help_heading = "Logging")]
+    pub trace: bool,
 }
 
 impl Globals {

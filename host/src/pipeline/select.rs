@@ -53,6 +53,10 @@ impl Select {
             && annotations.as_ref().is_none_or(|annotations| *annotations == AnnotationSelector::default())
     }
 
+    pub fn goes_by_kind_alone(&self) -> bool {
+        *self == Self { kinds: self.kinds.clone(), ..Self::default() }
+    }
+
     /// Restricts the selection to the kinds that a plugin handles. An empty `handled` means that it handles every kind.
     pub fn narrow(&mut self, handled: &[GroupKind]) {
         if !handled.is_empty() {

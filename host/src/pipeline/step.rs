@@ -23,6 +23,7 @@ use crate::plugin::{
     Allow, Description, Facts, Gate, Grants, Hooks, Limits, Needs, Outcome, Plugin, Runtime, Set, Trust,
 };
 use crate::report::Reporter;
+use crate::schema::builtin;
 
 const DEFAULT_LIMITS: Limits = Limits { timeout: Duration::from_secs(30), memory: 256 << 20 };
 
@@ -42,6 +43,11 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// Whether a render runs the steps in it.
+    pub fn sees_objects(self) -> bool {
+        self < Self::Review
+    }
+
     /// Whether a step in it has the last word on a plan.
     pub fn can_refuse(self) -> bool {
         matches!(self, Self::Final | Self::Review)
@@ -97,6 +103,8 @@ pub struct Ready {
     pub grants: Grants,
     pub select: Select,
     pub generates: bool,
+    /// A message for each kind that the plugin names and that no cluster has.
+    pub misspelt_kinds: Vec<String>,
 }
 
 /// What a step did in one run. Release records and saved plans hold these.
@@ -297,6 +305,8 @@ impl Step {
         let grants = Grants::resolve(&needs, &allow, self.code.trust(), select.kinds.as_deref())
             .map_err(|error| blame("/allow", error))?;
         let hooks = needs.hooks(plugin.hooks()).map_err(|error| blame("/plugin", error))?;
+        let misspelt_kinds = self.misspelt_kinds(&needs);
+        misspelt_kinds.iter().for_each(|slip| reporter.warn(format!("step `{}`: {slip}", self.name)));
         match self.phase {
             Phase::Final if !grants.is_read_only() => {
                 Err(blame("/final", anyhow!("a final step is read-only, but this one would change objects")))
@@ -304,8 +314,18 @@ impl Step {
             _ if self.is_live && grants.changes_membership() => {
                 Err(blame("/allow", anyhow!("a live step cannot add, discard or rename objects")))
             }
-            _ => Ok(Ready { plugin, hooks, grants, select, generates: needs.generates }),
+            _ => Ok(Ready { plugin, hooks, grants, select, generates: needs.generates, misspelt_kinds }),
         }
+    }
+
+    /// Looking takes the table of schemas, which a run of built-in plugins alone need not parse.
+    fn misspelt_kinds(&self, needs: &Needs) -> Vec<String> {
+        if self.code.trust() == Trust::BuiltIn {
+            return Vec::new();
+        }
+        let slip =
+            |kind| builtin::meant_by(kind).map(|meant| format!("there is no kind `{kind}`; did you mean `{meant}`?"));
+        needs.named_kinds().filter_map(slip).collect()
     }
 
     /// Runs on the selected entries, or on `only` those, and returns those that it changed.

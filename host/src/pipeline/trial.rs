@@ -1,11 +1,12 @@
-//! Runs one step for `weft plugin validate`, and classifies how it ended.
+//! Runs one step by itself for the authoring commands, and classifies how it ended.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use serde_json::{Value, json};
 
-use super::{Rendered, RunOptions, Step, normalise};
+use super::{Pipeline, Rendered, RunOptions, Step, normalise};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::{Object, check_unique};
 use crate::plugin::{Entry, Facts, Opinion, Set};
@@ -20,7 +21,32 @@ pub enum Trial {
     Invalid(anyhow::Error),
 }
 
+impl Pipeline {
+    /// The steps that come before the one at `position`.
+    pub(crate) fn before(&self, position: usize) -> Self {
+        let is_earlier = |(index, step): &(usize, &Step)| (step.phase, *index) < (self.steps[position].phase, position);
+        Self {
+            steps: self.steps.iter().enumerate().filter(is_earlier).map(|(_, step)| step.clone()).collect(),
+            ..self.clone()
+        }
+    }
+}
+
 impl Step {
+    /// Its settings, as the keys of a test case's step.yaml. Secret values in its config are masked.
+    pub fn as_a_case(&self, reporter: &Reporter) -> Value {
+        let allow = match self.prepared().filter(|_| self.is_unrestricted) {
+            Some(ready) => json!(ready.grants),
+            None => json!(self.allow),
+        };
+        let live = (self.is_live
+            || self.may_keep && self.prepared().is_some_and(|ready| !ready.grants.changes_membership()))
+        .then_some(true);
+        let mut settings = json!({"config": self.config, "select": self.select, "exclude": self.exclude, "allow": allow, "live": live});
+        reporter.redact_value(&mut settings["config"]);
+        settings
+    }
+
     /// Runs the step on `objects`. A failure of the step is returned as a `Trial`. An `Err` means that the input could
     /// not be prepared.
     pub async fn trial(

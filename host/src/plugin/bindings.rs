@@ -1,22 +1,26 @@
 //! The host's side of `wit/`. Generated types go no further than the `plugin` module.
 
+mod facts;
+mod snapshots;
+
 use std::sync::Arc;
 
 use serde_json::Value;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
+use self::weft::plugin::manifests;
 use self::weft::plugin::types::{self, Identity};
-use self::weft::plugin::{cluster, context, manifests};
+use super::Entry;
 use super::access::apis;
 use super::access::gate::{Operation, Refusal};
 use super::access::keep::KeepRule;
 use super::access::reads::{Found, ReadError};
 use super::runtime::limits::Stop;
 use super::sandbox::Sandbox;
-use super::{Entry, FIELD_MANAGER};
+use super::trace::{Call, name_of, value_at};
 use crate::manifest::fields::Fields;
-use crate::manifest::{Pointer, pod_spec, split_api_version};
+use crate::manifest::{pod_spec, split_api_version};
 use crate::report::{self, Finding};
 
 pub use self::weft::plugin::types::{Error, Severity};
@@ -104,21 +108,49 @@ impl Sandbox {
     fn edit(&mut self, object: &Resource<Handle>, at: &str, operation: Operation<'_>) -> Answer<()> {
         let index = self.index(object)?;
         let result = self.gate.edit(index, at, operation);
-        self.edited(result)
+        let (function, json) = match operation {
+            Operation::Set(json) => ("set", Some(json)),
+            Operation::Insert(json) => ("insert", Some(json)),
+            Operation::Remove => ("remove", None),
+        };
+        self.edited_at(index, function, at, json, result)
     }
 
-    fn hand_over(&mut self, found: Found) -> Answer<Vec<Resource<Snapshot>>> {
-        let objects = match self.accept(found)? {
+    /// Like `edited`, and traces the call. `json` is the value that was to be written at the pointer.
+    fn edited_at(
+        &mut self,
+        index: usize,
+        function: &str,
+        at: &str,
+        json: Option<&str>,
+        result: Result<(), Refusal>,
+    ) -> Answer<()> {
+        let answer = self.edited(result)?;
+        self.traced(|this| {
+            let object = &this.gate.object(index).value;
+            let call = Call::new(Some(object), format!("{function} {at}").trim_end().into()).done(&answer);
+            Call { argument: json.map(|json| value_at(object, at, json)), ..call }
+        });
+        Ok(answer)
+    }
+
+    fn call_on(&self, index: usize, function: String) -> Call {
+        Call::new(Some(&self.gate.object(index).value), function)
+    }
+
+    fn names_of(&self, indices: impl Iterator<Item = usize>) -> Value {
+        indices.map(|index| self.gate.object(index).id.to_string()).collect()
+    }
+
+    /// `call` is how the read is traced.
+    fn hand_over(&mut self, found: Found, call: impl FnOnce(&Self) -> Call) -> Answer<Vec<Resource<Snapshot>>> {
+        let found = self.accept(found)?;
+        self.traced(|this| call(this).ended(&found, |objects| objects.iter().map(|object| name_of(object)).collect()));
+        let objects = match found {
             Ok(objects) => objects,
             Err(error) => return Ok(Err(error)),
         };
         Ok(Ok(objects.into_iter().map(|object| self.table.push(Snapshot::Live(object))).collect::<Result<_, _>>()?))
-    }
-
-    /// For a question about the cluster's APIs. Any user may ask those, so a failure ends the run.
-    fn discovered<T>(&self, answer: anyhow::Result<T>) -> Answer<T> {
-        self.check_host_memory()?;
-        answer.map(Ok).map_err(|error| Stop::Read(error.into()).into())
     }
 
     /// Sorts out who is told of a failed read, and learns the Secret values of one that succeeded.
@@ -143,17 +175,22 @@ impl types::Host for Sandbox {}
 
 impl manifests::Host for Sandbox {
     fn objects(&mut self) -> Result<Vec<Resource<Handle>>> {
+        self.traced(|this| Call::new(None, "objects".into()).gave(this.names_of(this.gate.selected.iter().copied())));
         Ok(self.gate.selected.iter().map(|index| self.table.push(Handle(*index))).collect::<Result<_, _>>()?)
     }
 
     fn inputs(&mut self, kind: String) -> Result<Vec<Resource<Snapshot>>> {
         let of_kind = self.gate.set.present().filter(|(_, entry)| entry.object.id.kind.is(&kind));
-        Ok(of_kind.map(|(index, _)| self.table.push(Snapshot::Input(index))).collect::<Result<_, _>>()?)
+        let indices: Vec<usize> = of_kind.map(|(index, _)| index).collect();
+        self.traced(|this| Call::new(None, format!("inputs {kind}")).gave(this.names_of(indices.iter().copied())));
+        Ok(indices.into_iter().map(|index| self.table.push(Snapshot::Input(index))).collect::<Result<_, _>>()?)
     }
 
     fn add(&mut self, value: String) -> Answer<Resource<Handle>> {
         let result = self.gate.add(&value, self.current);
-        Ok(match self.edited(result)? {
+        let answer = self.edited(result)?;
+        self.traced(|_| Call::new(None, "add".into()).with(value_at(&Value::Null, "", &value)).done(&answer));
+        Ok(match answer {
             Ok(index) => Ok(self.table.push(Handle(index))?),
             Err(error) => Err(error),
         })
@@ -177,12 +214,16 @@ impl manifests::HostObject for Sandbox {
 
     fn pod_specs(&mut self, object: Resource<Handle>) -> Result<Vec<String>> {
         let index = self.index(&object)?;
-        Ok(pod_spec::find(self.gate.object(index)).iter().map(ToString::to_string).collect())
+        let specs: Vec<String> = pod_spec::find(self.gate.object(index)).iter().map(ToString::to_string).collect();
+        self.traced(|this| this.call_on(index, "pod-specs".into()).gave(specs.clone()));
+        Ok(specs)
     }
 
     fn get(&mut self, object: Resource<Handle>, at: String) -> Answer<Option<String>> {
         let index = self.index(&object)?;
-        Ok(self.gate.get(index, &at).map_err(Into::into))
+        let answer = self.gate.get(index, &at).map_err(Into::into);
+        self.traced(|this| Call::of_a_read(&this.gate.object(index).value, "get", &at, &answer));
+        Ok(answer)
     }
 
     fn set(&mut self, object: Resource<Handle>, at: String, value: String) -> Answer<()> {
@@ -200,7 +241,7 @@ impl manifests::HostObject for Sandbox {
     async fn live(&mut self, object: Resource<Handle>) -> Answer<Option<Resource<Snapshot>>> {
         let index = self.index(&object)?;
         let found = self.read_live_object(index).await;
-        Ok(self.hand_over(found)?.map(|mut handles| handles.pop()))
+        Ok(self.hand_over(found, |this| this.call_on(index, "live".into()))?.map(|mut handles| handles.pop()))
     }
 
     fn report(&mut self, object: Resource<Handle>, severity: Severity, at: String, message: String) -> Result<()> {
@@ -212,38 +253,41 @@ impl manifests::HostObject for Sandbox {
     fn require_recreate(&mut self, object: Resource<Handle>, reason: String) -> Answer<()> {
         let index = self.index(&object)?;
         let result = self.gate.require_recreate(index, reason);
-        self.edited(result)
+        self.edited_at(index, "require-recreate", "", None, result)
     }
 
     fn discard(&mut self, object: Resource<Handle>) -> Answer<()> {
         let index = self.index(&object)?;
         let result = self.gate.discard(index);
-        self.edited(result)
+        self.edited_at(index, "discard", "", None, result)
     }
 
     async fn keep(&mut self, object: Resource<Handle>, at: String, rule: manifests::KeepRule) -> Answer<()> {
         let index = self.index(&object)?;
-        let at = match self.gate.check_keep(index, &at) {
-            Ok(at) => at,
-            Err(refusal) => return self.edited(Err(refusal)),
+        let place = match self.gate.check_keep(index, &at) {
+            Ok(place) => place,
+            Err(refusal) => return self.edited_at(index, "keep", &at, None, Err(refusal)),
         };
         let found = if self.facts.live.is_some() { self.read_live_object(index).await } else { Ok(Vec::new()) };
         let live = match self.accept(found)?.map(|mut objects| objects.pop()) {
             Ok(Some(live)) => live,
-            absent => return Ok(absent.map(drop)),
+            absent => {
+                self.traced(|this| this.call_on(index, format!("keep {at}")).ended(&absent, |_| Value::Null));
+                return Ok(absent.map(drop));
+            }
         };
         let rule = match rule {
             manifests::KeepRule::Always => KeepRule::Always,
             manifests::KeepRule::Placeholder => KeepRule::Placeholder,
             manifests::KeepRule::ManagedBy(manager) => KeepRule::ManagedBy(manager),
         };
-        let result = self.gate.keep(index, &at, &rule, &live);
+        let result = self.gate.keep(index, &place, &rule, &live);
         for item in result.iter().flatten() {
             let message = "this item has no key and is like none that is live, so nothing of it is kept".into();
             let about = Some(self.gate.object(index).subject(item.to_string()));
             self.output.find(Finding { severity: report::Severity::Warning, message, about })?;
         }
-        self.edited(result.map(drop))
+        self.edited_at(index, "keep", &at, None, result.map(drop))
     }
 
     async fn merge(&mut self, object: Resource<Handle>, at: String, patch: String) -> Answer<()> {
@@ -262,112 +306,10 @@ impl manifests::HostObject for Sandbox {
             let about = Some(self.gate.object(index).subject(list.to_string()));
             self.output.find(Finding { severity: report::Severity::Warning, message, about })?;
         }
-        self.edited(result.map(drop))
+        self.edited_at(index, "merge", &at, Some(&patch), result.map(drop))
     }
 
     fn drop(&mut self, object: Resource<Handle>) -> Result<()> {
         Ok(self.table.delete(object).map(drop)?)
-    }
-}
-
-impl cluster::Host for Sandbox {
-    async fn lookup(
-        &mut self,
-        kind: String,
-        namespace: Option<String>,
-        name: String,
-    ) -> Answer<Option<Resource<Snapshot>>> {
-        let found = self.read_one(&kind, namespace, name).await;
-        Ok(self.hand_over(found)?.map(|mut handles| handles.pop()))
-    }
-
-    async fn search(
-        &mut self,
-        kind: String,
-        namespace: Option<String>,
-        labels: String,
-    ) -> Answer<Vec<Resource<Snapshot>>> {
-        let found = self.read_many(&kind, namespace, &labels).await;
-        self.hand_over(found)
-    }
-}
-
-impl cluster::HostSnapshot for Sandbox {
-    fn identity(&mut self, snapshot: Resource<Snapshot>) -> Result<Identity> {
-        Ok(identity(match self.table.get(&snapshot)? {
-            Snapshot::Input(index) => &self.gate.object(*index).value,
-            Snapshot::Live(object) => self.last_named.insert(object.clone()),
-            Snapshot::Desired(entry) => &entry.object.value,
-        }))
-    }
-
-    fn get(&mut self, snapshot: Resource<Snapshot>, at: String) -> Answer<Option<String>> {
-        let value = match self.table.get(&snapshot)? {
-            Snapshot::Input(index) => self.gate.get(*index, &at),
-            Snapshot::Live(object) => self.gate.get_live(object, &at),
-            Snapshot::Desired(entry) => self.gate.get_live(&entry.object.value, &at),
-        };
-        Ok(value.map_err(Into::into))
-    }
-
-    fn drop(&mut self, snapshot: Resource<Snapshot>) -> Result<()> {
-        Ok(self.table.delete(snapshot).map(drop)?)
-    }
-}
-
-impl context::Host for Sandbox {
-    fn release(&mut self) -> Result<Option<String>> {
-        Ok(self.facts.release.clone())
-    }
-
-    fn namespace(&mut self) -> Result<Option<String>> {
-        Ok(self.facts.namespace.clone())
-    }
-
-    fn version(&mut self) -> Result<Option<String>> {
-        Ok(self.facts.version.clone())
-    }
-
-    fn online(&mut self) -> Result<bool> {
-        Ok(self.facts.live.is_some())
-    }
-
-    fn managed(&mut self) -> Result<bool> {
-        Ok(!self.facts.unmanaged)
-    }
-
-    fn field_manager(&mut self) -> Result<String> {
-        Ok(FIELD_MANAGER.into())
-    }
-
-    fn log(&mut self, message: String) -> Result<()> {
-        Ok(self.output.print((message + "\n").as_bytes())?)
-    }
-
-    fn abort(&mut self, message: String) -> Result<()> {
-        Err(Stop::Aborted(message).into())
-    }
-
-    async fn kube_version(&mut self) -> Answer<Option<String>> {
-        let answer = self.known_version().await;
-        self.discovered(answer)
-    }
-
-    async fn serves(&mut self, api: String) -> Answer<Option<bool>> {
-        let answer = self.is_served(&api).await;
-        self.discovered(answer)
-    }
-
-    async fn resource_name(&mut self, api_version: String, kind: String) -> Answer<Option<String>> {
-        let answer = self.plural(&api_version, &kind).await;
-        self.discovered(answer)
-    }
-
-    async fn has_field(&mut self, api_version: String, kind: String, at: String) -> Answer<Option<bool>> {
-        let answer = match Pointer::parse(&at) {
-            Ok(at) => self.schema_has(&api_version, &kind, &at).await,
-            Err(problem) => return Ok(Err(Error::Invalid(problem))),
-        };
-        self.discovered(answer)
     }
 }

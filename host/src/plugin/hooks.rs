@@ -126,7 +126,7 @@ fn lacks(hook: &str) -> Error {
 
 /// Reports what the plugin has said. Returns its answer, and the findings that are errors.
 fn finish<T>(sandbox: Sandbox, answer: wasmtime::Result<Result<T, String>>) -> Result<(T, Vec<String>), Error> {
-    let errors = sandbox.output.deliver(&sandbox.gate.step, &sandbox.gate.reporter);
+    let errors = sandbox.deliver();
     match (answer, sandbox.last_named.as_ref().and_then(|object| ObjectId::of(object).ok())) {
         (Ok(Ok(answer)), _) => Ok((answer, errors)),
         (Ok(Err(message)), _) => Err(sandbox.failure(errors, message)),

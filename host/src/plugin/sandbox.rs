@@ -17,6 +17,7 @@ use super::access::gate::MAX_VALUE_BYTES;
 use super::runtime::Linked;
 use super::runtime::limits::{self, Budget, Limits, Stop, explain, within_deadline};
 use super::runtime::output::Output;
+use super::trace::Trace;
 use super::{Assumptions, Gate, LiveState, Plugin, ReviewedPlan, krm};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::GroupKind;
@@ -68,6 +69,7 @@ pub struct Sandbox {
     pub gate: Gate,
     pub facts: Facts,
     pub output: Output,
+    pub trace: Trace,
     pub table: ResourceTable,
     /// The entry that the plugin last asked about.
     pub current: Option<usize>,
@@ -170,8 +172,8 @@ impl Plugin {
         };
         let answer = within_deadline(call, clock, limits).await;
         let sandbox = store.into_data();
-        let Sandbox { gate, output, current, denied_edit, .. } = &sandbox;
-        let errors = output.deliver(&gate.step, &gate.reporter);
+        let Sandbox { gate, current, denied_edit, .. } = &sandbox;
+        let errors = sandbox.deliver();
         let result = match answer {
             Ok(Ok(())) if sandbox.facts.goes_on_after_errors => Ok(()),
             Ok(Ok(())) => check_findings(&errors),
@@ -200,6 +202,7 @@ pub fn store(linked: &Linked, gate: Gate, facts: Facts, limits: Limits, objects:
         gate,
         facts,
         output,
+        trace: Trace::default(),
         table,
         current: None,
         last_named: None,

@@ -99,11 +99,22 @@ impl Gate {
     }
 
     pub(in crate::plugin) fn get(&self, index: usize, at: &str) -> Result<Option<String>, Refusal> {
+        self.note_secret_read(&self.object(index).value, at);
         read(&self.object(index).value, at, self.hides_values_of(index))
     }
 
     pub(in crate::plugin) fn get_live(&self, object: &Value, at: &str) -> Result<Option<String>, Refusal> {
+        self.note_secret_read(object, at);
         read(object, at, !self.grants.secrets && redact::is_secret(object))
+    }
+
+    fn note_secret_read(&self, object: &Value, at: &str) {
+        if self.grants.secrets
+            && redact::is_secret(object)
+            && Pointer::parse(at).is_ok_and(|at| secret::is_hidden(&at) || at.segments().is_empty())
+        {
+            self.reporter.used(format_args!("secrets"));
+        }
     }
 
     pub(in crate::plugin) fn may_see_secrets(&self) -> bool {
@@ -221,6 +232,7 @@ impl Gate {
     /// Adds an object, and returns its index. It joins the package component of the entry at `beside`.
     pub(in crate::plugin) fn add(&mut self, json: &str, beside: Option<usize>) -> Result<usize, Refusal> {
         require(self.grants.add, "add", || "add an object".into())?;
+        self.reporter.used(format_args!("add"));
         if self.set.entries.len() >= MAX_OBJECTS {
             return Err(Refusal::Invalid(limits::too_many_objects().to_string()));
         }
@@ -241,6 +253,7 @@ impl Gate {
 
     pub(in crate::plugin) fn discard(&mut self, index: usize) -> Result<(), Refusal> {
         require(self.grants.discard || self.is_own(index), "discard", || "discard an object".into())?;
+        self.reporter.used(format_args!("discard"));
         self.set.entry_mut(index).discarded_by = Some(self.step.clone());
         self.touched.insert(index);
         Ok(())
@@ -248,6 +261,7 @@ impl Gate {
 
     pub(in crate::plugin) fn require_recreate(&mut self, index: usize, reason: String) -> Result<(), Refusal> {
         require(self.grants.recreate, "recreate", || "ask for a recreate".into())?;
+        self.reporter.used(format_args!("recreate"));
         self.check_present(index)?;
         self.spent += reason.len();
         self.set.entry_mut(index).recreate = Some((self.step.clone(), reason));
@@ -260,6 +274,7 @@ impl Gate {
     }
 
     pub(in crate::plugin) fn check_read(&self, kind: &GroupKind) -> Result<(), Refusal> {
+        self.reporter.used(format_args!("read {kind}"));
         match self.grants.read.contains(kind) {
             true => Ok(()),
             false => Err(Refusal::Denied(format!(
@@ -305,7 +320,11 @@ impl Gate {
             *last = ANY.into();
         }
         let renames = self.grants.rename && IDENTITY_FIELDS.iter().any(|field| at.segments() == *field);
-        if renames || self.is_own(index) || self.grants.write.iter().any(|pattern| pattern.allows(object, &place)) {
+        if let Some(pattern) = self.grants.write.iter().find(|pattern| pattern.allows(object, &place)) {
+            self.reporter.used(format_args!("write {pattern}"));
+            return Ok(());
+        }
+        if renames || self.is_own(index) {
             return Ok(());
         }
         let granted: Vec<String> = self.grants.write.iter().map(|pattern| format!("`{pattern}`")).collect();
@@ -319,6 +338,9 @@ impl Gate {
     fn replace(&mut self, index: usize, value: Value) -> Result<(), Refusal> {
         let (before, id) = (self.object(index), identify(&value)?);
         let is_renamed = id != before.id;
+        if is_renamed {
+            self.reporter.used(format_args!("rename"));
+        }
         if !self.is_own(index) {
             require(self.grants.rename || !is_renamed, "rename", || format!("turn {} into {id}", before.id))?;
             require(!self.hides_values_of(index) || id.kind == before.id.kind, "secrets", || {

@@ -120,6 +120,11 @@ impl Allow {
 }
 
 impl Needs {
+    /// The kinds that it selects or reads.
+    pub fn named_kinds(&self) -> impl Iterator<Item = &GroupKind> {
+        self.kinds.iter().chain(&self.read)
+    }
+
     /// Those of the `exported` hooks that are to be called.
     pub fn hooks(&self, exported: Hooks) -> Result<Hooks> {
         let resolve = |name: &str, wanted: Option<bool>, is_exported: bool| match wanted {
@@ -225,6 +230,20 @@ impl Grants {
             Error::invalid("the plugin needs more than its step allows")
                 .advise(format!("if you trust it, give the step this in pipeline.yaml:\n   {lines}"))
         )
+    }
+
+    /// Each grant by itself, as the gate names it when it is used.
+    pub fn names(&self) -> Vec<String> {
+        let switches = [
+            ("add", self.add),
+            ("discard", self.discard),
+            ("rename", self.rename),
+            ("recreate", self.recreate),
+            ("secrets", self.secrets),
+        ];
+        let switches = switches.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| name.into());
+        let writes = self.write.iter().map(|pattern| format!("write {pattern}"));
+        writes.chain(self.read.iter().map(|kind| format!("read {kind}"))).chain(switches).collect()
     }
 
     /// Whether the step may add, discard or rename objects.

@@ -12,6 +12,7 @@ use crate::plugin::bindings::weft::plugin::plan;
 use crate::plugin::bindings::weft::plugin::types::Identity;
 use crate::plugin::bindings::{Error, Severity, Snapshot};
 use crate::plugin::sandbox::Sandbox;
+use crate::plugin::trace::Call;
 use crate::report::{Finding, Subject};
 
 const LIVE: &str = "in the cluster";
@@ -80,6 +81,10 @@ impl plan::Host for Sandbox {
     }
 
     fn changes(&mut self) -> Result<Vec<Resource<ChangeHandle>>> {
+        self.traced(|this| {
+            let shown = |change: &Arc<PlannedChange>| format!("{} {}", change.action, change.id);
+            Call::new(None, "changes".into()).gave(this.plan.changes.iter().map(shown).collect::<Value>())
+        });
         let handles = self.plan.changes.iter().map(|change| self.table.push(ChangeHandle(change.clone())));
         Ok(handles.collect::<Result<_, _>>()?)
     }
@@ -117,6 +122,10 @@ impl plan::HostChange for Sandbox {
 
     fn fields(&mut self, change: Resource<ChangeHandle>) -> Result<String> {
         let change = self.change(&change)?;
+        self.traced(|_| {
+            let paths: Value = change.fields.iter().map(|field| field.path.pointer().to_string()).collect();
+            Call::new(None, format!("{}: fields", change.id)).gave(paths)
+        });
         let fields = match &change.secret_fields {
             Some(unmasked) if self.gate.may_see_secrets() => unmasked,
             _ => &change.fields,

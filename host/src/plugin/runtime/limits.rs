@@ -180,7 +180,7 @@ pub async fn within_deadline<T>(
 
 /// Why a call did not return.
 pub fn explain(error: &wasmtime::Error) -> Error {
-    if let Some(stop) = error.downcast_ref::<Stop>() {
+    let explained = if let Some(stop) = error.downcast_ref::<Stop>() {
         stop.error()
     } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
         failure("holds more handles than its limit").advise("it must drop the handles that it has finished with")
@@ -190,7 +190,8 @@ pub fn explain(error: &wasmtime::Error) -> Error {
         failure(format!("crashed: {trap}"))
     } else {
         failure(format!("crashed: {}", error.root_cause()))
-    }
+    };
+    if matches!(error.downcast_ref(), Some(Stop::Read(_))) { explained } else { explained.of_a_crash() }
 }
 
 /// `what_it_did` follows the words "the plugin".
