@@ -121,10 +121,20 @@ impl Registry {
     /// With the file's own `sha256`, or a digest in the address, a cached one needs no network.
     pub async fn pull(&self, address: &Address, artifact: Artifact, sha256: Option<&str>) -> Result<Vec<u8>> {
         let blobs = Blobs(self.cache.clone());
-        match sha256.and_then(|sha256| self.without_asking(&blobs, &format!("sha256:{sha256}"))) {
-            Some(bytes) => Ok(bytes),
-            None => self.download(&address.0, artifact, &blobs).await.with_context(|| format!("cannot pull {address}")),
+        // The cache stands in only for an address that has given these bytes. Otherwise a step whose tag was changed, and
+        // whose pin was not, would run the old plugin here and fail on a machine with no cache.
+        let receipt = |digest: &str| format!("{address} {digest}").into_bytes();
+        let pinned = sha256
+            .map(|sha256| format!("sha256:{sha256}"))
+            .filter(|digest| blobs.get(&digest_of(&receipt(digest))).is_some());
+        if let Some(bytes) = pinned.and_then(|digest| self.without_asking(&blobs, &digest)) {
+            return Ok(bytes);
         }
+        let bytes =
+            self.download(&address.0, artifact, &blobs).await.with_context(|| format!("cannot pull {address}"))?;
+        let receipt = receipt(&digest_of(&bytes));
+        blobs.check_and_put(&digest_of(&receipt), &receipt)?;
+        Ok(bytes)
     }
 
     /// Tenants share the cache, so each has to show the registry that it may have what another has pulled.
