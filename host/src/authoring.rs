@@ -2,18 +2,26 @@
 
 mod behaviour;
 mod build;
+mod capture;
 mod case;
 mod expected;
+mod failure;
+mod findings;
 mod hook;
 mod hook_behaviour;
 mod hook_case;
 mod lint;
+mod new_case;
 mod offline_plan;
 mod samples;
 mod scaffold;
 mod shape;
+mod shrink;
+mod soundness;
+pub mod sources;
 mod test;
 mod validate;
+mod variations;
 mod world;
 
 use std::path::{Path, PathBuf};
@@ -25,12 +33,14 @@ use crate::pipeline::{self, Place, Step, StepSpec};
 use crate::plugin::{Language, not_built};
 
 pub use build::build;
+pub use capture::capture;
 pub use case::CaseFile;
 pub use hook::Hook;
 pub use lint::lint;
 pub use scaffold::scaffold;
 pub use test::test;
-pub use validate::validate;
+pub use validate::{Trials, validate};
+pub use variations::Variations;
 
 /// The outcome of one test case, or of one check of a plugin.
 pub struct Check {

@@ -1,16 +1,15 @@
 //! Checks that a step does not crash, leaves objects valid, and is deterministic and idempotent.
 
-use std::fmt::Write;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde_json::Value;
 
-use super::shape;
-use crate::error::{Error, ErrorKind};
-use crate::manifest::ObjectId;
-use crate::manifest::{self, FieldChange, FieldPath, Object, diff, secret};
+use super::soundness::{self, Fault};
+use crate::error::Error;
+use crate::manifest::{FieldChange, FieldPath, Object, diff, secret};
 use crate::pipeline::{Live, RunOptions, Step, Trial};
 use crate::plugin::LiveFiles;
 use crate::redact;
@@ -20,37 +19,73 @@ use crate::report::Reporter;
 /// the output changes however it is formatted.
 pub const LATER: Duration = Duration::from_secs(((400 * 24 + 7) * 60 + 11) * 60 + 13);
 const NAMES: [&str; 4] = ["copes", "valid", "deterministic", "idempotent"];
-const SHOWN_LINES: usize = 60;
 
+#[derive(Clone, Default)]
 pub struct Inputs {
     pub objects: Vec<Object>,
+    /// Its `live` is not used.
     pub options: RunOptions,
+    /// What the cluster holds.
+    pub live: Vec<Object>,
+    /// The cluster also holds each of the objects, with no status.
+    pub has_twins: bool,
     /// Whether to apply the step's whole `select`. If not, the step selects by kind only.
     pub is_selected: bool,
 }
 
-struct Harness<'a> {
-    step: &'a Step,
-    reporter: &'a Reporter,
+impl Inputs {
+    pub fn with(&self, objects: Vec<Object>) -> Self {
+        Self { objects, options: self.options.clone(), live: self.live.clone(), ..*self }
+    }
+
+    pub fn live_objects(&self) -> Vec<Object> {
+        self.live_with(if self.has_twins { &self.objects } else { &[] })
+    }
+
+    /// Of two objects with one kind and name, the one that the cluster holds anyway stays.
+    fn live_with(&self, more: &[Object]) -> Vec<Object> {
+        let is_new = |object: &&Object| {
+            !self.live.iter().any(|live| (&live.id.kind, &live.id.name) == (&object.id.kind, &object.id.name))
+        };
+        self.live.iter().chain(more.iter().filter(is_new)).cloned().collect()
+    }
+
+    pub fn online(&self) -> Result<RunOptions> {
+        Ok(RunOptions { live: Some(live(&self.live_objects(), &self.options)?), ..self.options.clone() })
+    }
 }
 
-/// Runs the checks on every set of inputs, and keeps the first failure of each check.
+pub struct Harness<'a> {
+    pub step: &'a Step,
+    pub reporter: &'a Reporter,
+    generates: bool,
+    /// The step picks objects by more than their kind, and these are not among them.
+    is_out_of_place: bool,
+}
+
+/// Runs the checks on every set of inputs, and keeps the first failure of each check. Its case is saved under `cases`.
 ///
 /// `steps[0]` selects by kind only, and `steps[1]` has the full `select`.
 pub async fn check(
     steps: [&Step; 2],
     generates: bool,
     all: &[&Inputs],
+    cases: Option<&Path>,
     reporter: &Reporter,
 ) -> Result<Vec<(&'static str, Result<()>)>> {
     let mut failures: [Option<anyhow::Error>; 4] = Default::default();
     let mut has_got_through = false;
+    let is_picky =
+        steps[1].exclude.is_some() || steps[1].select.as_ref().is_some_and(|select| !select.goes_by_kind_alone());
     for inputs in all {
-        let harness = Harness { step: steps[usize::from(inputs.is_selected)], reporter };
-        let found = harness.try_on(inputs, generates).await?;
+        let step = steps[usize::from(inputs.is_selected)];
+        let harness = Harness { step, reporter, generates, is_out_of_place: is_picky && !inputs.is_selected };
+        let found = harness.try_on(inputs).await?;
         has_got_through |= found.len() == NAMES.len();
-        for (failure, result) in failures.iter_mut().zip(found) {
-            *failure = failure.take().or(result.err());
+        for (check, result) in found.into_iter().enumerate() {
+            if let (None, Err(error)) = (&failures[check], result) {
+                failures[check] = Some(harness.explained(check, error, inputs, cases).await);
+            }
         }
     }
     let results = NAMES.into_iter().zip(failures).filter(|(_, failure)| has_got_through || failure.is_some());
@@ -59,74 +94,43 @@ pub async fn check(
 
 impl Harness<'_> {
     /// Returns the results in the order of `NAMES`. The list ends early if a failure makes the later checks pointless.
-    async fn try_on(&self, Inputs { objects, options, .. }: &Inputs, generates: bool) -> Result<Vec<Result<()>>> {
-        let live = options.live.clone().map_or_else(|| live(&[], options), Ok)?;
-        let online = RunOptions { live: Some(live), ..options.clone() };
+    pub async fn try_on(&self, inputs: &Inputs) -> Result<Vec<Result<()>>> {
+        let (objects, online) = (&inputs.objects, inputs.online()?);
         let first = match self.run(objects, &online, Duration::ZERO).await? {
             Trial::Done(output) => output,
-            Trial::Crashed(error) => return Ok(vec![Err(self.with_failing_input(error, objects, &online).await)]),
-            Trial::Invalid(error) => {
-                return Ok(vec![Ok(()), Err(self.with_failing_input(error, objects, &online).await)]);
-            }
+            Trial::Crashed(error) => return Ok(vec![Err(error)]),
+            Trial::Invalid(error) => return Ok(vec![Ok(()), Err(error)]),
         };
-        let valid = first.iter().try_for_each(|object| {
-            let input = objects.iter().find(|input| is_same(&input.id, &object.id));
-            match shape::check(object) {
-                Err(error) if input.is_none_or(|input| shape::check(input).is_ok()) => {
-                    Err(anyhow!("{}: {error:#}{}", object.id, shown(input)))
-                }
-                _ => Ok(()),
-            }
-        });
+        let valid = match soundness::introduced(objects, &first, self.is_out_of_place) {
+            Some(Fault { input: Some(input), message }) => Err(Error::invalid(message).about(&input.id).into()),
+            Some(Fault { message, .. }) => Err(Error::invalid(message).into()),
+            None => Ok(()),
+        };
         // A plugin that generates values reads them back from the cluster on later runs. So the first run's output
-        // becomes the live state.
-        let later =
-            if generates { RunOptions { live: Some(self::live(&first, options)?), ..options.clone() } } else { online };
-        let hint = if generates {
-            "it should keep the values that it finds in the live objects"
-        } else {
-            "leave the clock out of the output; for random values, declare `generates`"
+        // joins the live state.
+        let (later, hint) = match self.generates {
+            true => (
+                RunOptions { live: Some(live(&inputs.live_with(&first), &online)?), ..online },
+                "it should keep the values that it finds in the live objects",
+            ),
+            false => (online, "leave the clock out of the output; for random values, declare `generates`"),
         };
-        let deterministic = compare(&first, self.run(objects, &later, LATER).await?, objects)
-            .map_err(|error| Error::from(format!("a later run on the same input {error}")).advise(hint).into());
-        let idempotent = compare(&first, self.run(&first, &later, Duration::ZERO).await?, objects);
-        let idempotent = idempotent.map_err(|error| {
-            Error::from(format!("a run on its own output {error}"))
-                .advise("look for what it adds before adding it")
-                .into()
-        });
-        // A step that is not deterministic would also fail the idempotence check, so report only the first.
-        let idempotent = if deterministic.is_err() { None } else { Some(idempotent) };
-        Ok([Ok(()), valid, deterministic].into_iter().chain(idempotent).collect())
+        let deterministic = compare(&first, self.run(objects, &later, LATER).await?, "a later run on the same input");
+        if let Err(error) = deterministic {
+            // It would fail the idempotence check too, for the same reason.
+            return Ok(vec![Ok(()), valid, Err(error.advise(hint).into())]);
+        }
+        let idempotent = compare(&first, self.run(&first, &later, Duration::ZERO).await?, "a run on its own output");
+        Ok(vec![
+            Ok(()),
+            valid,
+            Ok(()),
+            idempotent.map_err(|error| error.advise("look for what it adds before adding it").into()),
+        ])
     }
 
     async fn run(&self, objects: &[Object], options: &RunOptions, clock_shift: Duration) -> Result<Trial> {
         self.step.trial(objects.to_vec(), options, clock_shift, self.reporter).await
-    }
-
-    /// Adds the input object that caused an error to its message. If the error names no object, this bisects the input
-    /// to find one.
-    async fn with_failing_input(
-        &self,
-        mut error: anyhow::Error,
-        mut objects: &[Object],
-        options: &RunOptions,
-    ) -> anyhow::Error {
-        let first = Error::of(&error);
-        let named = first.object().and_then(|id| objects.iter().find(|object| is_same(&object.id, id)));
-        // Do not bisect a timeout, because each failing run would take the whole time limit.
-        'halving: while named.is_none() && objects.len() > 1 && first.kind() != ErrorKind::TimedOut {
-            let (one, other) = objects.split_at(objects.len() / 2);
-            for half in [one, other] {
-                if let Ok(Trial::Crashed(again) | Trial::Invalid(again)) = self.run(half, options, Duration::ZERO).await
-                {
-                    (error, objects) = (again, half);
-                    continue 'halving;
-                }
-            }
-            break;
-        }
-        anyhow!("{error:#}{}", shown(if let [only] = objects { Some(only) } else { named }))
     }
 }
 
@@ -144,17 +148,11 @@ pub fn live(objects: &[Object], options: &RunOptions) -> Result<Live> {
     Ok(Live(Arc::new(LiveFiles::new(stored(objects), options.namespace.as_deref())?)))
 }
 
-/// Whether an output object came from this input. An input with no namespace matches an output in any namespace.
-fn is_same(input: &ObjectId, output: &ObjectId) -> bool {
-    input.kind == output.kind
-        && input.name == output.name
-        && (input.namespace.is_none() || input.namespace == output.namespace)
-}
-
-fn compare(first: &[Object], second: Trial, inputs: &[Object]) -> Result<()> {
+/// `run` is the subject of the error's sentence.
+fn compare(first: &[Object], second: Trial, run: &str) -> Result<(), Error> {
     let (first, second) = match second {
         Trial::Done(second) => (stored(first), stored(&second)),
-        Trial::Crashed(error) | Trial::Invalid(error) => return Err(anyhow!("fails: {error:#}")),
+        Trial::Crashed(error) | Trial::Invalid(error) => return Err(Error::of(&error).within(format!("{run} fails"))),
     };
     for position in 0..first.len().max(second.len()) {
         let (one, other) = match (first.get(position), second.get(position)) {
@@ -162,7 +160,7 @@ fn compare(first: &[Object], second: Trial, inputs: &[Object]) -> Result<()> {
             (one, other) => {
                 let [one, other] =
                     [one, other].map(|object| object.map_or("nothing".into(), |object| object.id.to_string()));
-                return Err(anyhow!("gives {other} in place of {one}"));
+                return Err(format!("{run} gives {other} in place of {one}").into());
             }
         };
         let mut changes: Vec<FieldChange> = Vec::new();
@@ -173,26 +171,9 @@ fn compare(first: &[Object], second: Trial, inputs: &[Object]) -> Result<()> {
             }
             let [old, new] =
                 [change.old, change.new].map(|value| value.as_ref().map_or("nothing".into(), Value::to_string));
-            let input = shown(inputs.iter().find(|input| is_same(&input.id, &one.id)));
-            return Err(anyhow!("changes {} at {}: from {old} to {new}{input}", one.id, change.path.pointer()));
+            let message = format!("{run} changes {} at {}: from {old} to {new}", one.id, change.path.pointer());
+            return Err(Error::from(message).about(&one.id));
         }
     }
     Ok(())
-}
-
-pub fn shown(input: Option<&Object>) -> String {
-    let Some(input) = input else { return String::new() };
-    let mut whole = FieldChange { path: FieldPath::default(), old: None, new: Some(input.value.clone()) };
-    if redact::is_secret(&input.value) {
-        secret::mask(&mut whole);
-    }
-    let yaml = manifest::to_yaml(&[Object { value: whole.new.unwrap_or_default(), ..input.clone() }]);
-    let mut text = format!("\nthe input ({}):", input.origin);
-    for line in yaml.lines().take(SHOWN_LINES) {
-        _ = write!(text, "\n  {line}");
-    }
-    if yaml.lines().count() > SHOWN_LINES {
-        text.push_str("\n  ...");
-    }
-    text
 }

@@ -1,6 +1,7 @@
 //! Builds a plugin with its language's own tool.
 
-use std::io::{self};
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -8,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::scaffold::write;
+use super::sources;
 use super::world::World;
 use crate::error::{Error, ErrorKind};
 use crate::manifest::fields::Fields;
@@ -24,15 +26,6 @@ const INSTALL_RUST: &str = "get Rust from https://rustup.rs, then run: rustup ta
 pub fn output_of(folder: &Path) -> Result<PathBuf> {
     let whole = folder.canonicalize().with_context(|| format!("cannot read the folder {}", folder.display()))?;
     Ok(folder.join(format!("{}.wasm", whole.file_name().unwrap_or_default().display())))
-}
-
-/// Whether a plugin's main source file is newer than its Wasm file. A gap under one second does not count, because a
-/// Git checkout writes both files at about the same time.
-pub fn is_stale(file: &Path) -> bool {
-    let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
-    let source = file.parent().and_then(|folder| modified(&folder.join(Language::of(folder)?.source())));
-    let lead = source.zip(modified(file)).and_then(|(source, built)| source.duration_since(built).ok());
-    lead.is_some_and(|lead| lead.as_secs() >= 1)
 }
 
 /// Returns the plugin's file. A build that fails leaves the earlier one as it was.
@@ -58,6 +51,7 @@ pub fn build(folder: &Path, reporter: &Reporter) -> Result<PathBuf> {
         Language::Js => build_js(folder, &world()?, scratch.path(), &draft)?,
         Language::Go => build_go(folder, &draft)?,
     }
+    File::options().append(true).open(&draft)?.write_all(&sources::section(folder)?)?;
     std::fs::rename(&draft, &output).with_context(|| format!("cannot write {}", output.display()))?;
     Ok(output)
 }

@@ -17,6 +17,7 @@ use crate::manifest::{self, ConfigFile, Object};
 use crate::pipeline::{self, Live, Place, RunOptions, Select, Step, StepSpec, byte_count, duration};
 use crate::plugin::Allow;
 use crate::report::Reporter;
+use crate::suggest::nearest;
 
 pub const INPUT: &str = "input.yaml";
 pub const EXPECTED: &str = "expected.yaml";
@@ -26,6 +27,7 @@ const EXPECTED_PLAN: &str = "expected-plan.yaml";
 pub const RESULTS: [&str; 4] = [EXPECTED, EXPECTED_READINESS, EXPECTED_PLAN, ERROR];
 pub const ERROR: &str = "error.txt";
 pub const WARNINGS: &str = "warnings.txt";
+pub const FINDINGS: &str = "findings.yaml";
 pub const LIVE: &str = "live.yaml";
 pub const STEP: &str = "step.yaml";
 
@@ -110,17 +112,21 @@ fn expected_by(hook: Option<Hook>) -> &'static str {
 
 impl Case {
     pub fn read(folder: &Path, reporter: &Reporter) -> Result<Self> {
-        for name in [INPUT, EXPECTED, EXPECTED_READINESS, EXPECTED_PLAN, LIVE, STEP] {
-            let misnamed = folder.join(name).with_extension("yml");
-            ensure!(
-                !misnamed.exists(),
-                Error::invalid(format!("{} would be ignored", misnamed.display()))
-                    .advise(format!("rename it to {name}"))
-            );
+        let known = || [INPUT, WARNINGS, FINDINGS, LIVE, STEP].into_iter().chain(RESULTS);
+        for entry in std::fs::read_dir(folder)?.flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            // An editor's backup lies beside the file that it is named after.
+            let is_ignored = |meant: &&str| *meant != name && (!folder.join(meant).exists() || name.ends_with(".yml"));
+            if let Some(meant) = nearest(&name, known()).filter(is_ignored) {
+                bail!(
+                    Error::invalid(format!("{} would be ignored", entry.path().display()))
+                        .advise(format!("rename it to {meant}"))
+                );
+            }
         }
         let mut case = Self { folder: folder.into(), file: CaseFile::default(), place: Place::default() };
         if folder.join(STEP).exists() {
-            let file = ConfigFile::read(&folder.join(STEP), reporter)?;
+            let file = ConfigFile::read(&folder.join(STEP), reporter)?.without_stray_tags()?;
             (case.file, case.place) = (file.deserialize()?, Place(Some((file.origin, String::new()))));
         }
         case.check_hook()?;

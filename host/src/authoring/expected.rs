@@ -78,7 +78,7 @@ fn check_summary(file: &Path, actual: &Value, reporter: &Reporter) -> Result<()>
     Ok(())
 }
 
-fn difference(file: &Path, expected: &str, actual: &str) -> Error {
+pub fn difference(file: &Path, expected: &str, actual: &str) -> Error {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let diff = TextDiff::from_lines(expected, actual).unified_diff().header(&name, "the output").to_string();
     Error::invalid(format!("the output differs\n{}", diff.strip_suffix('\n').unwrap_or(&diff)))

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 
-use super::behaviour::{self, Inputs, LATER, shown};
+use super::behaviour::{Inputs, LATER};
+use super::failure::shown;
 use super::hook_case::{in_words, plan_of};
 use super::offline_plan::Operation;
 use super::samples;
@@ -33,7 +34,7 @@ pub async fn check(
             statuses.extend(samples::malformed_statuses());
         }
         let objects = samples::live(&samples.objects, &statuses);
-        let odd = Inputs { objects, options: samples.options.clone(), is_selected: false };
+        let odd = samples.with(objects);
         results.extend(check_readiness(step, live.iter().copied().chain([&odd]), reporter).await?);
     }
     if step.has_role(Phase::Review) {
@@ -48,11 +49,11 @@ async fn check_readiness(
     reporter: &Reporter,
 ) -> Result<Vec<(&'static str, Result<()>)>> {
     let mut deterministic = Ok(());
-    for Inputs { objects, options, .. } in all {
+    for inputs in all {
+        let objects = &inputs.objects;
         let is_asked = |object: &&Object| step.may_assess(&object.id) && is_put_to_steps(&object.value);
         let objects: Vec<Object> = objects.iter().filter(is_asked).cloned().collect();
-        let live = options.live.clone().map_or_else(|| behaviour::live(&[], options), Ok)?;
-        let options = RunOptions { live: Some(live), ..options.clone() };
+        let options = inputs.online()?;
         let first = match step.trial_of_readiness(&objects, &options, Duration::ZERO, reporter).await {
             Ok(first) => first,
             Err(error) => {

@@ -1,19 +1,20 @@
 //! The objects that every plugin is tried on.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::behaviour::Inputs;
+use super::variations::Variations;
 use crate::manifest::fields::Fields;
 use crate::manifest::{self, GroupKind, Object, Origin};
-use crate::pipeline::RunOptions;
 use crate::report::Reporter;
 
 const SAMPLES: &str = include_str!("samples.yaml");
 
-/// The samples twice: once with a namespace and a release, and once with neither. A minimal object is added for each of
-/// `kinds` that has no sample.
-pub fn all(kinds: &[GroupKind]) -> Result<[Inputs; 2]> {
+/// A minimal object is added for each of `kinds` that has no sample.
+pub fn objects(kinds: &[GroupKind]) -> Result<Vec<Object>> {
     let mut objects = manifest::parse("sample", SAMPLES, &Reporter::default())?;
     for kind in kinds {
         if !objects.iter().any(|object| object.id.kind == *kind) {
@@ -21,13 +22,37 @@ pub fn all(kinds: &[GroupKind]) -> Result<[Inputs; 2]> {
             objects.push(Object::from_origin(bare, Origin::described(&format!("sample {kind}")))?);
         }
     }
-    let named = RunOptions {
-        release: Some("shop".into()),
-        namespace: Some("shop".into()),
-        version: Some("1.0.0".into()),
-        ..RunOptions::default()
-    };
-    Ok([named, RunOptions::default()].map(|options| Inputs { objects: objects.clone(), options, is_selected: false }))
+    Ok(objects)
+}
+
+/// The samples as a new release, as a render with no release, and with live twins. Then their variations.
+///
+/// What every one of a plugin's `cases` gives it, it may depend on. So the samples get that too: a release's name, or
+/// live objects and the namespace that goes with them.
+pub fn all(kinds: &[GroupKind], cases: &[Inputs], variations: Variations) -> Result<Vec<Inputs>> {
+    let mut objects = objects(kinds)?;
+    let common = |has: fn(&Inputs) -> bool| cases.first().filter(|_| cases.iter().all(has));
+    let mut bare = Inputs::default();
+    bare.options.release = common(|case| case.options.release.is_some()).and_then(|case| case.options.release.clone());
+    bare.options.version = common(|case| case.options.version.is_some()).and_then(|case| case.options.version.clone());
+    if let Some(case) = common(|case| !case.live.is_empty() || case.options.namespace.is_some()) {
+        let used = case.objects.iter().find_map(|object| object.id.namespace.clone());
+        (bare.options.namespace, bare.live) = (case.options.namespace.clone().or(used), case.live.clone());
+        objects.retain(|object| bare.live.is_empty() || object.id.namespace.is_none());
+    }
+    let mut named = bare.with(objects.clone());
+    named.options.release.get_or_insert("shop".into());
+    named.options.namespace.get_or_insert("shop".into());
+    named.options.version.get_or_insert("1.0.0".into());
+
+    let own: Vec<Object> = cases.iter().flat_map(|case| case.objects.clone()).collect();
+    let mut seen = HashSet::new();
+    let is_selected =
+        |object: &&Object| (kinds.is_empty() || kinds.contains(&object.id.kind)) && !object.id.kind.is_crd();
+    let bases: Vec<Object> =
+        objects.iter().chain(&own).filter(is_selected).filter(|object| seen.insert(&object.id.kind)).cloned().collect();
+    let varied = named.with(variations.of(&bases, &own));
+    Ok(vec![named.clone(), bare.with(objects), Inputs { has_twins: true, ..named }, varied])
 }
 
 /// Statuses that a CRD's schema would let through.

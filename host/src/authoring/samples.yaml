@@ -20,7 +20,9 @@ spec:
         - name: web
           image: nginx:1.29
           args: [--port=8080]
-          env: [{name: MODE, value: production}]
+          env:
+            - {name: MODE, value: production}
+            - {name: TOKEN, valueFrom: {secretKeyRef: {name: web, key: token}}}
           envFrom: [{configMapRef: {name: web}}]
           ports: [{name: http, containerPort: 8080}]
           resources:
@@ -29,7 +31,7 @@ spec:
       volumes:
         - {name: token, secret: {secretName: web}}
 ---
-{apiVersion: v1, kind: Service, metadata: {name: web, labels: {app: web}}, spec: {selector: {app: web}, ports: [{port: 80}]}}
+{apiVersion: v1, kind: Service, metadata: {name: web, labels: {app: web}}, spec: {selector: {app: web}, ports: [{port: 80, targetPort: http}]}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: web, labels: {app: web}}, data: {MODE: production, on: "é\n"}}
 ---
@@ -62,7 +64,7 @@ spec:
           restartPolicy: Never
           containers: [{name: report, image: "shop/report:latest"}]
 ---
-{apiVersion: batch/v1, kind: Job, metadata: {name: missing-fields}, spec: {template: {spec: {containers: [{name: job, image: "busybox:1"}]}}}}
+{apiVersion: batch/v1, kind: Job, metadata: {name: missing-fields}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: job, image: "busybox:1"}]}}}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: missing-fields}, spec: {containers: [{name: shell, image: "busybox:1"}]}}
 ---
@@ -74,7 +76,7 @@ spec:
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: missing-fields, namespace: other}}
 ---
-{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: missing-fields}, spec: {resources: {requests: {storage: 1Gi}}}}
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: missing-fields}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: "missing:fields"}, roleRef: {kind: ClusterRole, name: view}}
 ---

@@ -1,18 +1,19 @@
 //! Runs test cases, and compares what comes out with what they expect.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use parking_lot::Mutex;
 
-use super::case::{self, Case, ERROR, EXPECTED, INPUT, RESULTS, STEP, Tested, WARNINGS};
+use super::case::{self, Case, ERROR, EXPECTED, FINDINGS, INPUT, RESULTS, STEP, Tested, WARNINGS};
 use super::expected::{Output, check_phrases, compare};
 use super::hook_case::HookCase;
-use super::{Check, Hook};
+use super::sources::{Freshness, freshness};
+use super::{Check, Hook, findings};
 use crate::error::Error;
-use crate::pipeline::{LoadOptions, Pipeline};
+use crate::pipeline::{LoadOptions, Pipeline, Step};
 use crate::plugin::Runtime;
 use crate::report::{Event, Reporter};
 
@@ -29,7 +30,7 @@ pub async fn test(
     // Keep the runtime alive, so that a plugin is compiled once for all its cases.
     let _runtime = Runtime::shared()?;
     let subject = root.display().to_string();
-    let (mut checks, mut tested_files) = (Vec::new(), BTreeSet::new());
+    let (mut checks, mut builds) = (Vec::new(), Builds::default());
     for folder in case::find(root)? {
         let name = folder
             .strip_prefix(root)
@@ -39,12 +40,7 @@ pub async fn test(
             .display()
             .to_string();
         if name.contains(filter) {
-            let result = run_case(&folder, chosen, update, loading, reporter).await;
-            if let Ok(case) = Case::read(&folder, &reporter.muted())
-                && let Ok(Tested::Plugin(step)) = case.tested(chosen, &reporter.muted()).await
-            {
-                tested_files.extend(step.code.path().map(Path::to_path_buf));
-            }
+            let result = run_case(&folder, chosen, update, &mut builds, loading, reporter).await;
             let updated = matches!(result, Ok(true));
             let file = RESULTS
                 .map(|file| folder.join(file))
@@ -53,9 +49,6 @@ pub async fn test(
                 .unwrap_or_else(|| folder.join(INPUT));
             checks.push(Check { updated, ..Check::new(&subject, &name, &file, result.map(drop)) });
         }
-    }
-    for file in tested_files.iter().filter(|file| super::build::is_stale(file)) {
-        reporter.warn(format!("{} is older than its source; run `weft plugin build`", file.display()));
     }
     if checks.is_empty() {
         let problem = match filter {
@@ -70,11 +63,38 @@ pub async fn test(
     Ok(checks)
 }
 
+/// The plugins that are known to be built from their sources, or that have had their warning.
+#[derive(Default)]
+struct Builds(HashSet<PathBuf>);
+
+impl Builds {
+    fn check(&mut self, step: &Step, reporter: &Reporter) -> Result<(), Error> {
+        let Some(file) = step.code.path().filter(|file| !self.0.contains(*file)) else { return Ok(()) };
+        match freshness(file, step.code.bytes()) {
+            Freshness::Fresh => {}
+            Freshness::Doubtful => {
+                reporter.warn(format!("{} is older than its source; run `weft plugin build`", file.display()))
+            }
+            Freshness::Stale(source) => {
+                return Err(Error::invalid(format!(
+                    "{} has changed since {} was built",
+                    source.display(),
+                    file.display()
+                ))
+                .advise("run `weft plugin build`"));
+            }
+        }
+        self.0.insert(file.into());
+        Ok(())
+    }
+}
+
 /// Returns whether it has updated the case.
 async fn run_case(
     folder: &Path,
     chosen: &[PathBuf],
     update: bool,
+    builds: &mut Builds,
     loading: &LoadOptions,
     outer: &Reporter,
 ) -> Result<bool> {
@@ -85,14 +105,20 @@ async fn run_case(
             sink.lock().push(text);
         }
     });
+    let reporter = reporter.keeping_findings().tracing_like(outer);
     let case = Case::read(folder, &reporter)?;
     let (input, options) = (case.input(&reporter)?, case.options(&reporter)?);
     let tested = case.tested(chosen, &reporter).await?;
     let is_lone = matches!(tested, Tested::Plugin(_));
     let pipeline = match tested {
-        Tested::Pipeline(directories) => Ok(Pipeline::load_all(&directories, loading, outer).await?),
+        Tested::Pipeline(directories) => {
+            let pipeline = Pipeline::load_all(&directories, loading, outer).await?;
+            pipeline.steps().iter().try_for_each(|step| builds.check(step, outer))?;
+            Ok(pipeline)
+        }
         Tested::Plugin(step) => {
             // A load failure always fails the case. It must not be matched against error.txt.
+            builds.check(&step, outer)?;
             step.load(outer).await?;
             Pipeline::of_steps(vec![*step], None, &reporter).await
         }
@@ -108,22 +134,39 @@ async fn run_case(
         }
         (None, Err(error)) => Err(error),
     };
+    let has_crashed = result.as_ref().is_err_and(|error| Error::of(error).is_a_crash());
     // Strip the case's folder from messages, so that they do not depend on the working directory.
     let local = |text: &str| text.replace(&folder.join("").display().to_string(), "");
     let (result, messages) =
         (result.map_err(|error: anyhow::Error| local(&format!("{error:#}"))), local(&messages.lock().join("\n")));
-    let compared = compare(&case, result, update, &reporter).and_then(|updated| {
-        let warnings = folder.join(WARNINGS);
-        if warnings.exists() {
-            check_phrases(&warnings, &messages, "what the plugin reported").map(|()| updated)
-        } else {
-            Ok(updated)
-        }
-    });
+    let compared = match result {
+        Err(crash) if has_crashed && folder.join(ERROR).exists() => Err(Error::from(crash)
+            .advise(format!("{ERROR} is for an error that the plugin reports, and never for a crash"))
+            .into()),
+        Err(crash) if has_crashed => Err(anyhow!(crash)),
+        result => compare(&case, result, update, &reporter)
+            .and_then(|updated| Ok(check_reports(folder, &messages, update, &reporter)? || updated)),
+    };
     compared.map_err(|error| {
         let log = if messages.is_empty() { String::new() } else { format!("\nthe plugin reported:\n{messages}") };
         anyhow!(reporter.redact(&format!("{error:#}{log}")))
     })
+}
+
+/// Holds what the plugin reported against each file that speaks of that. Returns whether it has updated one.
+fn check_reports(folder: &Path, messages: &str, update: bool, reporter: &Reporter) -> Result<bool> {
+    let ([warnings, exact, error], reported) =
+        ([WARNINGS, FINDINGS, ERROR].map(|name| folder.join(name)), reporter.findings());
+    if warnings.exists() {
+        check_phrases(&warnings, messages, "what the plugin reported")?;
+    }
+    if exact.exists() {
+        return findings::compare(&exact, &reported, update, reporter);
+    }
+    if let Ok(phrases) = std::fs::read(error) {
+        findings::check_all_are_named(&encoding_rs::UTF_8.decode(&phrases).0, &reported)?;
+    }
+    Ok(false)
 }
 
 /// A built-in plugin that is only a hook would pass its input through without having run.

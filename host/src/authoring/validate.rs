@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::behaviour::{self, Inputs};
 use super::case::{self, Case, ERROR, Tested};
+use super::variations::Variations;
 use super::{Check, Hook, hook_behaviour, plugin_file, samples, unrestricted_step};
 use crate::error::Error;
 use crate::manifest::Object;
@@ -20,26 +21,37 @@ struct Subject {
     inputs: Vec<Inputs>,
     /// The inputs for its readiness hook alone. Their objects may share names.
     live_inputs: Vec<Inputs>,
+    /// The inputs of cases with other settings, which still show what release and live objects it needs.
+    contexts: Vec<Inputs>,
 }
 
 impl Subject {
     fn new(label: String, step: Step) -> Self {
-        Self { label, step, inputs: Vec::new(), live_inputs: Vec::new() }
+        Self { label, step, inputs: Vec::new(), live_inputs: Vec::new(), contexts: Vec::new() }
     }
 
     fn add_case(&mut self, case: &Case, reporter: &Reporter) -> Result<()> {
-        let inputs = Inputs { objects: case.input(reporter)?, options: case.options(reporter)?, is_selected: true };
+        let (objects, options, live) = (case.input(reporter)?, case.options(reporter)?, case.live_objects(reporter)?);
+        let inputs = Inputs { objects, options, live, has_twins: false, is_selected: true };
         if case.hook() == Some(Hook::Readiness) { &mut self.live_inputs } else { &mut self.inputs }.push(inputs);
         Ok(())
     }
 }
 
-/// Validates each path, which is a plugin or a plugin directory. `own` are the user's objects, which each plugin is run
-/// on as well as the samples.
+/// What each plugin is tried on, besides the samples and its own cases.
+pub struct Trials<'a> {
+    /// The user's objects.
+    pub own: &'a [Object],
+    pub namespace: Option<&'a str>,
+    pub variations: Variations,
+    /// Where the case of a failure is saved.
+    pub failures: Option<&'a Path>,
+}
+
+/// Validates each path, which is a plugin or a plugin directory.
 pub async fn validate(
     paths: &[PathBuf],
-    own: &[Object],
-    namespace: Option<&str>,
+    trials: &Trials<'_>,
     loading: &LoadOptions,
     reporter: &Reporter,
 ) -> Result<Vec<Check>> {
@@ -60,18 +72,14 @@ pub async fn validate(
                 continue;
             }
         };
-        for mut subject in subjects {
-            if !own.is_empty() {
-                let options = RunOptions { namespace: namespace.map(Into::into), ..RunOptions::default() };
-                subject.inputs.push(Inputs { objects: own.to_vec(), options, is_selected: true });
-            }
+        for subject in subjects {
             let file = subject
                 .step
                 .code
                 .path()
                 .filter(|path| path.exists())
                 .map_or_else(|| file.join(pipeline::FILE_NAME), Into::into);
-            let results = check(&subject, reporter).await?;
+            let results = check(&subject, trials, reporter).await?;
             checks.extend(results.into_iter().map(|(name, result)| {
                 Check::new(&subject.label, name, &file, result.map_err(|error| reporter.redact_error(error)))
             }));
@@ -121,14 +129,21 @@ async fn of_directory(
     let (label, file) = (directory.display().to_string(), directory.join(pipeline::FILE_NAME));
     let loaded = Pipeline::load_with(Some(directory), loading, reporter).await;
     let listed = loaded.iter().flat_map(Pipeline::steps).filter(|step| !step.is_standard());
-    let subjects = listed.map(|step| Subject::new(format!("{label}, step `{}`", step.name), step.clone())).collect();
+    let mut subjects: Vec<Subject> =
+        listed.map(|step| Subject::new(format!("{label}, step `{}`", step.name), step.clone())).collect();
+    for subject in &mut subjects {
+        let Some(file) = subject.step.code.path().filter(|file| file.is_file()) else { continue };
+        // The cases of a plugin show what it needs from a run, whatever their config. A wrong one is for `test` to report.
+        let with_cases = of_plugin(file, &reporter.muted()).await.unwrap_or_default();
+        subject.contexts = with_cases.into_iter().flat_map(|subject| subject.inputs).collect();
+    }
     checks.push(Check::new(&label, "pipeline", if file.exists() { &file } else { directory }, loaded.map(drop)));
     Ok(subjects)
 }
 
 /// Runs the checks of one subject in order, and skips those that depend on a failed one.
-async fn check(subject: &Subject, reporter: &Reporter) -> Result<Vec<(&'static str, Result<()>)>> {
-    let Subject { step, inputs, live_inputs, .. } = subject;
+async fn check(subject: &Subject, trials: &Trials<'_>, reporter: &Reporter) -> Result<Vec<(&'static str, Result<()>)>> {
+    let Subject { step, inputs, live_inputs, contexts, .. } = subject;
     let plugin = match step.load(reporter).await {
         Ok(plugin) => plugin,
         Err(error) => return Ok(vec![("interface", Err(error))]),
@@ -148,14 +163,31 @@ async fn check(subject: &Subject, reporter: &Reporter) -> Result<Vec<(&'static s
         Err(error) => return Ok(results.into_iter().chain([("config", Err(error))]).collect()),
     };
     results.push(("config", Ok(())));
+    if let Some(slip) = ready.misspelt_kinds.first() {
+        results.push(("kinds", Err(Error::invalid(slip).into())));
+        return Ok(results);
+    }
     // The samples would not match the names or labels in the step's `select`, so they are selected by kind only.
     let widened = step.alone(Some(Select { kinds: ready.select.kinds.clone(), ..Select::default() }));
-    let samples = samples::all(ready.select.kinds.as_deref().unwrap_or_default())?;
-    let all: Vec<&Inputs> = inputs.iter().chain(&samples).collect();
+    let cases = if inputs.is_empty() { contexts } else { inputs };
+    let samples = samples::all(ready.select.kinds.as_deref().unwrap_or_default(), cases, trials.variations)?;
+    let options = RunOptions { namespace: trials.namespace.map(Into::into), ..RunOptions::default() };
+    let own = Inputs { objects: trials.own.to_vec(), options, is_selected: true, ..Inputs::default() };
+    let given: Vec<&Inputs> = inputs.iter().chain([&own].into_iter().filter(|own| !own.objects.is_empty())).collect();
+    let all: Vec<&Inputs> = given.iter().copied().chain(&samples).collect();
+    let watched = reporter.muted().noting_grants();
     let steps = [&widened, &step.alone(step.select.clone())];
-    results.extend(behaviour::check(steps, ready.generates, &all, &reporter.muted()).await?);
-    let live: Vec<&Inputs> = live_inputs.iter().chain(inputs).collect();
-    results.extend(hook_behaviour::check(&widened, &samples[0], &live, &reporter.muted()).await?);
+    results.extend(behaviour::check(steps, ready.generates, &all, trials.failures, &watched).await?);
+    let live: Vec<&Inputs> = live_inputs.iter().chain(given).collect();
+    results.extend(hook_behaviour::check(&widened, &samples[0], &live, &watched).await?);
+    let unused: Vec<String> = ready.grants.names().into_iter().filter(|grant| !watched.has_used(grant)).collect();
+    if step.code.path().is_some()
+        && matches!(plugin, Plugin::Component(..))
+        && !unused.is_empty()
+        && results.iter().all(|(_, result)| result.is_ok())
+    {
+        reporter.note(format!("{}: it was granted `{}`, and no trial used that", subject.label, unused.join("`, `")));
+    }
     Ok(results)
 }
 

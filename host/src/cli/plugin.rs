@@ -2,6 +2,7 @@
 
 mod describe;
 mod publish;
+mod watch;
 
 use std::path::PathBuf;
 
@@ -9,10 +10,11 @@ use anyhow::Result;
 use clap::Subcommand;
 
 use super::flags::{Format, Globals};
+use super::input::RenderFlags;
 use super::{Answer, Console};
-use crate::authoring::{self, Check, Hook};
+use crate::authoring::{self, Check, Hook, Trials, Variations};
 use crate::input::Input;
-use crate::plugin::Language;
+use crate::plugin::{Language, cache_directory};
 use crate::show::checks::{self, Output};
 use crate::show::printable;
 
@@ -49,6 +51,9 @@ pub enum Command {
         /// Write what comes out as what is expected
         #[arg(long)]
         update: bool,
+        /// Build and run again whenever a file under DIR is saved, until Ctrl-C
+        #[arg(long, conflicts_with = "update")]
+        watch: bool,
         #[arg(short, long, value_name = "FORMAT", default_value = "text")]
         output: Output,
     },
@@ -60,8 +65,26 @@ pub enum Command {
         /// Your own manifests, to try them on too; repeatable
         #[arg(short = 'f', long = "filename", value_name = "PATH")]
         files: Vec<PathBuf>,
+        /// How many variations of the samples to make from their schemas
+        #[arg(long, value_name = "N", default_value_t = 40, value_parser = clap::value_parser!(u16).range(..=10_000))]
+        variations: u16,
+        /// Makes other variations
+        #[arg(long, value_name = "N", default_value_t = 1)]
+        seed: u64,
+        /// Where to save a small test case for each failure [default: in Weft's cache]
+        #[arg(long, value_name = "DIR")]
+        failures: Option<PathBuf>,
         #[arg(short, long, value_name = "FORMAT", default_value = "text")]
         output: Output,
+    },
+    /// Turn one step of a render into a test case, with the live objects that it read
+    Capture {
+        /// The step's name
+        step: String,
+        /// The new folder of the case
+        case: PathBuf,
+        #[command(flatten)]
+        source: Box<RenderFlags>,
     },
     /// List the steps that will run, in order
     List {
@@ -114,14 +137,27 @@ pub async fn run(command: Command, globals: &Globals, console: &Console) -> Resu
         Command::Inspect { path, output } => describe::inspect(&path, output, &loading, console).await?,
         Command::Push { file, address } => publish::push(&file, &address, globals, console).await?,
         Command::Pull { address, out, file } => publish::pull(&address, out.or(file), globals, console).await?,
-        Command::Test { dir, filter, plugin, update, output } => {
+        Command::Capture { step, case, source } => {
+            let (loaded, options) = source.load(Vec::new(), globals, &reporter).await?;
+            authoring::capture(loaded, &options, &step, &case, &reporter)
+                .await
+                .map_err(|error| reporter.redact_error(error))?;
+            line(format!("Made {0}. Read it, and run it with: weft plugin test {0}", case.display()))?;
+        }
+        Command::Test { dir, filter, plugin, watch: true, output, .. } => {
+            let test = async || {
+                report(&authoring::test(&dir, &plugin, &filter, false, &loading, &reporter).await?, output, console)
+            };
+            watch::run(&dir, test, console).await?;
+        }
+        Command::Test { dir, filter, plugin, update, output, .. } => {
             return report(
                 &authoring::test(&dir, &plugin, &filter, update, &loading, &reporter).await?,
                 output,
                 console,
             );
         }
-        Command::Validate { paths, files, output } => {
+        Command::Validate { paths, files, variations, seed, failures, output } => {
             let own = Input {
                 paths: files,
                 namespace: globals.namespace.clone(),
@@ -129,11 +165,14 @@ pub async fn run(command: Command, globals: &Globals, console: &Console) -> Resu
                 ..Input::default()
             };
             let own = own.read(None, &reporter).await?.objects;
-            return report(
-                &authoring::validate(&paths, &own, globals.namespace.as_deref(), &loading, &reporter).await?,
-                output,
-                console,
-            );
+            let failures = failures.or_else(|| cache_directory().map(|cache| cache.join("failures")));
+            let trials = Trials {
+                own: &own,
+                namespace: globals.namespace.as_deref(),
+                variations: Variations { seed, count: variations.into() },
+                failures: failures.as_deref(),
+            };
+            return report(&authoring::validate(&paths, &trials, &loading, &reporter).await?, output, console);
         }
     }
     Ok(Answer::Yes)
