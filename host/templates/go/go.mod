@@ -1,3 +1,0 @@
-module plugin-name
-
-go 1.22
