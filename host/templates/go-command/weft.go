@@ -1,5 +1,5 @@
-// A Go plugin is a KRM function: it reads a ResourceList on standard input, and prints it changed.
-// Weft turns the difference into edits, within the step's grants. Log to standard error.
+// The helper of a Go plugin that is a KRM function: it reads a ResourceList on standard input, and prints it changed.
+// Weft turns the difference into edits, within the step's grants. What the plugin itself prints goes to the log.
 
 package main
 
@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 )
 
 // Object is a Kubernetes object, or any map within one. Its numbers are json.Number, and so keep every digit.
@@ -58,15 +59,22 @@ func (o Object) Set(value any, path ...string) {
 	o[path[len(path)-1]] = value
 }
 
-// PodSpec returns the pod spec of a built-in workload, or nil.
+// PodSpec returns the object's first pod spec, or nil. That is a `spec` or a `podSpec` that has `containers`.
 func (o Object) PodSpec() Object {
-	switch o.Text("apiVersion") + "/" + o.Text("kind") {
-	case "v1/Pod":
-		return asObject(o.Get("spec"))
-	case "batch/v1/CronJob":
-		return asObject(o.Get("spec", "jobTemplate", "spec", "template", "spec"))
-	case "apps/v1/Deployment", "apps/v1/StatefulSet", "apps/v1/DaemonSet", "apps/v1/ReplicaSet", "batch/v1/Job":
-		return asObject(o.Get("spec", "template", "spec"))
+	keys := make([]string, 0, len(o))
+	for key := range o {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	for _, key := range keys {
+		if inner := asObject(o[key]); (key == "spec" || key == "podSpec") && len(inner.List("containers")) > 0 {
+			return inner
+		}
+		for _, inner := range append(o.List(key), asObject(o[key])) {
+			if spec := inner.PodSpec(); spec != nil && key != "status" {
+				return spec
+			}
+		}
 	}
 	return nil
 }
@@ -87,6 +95,8 @@ func Run[Config any](work func(Config, *ResourceList) error) {
 }
 
 func run[Config any](work func(Config, *ResourceList) error) error {
+	output := os.Stdout
+	os.Stdout = os.Stderr
 	var list ResourceList
 	input := json.NewDecoder(os.Stdin)
 	input.UseNumber()
@@ -102,7 +112,7 @@ func run[Config any](work func(Config, *ResourceList) error) error {
 	if err := work(config, &list); err != nil {
 		return err
 	}
-	return json.NewEncoder(os.Stdout).Encode(list)
+	return json.NewEncoder(output).Encode(list)
 }
 
 func asObject(value any) Object {
