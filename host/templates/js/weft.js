@@ -7,7 +7,7 @@ import * as context from "weft:plugin/context@1.1.0";
 import * as manifests from "weft:plugin/manifests@1.1.0";
 import * as plan from "weft:plugin/plan@1.1.0";
 
-export const { release, namespace, version, online, managed, log } = context;
+export const { release, namespace, version, online, managed, fieldManager, log } = context;
 
 /**
  * What a plugin asks of its step.
@@ -24,12 +24,14 @@ export class WeftError extends Error {
   }
 }
 
+const OFFLINE = "this run has no live state; give it `--cluster` or `--live`";
+
 /** @type {<T>(call: () => T) => T} */
 const ask = (call) => {
   try {
     return call();
   } catch (/** @type {any} */ error) {
-    throw error.payload ? new WeftError(error.payload.val ?? "this run has no live state", error.payload.tag) : error;
+    throw error.payload ? new WeftError(error.payload.val ?? OFFLINE, error.payload.tag) : error;
   }
 };
 
@@ -37,6 +39,26 @@ const ask = (call) => {
 const text = (what, value) => {
   if (typeof value !== "string") throw new WeftError(`${what} must be a string, not ${typeof value}`);
   return value;
+};
+
+// The engine gives no handle back while a plugin runs, and the host limits them. So each question is asked only once.
+/** @type {Map<string, Snapshot[]>} */
+const liveAnswers = new Map();
+/** @type {Map<string, Snapshot[]>} */
+const inputAnswers = new Map();
+
+/** @type {(answers: Map<string, Snapshot[]>, question: unknown[], call: () => cluster.Snapshot[]) => Snapshot[]} */
+const askOnce = (answers, question, call) => {
+  const key = JSON.stringify(question);
+  const answer = answers.get(key) ?? ask(call).map((handle) => new Snapshot(handle));
+  answers.set(key, answer);
+  return [...answer];
+};
+
+/** @type {(at: string, call: () => void) => void} */
+const edit = (at, call) => {
+  if (["", "/apiVersion", "/kind"].includes(at)) inputAnswers.clear();
+  ask(call);
 };
 
 /**
@@ -98,11 +120,16 @@ export class Manifest extends Snapshot {
     this.#handle = handle;
   }
 
+  /** Whether objects of this kind live in a namespace; undefined when that is not known. */
+  get namespaced() {
+    return this.#handle.namespaced();
+  }
+
   /**
    * Sets a value, creating its parents. In a list, an index replaces and `-` appends.
    * @type {(at: string, value: unknown) => void}
    */
-  set = (at, value) => ask(() => this.#handle.set(at, JSON.stringify(value)));
+  set = (at, value) => edit(at, () => this.#handle.set(at, JSON.stringify(value)));
 
   /**
    * Inserts into a list, before the index that ends the pointer.
@@ -117,7 +144,7 @@ export class Manifest extends Snapshot {
    * Merges a patch into the value at a pointer as `kubectl patch` does, matching list items by their keys.
    * @type {(at: string, patch: unknown) => void}
    */
-  merge = (at, patch) => ask(() => this.#handle.merge(at, JSON.stringify(patch)));
+  merge = (at, patch) => edit(at, () => this.#handle.merge(at, JSON.stringify(patch)));
 
   /** @type {(key: string, value: string) => void} */
   setLabel = (key, value) => this.set(pointer("metadata", "labels", key), value);
@@ -181,7 +208,7 @@ export class Manifest extends Snapshot {
   requireRecreate = (reason) => ask(() => this.#handle.requireRecreate(reason));
 
   discard() {
-    ask(() => this.#handle.discard());
+    edit("", () => this.#handle.discard());
   }
 }
 
@@ -297,7 +324,7 @@ export const matchesLabels = (selector, labels = {}) => ask(() => plan.matchesLa
  * Every object of a kind in the set, selected or not. A kind is written `Deployment.apps`.
  * @param {string} kind
  */
-export const inputs = (kind) => manifests.inputs(kind).map((handle) => new Snapshot(handle));
+export const inputs = (kind) => askOnce(inputAnswers, [kind], () => manifests.inputs(kind));
 
 /** The cluster's version, such as `v1.34.3`. Offline it is what `--kube-version` says, if anything. */
 export const kubeVersion = () => ask(context.kubeVersion);
@@ -321,7 +348,10 @@ export const resourceName = (apiVersion, kind) => ask(() => context.resourceName
 export const hasField = (apiVersion, kind, at) => ask(() => context.hasField(apiVersion, kind, at));
 
 /** @param {object} value */
-export const add = (value) => new Manifest(ask(() => manifests.add(JSON.stringify(value))));
+export const add = (value) => {
+  inputAnswers.clear();
+  return new Manifest(ask(() => manifests.add(JSON.stringify(value))));
+};
 
 /** @type {(kind: string, namespace: string | undefined, name: string) => Snapshot | undefined} */
 export const lookup = (kind, namespace, name) => {
@@ -331,7 +361,7 @@ export const lookup = (kind, namespace, name) => {
 
 /** @type {(kind: string, namespace?: string, labels?: string) => Snapshot[]} */
 export const search = (kind, namespace, labels = "") =>
-  ask(() => cluster.search(kind, namespace, labels)).map((handle) => new Snapshot(handle));
+  askOnce(liveAnswers, [kind, namespace, labels], () => cluster.search(kind, namespace, labels));
 
 /**
  * A warning about the set, or the plan, as a whole.
@@ -345,6 +375,10 @@ export const warn = (message) => manifests.report("warning", message);
  */
 export const error = (message) => manifests.report("error", message);
 
+/** @param {string} stack */
+const frames = (stack) =>
+  [...stack.matchAll(/^(.*?)@(.*)$/gm)].map(([, name, place]) => `\n  at ${name || "?"} (${place})`).join("");
+
 /** @type {<T>(work: () => T) => T} */
 const guarded = (work) => {
   try {
@@ -352,7 +386,7 @@ const guarded = (work) => {
     if (result instanceof Promise) throw new WeftError("a plugin's functions cannot be async");
     return result;
   } catch (/** @type {any} */ failure) {
-    if (!(failure instanceof WeftError)) context.abort(`${failure}\n${failure?.stack?.split("\n")[0] ?? ""}`);
+    if (!(failure instanceof WeftError)) context.abort(`${failure}${frames(failure?.stack ?? "")}`);
     // The bindings turn a thrown string into the function's error.
     throw failure.message;
   }
