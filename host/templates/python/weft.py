@@ -1,7 +1,7 @@
 """Weft's plugin interface with Python values in place of JSON text. wit/plugin.wit has the rules.
 
-The module's top level runs once, when the plugin is built: import everything there, and take random
-values from `secrets`, since `random` would start from the same seed in every run.
+The module's top level runs once, when the plugin is built. Read data files there. Take random values
+from `secrets`, since `random` would start from the same seed in every run.
 
 `weft plugin build` knows by these words that this file needs the world plugin-with-hooks.
 """
@@ -28,6 +28,8 @@ namespace = context.namespace
 version = context.version
 online = context.online
 managed = context.managed
+field_manager = context.field_manager
+log = context.log
 
 
 class Needs(TypedDict, total=False):
@@ -57,7 +59,8 @@ def _ask(call: Callable[..., T], *arguments: object) -> T:
         return call(*arguments)
     except Err as refusal:
         kind = type(refusal.value).__name__.removeprefix("Error_").lower()
-        raise Error(getattr(refusal.value, "value", "this run has no live state"), kind) from None
+        offline = "this run has no live state; give it `--cluster` or `--live`"
+        raise Error(getattr(refusal.value, "value", offline), kind) from None
 
 
 def _text(what: str, value: object) -> str:
@@ -107,6 +110,11 @@ class Object(Snapshot):
     def __init__(self, handle: manifests.Object) -> None:
         super().__init__(handle)
         self._handle = handle
+
+    @property
+    def namespaced(self) -> bool | None:
+        """Whether objects of this kind live in a namespace; None when that is not known."""
+        return self._handle.namespaced()
 
     def set(self, at: str, value: object) -> None:
         """Sets a value, creating its parents. In a list, an index replaces and `-` appends."""
@@ -390,9 +398,16 @@ def _guarded(work: Callable[[], T]) -> T:
     except Error as failure:
         raise Err(str(failure)) from None
     except Exception as crash:
-        traceback.print_exc()
-        context.abort(f"{type(crash).__name__}: {crash}")
+        context.abort("\n".join([f"{type(crash).__name__}: {crash}", *_own_frames(crash)]))
         raise
+
+
+def _own_frames(crash: Exception) -> Iterator[str]:
+    folder = __file__.removesuffix("weft.py")
+    for frame, line in reversed(list(traceback.walk_tb(crash.__traceback__))):
+        code = frame.f_code
+        if code.co_filename.startswith(folder) and code.co_filename != __file__:
+            yield f"  at {code.co_name} ({code.co_filename.removeprefix(folder)}:{line})"
 
 
 def export(plugin: type[Plugin]) -> type[exports.Interceptor]:

@@ -7,6 +7,9 @@ from wit_world.imports import manifests
 from wit_world.imports.types import Severity
 
 import plugin
+import weft_imports
+
+weft_imports.keep_sources()
 
 
 class _Absent:
