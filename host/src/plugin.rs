@@ -9,6 +9,7 @@ mod language;
 mod live;
 mod runtime;
 mod sandbox;
+pub mod sections;
 mod set;
 mod trace;
 
@@ -22,6 +23,8 @@ pub use language::{Language, not_built};
 pub use live::{LiveFiles, LiveState, ServedApis};
 pub use runtime::cache::cache_directory;
 pub use runtime::limits::Limits;
+#[cfg(feature = "authoring")]
+pub use runtime::lines;
 pub use runtime::{Plugin, Runtime};
 pub use sandbox::{Description, Facts, Outcome};
 pub use set::{Edit, Entry, Set};

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::bindings::Snapshot;
 use super::bindings::exports::weft::plugin::readiness::Verdict;
-use super::runtime::limits::{explain, failure, within_deadline};
+use super::runtime::Linked;
+use super::runtime::limits::{failure, within_deadline};
 use super::sandbox::{Sandbox, check_findings, store};
 use super::{Facts, Gate, Limits, Plugin};
 use crate::error::{Error, ErrorKind};
@@ -66,7 +67,7 @@ impl Plugin {
             export.load(&mut store, &instance)?.call_assess(&mut store, &config.to_string(), &handles).await
         };
         let answer = within_deadline(call, clock, limits).await;
-        let (verdicts, errors) = finish(store.into_data(), answer)?;
+        let (verdicts, errors) = finish(linked, store.into_data(), answer)?;
         check_findings(&errors).map_err(|error| error.with_kind(ErrorKind::PluginFailed))?;
         if verdicts.len() != objects.len() {
             bail!(failure(format!("gave {} verdicts for {} objects", verdicts.len(), objects.len())));
@@ -107,7 +108,7 @@ impl Plugin {
             export.load(&mut store, &instance)?.call_review(&mut store, &config.to_string()).await
         };
         let answer = within_deadline(call, clock, limits).await;
-        let ((), errors) = finish(store.into_data(), answer)?;
+        let ((), errors) = finish(linked, store.into_data(), answer)?;
         Ok(check_findings(&errors).err())
     }
 }
@@ -125,12 +126,16 @@ fn lacks(hook: &str) -> Error {
 }
 
 /// Reports what the plugin has said. Returns its answer, and the findings that are errors.
-fn finish<T>(sandbox: Sandbox, answer: wasmtime::Result<Result<T, String>>) -> Result<(T, Vec<String>), Error> {
+fn finish<T>(
+    linked: &Linked,
+    sandbox: Sandbox,
+    answer: wasmtime::Result<Result<T, String>>,
+) -> Result<(T, Vec<String>), Error> {
     let errors = sandbox.deliver();
     match (answer, sandbox.last_named.as_ref().and_then(|object| ObjectId::of(object).ok())) {
         (Ok(Ok(answer)), _) => Ok((answer, errors)),
         (Ok(Err(message)), _) => Err(sandbox.failure(errors, message)),
-        (Err(error), Some(id)) => Err(explain(&error).within(format!("at {id}")).about(&id)),
-        (Err(error), None) => Err(explain(&error)),
+        (Err(error), Some(id)) => Err(linked.explain(&error).within(format!("at {id}")).about(&id)),
+        (Err(error), None) => Err(linked.explain(&error)),
     }
 }

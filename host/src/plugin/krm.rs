@@ -91,6 +91,10 @@ fn take_output(stdout: &[u8], status: i32, gate: &mut Gate, output: &Output) -> 
     match status {
         0 => {}
         _ if has_explained => return Ok(Removed::new()),
+        // By convention a command says why it gives up, and then exits with 1. With another status it has crashed.
+        1 if let Some(reason) = output.last_line(&gate.reporter) => {
+            bail!(limits::failure(format!("exited with status 1: {reason}")))
+        }
         _ => bail!(limits::failure(format!("exited with status {status}"))),
     }
     let unusable = |problem: Error| {

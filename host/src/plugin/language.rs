@@ -1,5 +1,6 @@
 //! How the folder of a plugin's source is known.
 
+use std::fs;
 use std::path::Path;
 
 use crate::error::Error;
@@ -8,28 +9,41 @@ use crate::error::Error;
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Language {
     Rust,
+    Go,
     #[cfg_attr(feature = "cli", value(alias = "py"))]
     Python,
     #[cfg_attr(feature = "cli", value(alias = "javascript"))]
     Js,
-    Go,
+    #[cfg_attr(feature = "cli", value(alias = "ts"))]
+    Typescript,
+    C,
+    Zig,
+    /// Go without the SDK for components. It builds to a WASI command.
+    #[cfg_attr(feature = "cli", value(skip))]
+    GoCommand,
 }
+
+/// The file that marks a language's folder, and words that it must have. The first row that fits decides. A folder that
+/// does not use Weft's helper is none of Weft's to build.
+const MARKERS: [(Language, &str, &str); 8] = [
+    (Language::Rust, "Cargo.toml", ""),
+    (Language::Python, "plugin.py", ""),
+    (Language::Js, "plugin.js", ""),
+    (Language::Go, "go.mod", "weft.dev/weft"),
+    (Language::GoCommand, "go.mod", ""),
+    (Language::Typescript, "plugin.ts", "./weft"),
+    (Language::Zig, "build.zig", "weft/weft.zig"),
+    (Language::C, "plugin.c", "weft.h"),
+];
 
 impl Language {
     /// The language of a plugin's folder.
     pub fn of(folder: &Path) -> Option<Self> {
-        [Self::Rust, Self::Python, Self::Js, Self::Go]
-            .into_iter()
-            .find(|language| folder.join(language.marker()).is_file())
-    }
-
-    fn marker(self) -> &'static str {
-        match self {
-            Self::Rust => "Cargo.toml",
-            Self::Python => "plugin.py",
-            Self::Js => "plugin.js",
-            Self::Go => "go.mod",
-        }
+        let fits = |(_, name, words): &(Self, &str, &str)| {
+            let file = folder.join(name);
+            file.is_file() && fs::read(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, words.as_bytes()).is_some())
+        };
+        MARKERS.into_iter().find(fits).map(|(language, ..)| language)
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod cache;
 mod compiler;
 pub mod limits;
+pub mod lines;
 pub mod output;
 
 use std::sync::{Arc, OnceLock, Weak};
@@ -19,6 +20,7 @@ use self::compiler::Compiler;
 use super::bindings::exports::weft::plugin::{interceptor, readiness, review};
 use super::krm::Process;
 use super::sandbox::Sandbox;
+use super::sections;
 use crate::error::Error;
 
 const INTERCEPTOR: &str = "weft:plugin/interceptor@";
@@ -77,6 +79,17 @@ pub struct Linked {
     pub(super) review: Option<review::GuestIndices>,
     /// That of the interface which it was built against.
     version: String,
+    /// The table of [`lines`], which is empty if the plugin has none.
+    lines: Vec<u8>,
+}
+
+impl Linked {
+    /// Why a call did not return, with the author's own part of the stack.
+    pub(super) fn explain(&self, error: &wasmtime::Error) -> Error {
+        let explained = limits::explain(error);
+        let trace = if explained.is_a_crash() { lines::stack_trace(&self.lines, error) } else { String::new() };
+        explained.map_message(|message| format!("{message}{trace}"))
+    }
 }
 
 impl Plugin {
@@ -134,7 +147,7 @@ impl Runtime {
         let mut build_with = |compiler: &Compiler| {
             let announce = || on_slow_compile.take().map_or((), |announce| announce());
             Ok::<_, anyhow::Error>(match compiler.compile(bytes, is_component, sha256, announce)? {
-                Compiled::Component(component) => link_component(&compiler.linker, &component),
+                Compiled::Component(component) => link_component(&compiler.linker, &component, bytes),
                 Compiled::Module(module) => link_module(&module),
             })
         };
@@ -151,7 +164,7 @@ impl Runtime {
     }
 }
 
-fn link_component(linker: &Linker<Sandbox>, component: &Component) -> Result<Plugin> {
+fn link_component(linker: &Linker<Sandbox>, component: &Component, wasm: &[u8]) -> Result<Plugin> {
     let (component_type, engine) = (component.component_type(), component.engine());
     let version = component_type.exports(engine).find_map(|(name, _)| name.strip_prefix(INTERCEPTOR));
     let linked = linker.instantiate_pre(component);
@@ -177,6 +190,7 @@ fn link_component(linker: &Linker<Sandbox>, component: &Component) -> Result<Plu
         readiness: exports("readiness").then(|| readiness::GuestIndices::new(&linked)).transpose().map_err(mismatch)?,
         review: exports("review").then(|| review::GuestIndices::new(&linked)).transpose().map_err(mismatch)?,
         version: version.into(),
+        lines: sections::find(wasm, lines::SECTION).unwrap_or_default().into(),
         pre: linked,
     })))
 }

@@ -15,7 +15,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::access::gate::MAX_VALUE_BYTES;
 use super::runtime::Linked;
-use super::runtime::limits::{self, Budget, Limits, Stop, explain, within_deadline};
+use super::runtime::limits::{self, Budget, Limits, Stop, within_deadline};
 use super::runtime::output::Output;
 use super::trace::Trace;
 use super::{Assumptions, Gate, LiveState, Plugin, ReviewedPlan, krm};
@@ -149,7 +149,7 @@ impl Plugin {
         };
         let answer = within_deadline(calls, clock, limits).await;
         let errors = store.data().output.deliver(step, reporter);
-        let needs = answer.map_err(|error| explain(&error))??;
+        let needs = answer.map_err(|error| linked.explain(&error))??;
         check_findings(&errors).map_err(|error| error.with_kind(ErrorKind::Invalid))?;
         Ok(needs)
     }
@@ -180,9 +180,9 @@ impl Plugin {
             Ok(Err(message)) => Err(sandbox.failure(errors, message)),
             Err(error) => Err(match current.map(|index| gate.object(index)) {
                 Some(object) => {
-                    explain(&error).within(format!("at {} ({})", object.id, object.origin)).about(&object.id)
+                    linked.explain(&error).within(format!("at {} ({})", object.id, object.origin)).about(&object.id)
                 }
-                None => explain(&error).within("before any object"),
+                None => linked.explain(&error).within("before any object"),
             }),
         };
         if let (Ok(()), Some(denial)) = (&result, denied_edit) {

@@ -22,6 +22,7 @@ const OVERHEAD: usize = 64;
 const WRITE_PERMIT: usize = 64 << 10;
 /// How many log lines, and how many findings, are shown from a step that exceeded its output limit.
 const SHOWN_WHEN_OVER_LIMIT: usize = 10;
+const MAX_LAST_LINE: usize = 500;
 
 #[derive(Clone)]
 pub struct Output(Arc<Mutex<Buffer>>);
@@ -57,6 +58,12 @@ impl Output {
         buffer.spend(finding.to_string().len())?;
         buffer.findings.push(finding);
         Ok(())
+    }
+
+    /// The last line that has been printed, with Secret values masked.
+    pub fn last_line(&self, reporter: &Reporter) -> Option<String> {
+        let log = reporter.redact(&String::from_utf8_lossy(&self.0.lock().log)).to_string();
+        Some(log.trim().lines().next_back()?.chars().take(MAX_LAST_LINE).collect())
     }
 
     /// Reports the log, notes and warnings, and returns the errors.
