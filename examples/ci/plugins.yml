@@ -30,8 +30,11 @@ jobs:
               rustup target add wasm32-unknown-unknown
             elif [ -f "$plugin/plugin.py" ]; then
               pipx install 'componentize-py==0.25.*'
-            elif [ -f "$plugin/plugin.js" ]; then
+            elif [ -f "$plugin/package.json" ]; then
               npm install --prefix "$plugin"
+            elif [ -f "$plugin/plugin.c" ] || [ -f "$plugin/build.zig" ]; then
+              "$CONDA/bin/conda" create --yes --prefix "$RUNNER_TEMP/zig" --channel conda-forge zig=0.15
+              PATH="$RUNNER_TEMP/zig/bin:$PATH"
             elif [ ! -f "$plugin/go.mod" ]; then
               continue
             fi

@@ -22,7 +22,6 @@ pub mod sources;
 mod test;
 mod validate;
 mod variations;
-mod world;
 
 use std::path::{Path, PathBuf};
 
@@ -32,7 +31,7 @@ use crate::error::Error;
 use crate::pipeline::{self, Place, Step, StepSpec};
 use crate::plugin::{Language, not_built};
 
-pub use build::build;
+pub use build::{build, wrap};
 pub use capture::capture;
 pub use case::CaseFile;
 pub use hook::Hook;

@@ -117,9 +117,10 @@ fn the_committed_schemas_are_current_and_tell_right_from_wrong() {
 #[test]
 fn a_missing_tool_gets_the_command_that_installs_it() {
     let lab = Lab::offline();
-    for (language, remedy) in
-        [("rust", "rustup target add"), ("python", "pip install"), ("js", "npm install"), ("go", "go.dev")]
-    {
+    let scripts = [("python", "pip install"), ("js", "npm install"), ("typescript", "npm install")];
+    let compiled =
+        [("rust", "--target wasm32"), ("go", "go.dev"), ("c", "conda-forge zig"), ("zig", "conda-forge zig")];
+    for (language, remedy) in scripts.into_iter().chain(compiled) {
         lab.weft(&format!("plugin new {language} --lang {language}")).ok();
         lab.run_with(&[("PATH", "")], &format!("weft plugin build {language}"), "")
             .fails(&["is not installed", remedy]);
@@ -170,17 +171,16 @@ fn a_review_case_of_a_pipeline_plans_what_its_steps_make() {
 }
 
 #[test]
-fn each_hook_has_a_scaffold_in_each_language_that_makes_components() {
+fn each_hook_has_a_scaffold_in_each_language() {
     let lab = Lab::offline();
     for (hook, function) in [("readiness", "assess("), ("review", "review(")] {
-        for (language, source) in [("rust", "src/lib.rs"), ("python", "plugin.py"), ("js", "plugin.js")] {
+        let named = ["py", "js", "ts", "c", "zig"].map(|ending| (ending, format!("plugin.{ending}")));
+        for (language, source) in named.into_iter().chain([("rust", "src/lib.rs".into()), ("go", "main.go".into())]) {
             let folder = format!("{language}-{hook}");
             lab.weft(&format!("plugin new {folder} --lang {language} --hook {hook}")).ok();
             assert!(fs::read_to_string(lab.path(&format!("{folder}/{source}"))).unwrap().contains(function));
             lab.run(&format!("grep -rE plugin-(name|source|summary|trial) {folder}"), "").exits(1);
         }
-        lab.weft(&format!("plugin new go --lang go --hook {hook}")).fails(&["WASI command", "--lang rust"]);
-        assert!(!lab.path("go").exists());
     }
 }
 

@@ -1,3 +1,7 @@
-module policy
+module example.com/policy
 
-go 1.22
+go 1.24
+
+require weft.dev/weft v0.0.0
+
+replace weft.dev/weft => ./weft

@@ -1,4 +1,3 @@
-// Reports privileged containers and host paths as errors, and unpinned images as warnings. It changes nothing.
 package main
 
 import (
@@ -6,37 +5,70 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"weft.dev/weft"
 )
 
 // Config is the step's config.
 type Config struct {
-	// The namespaces whose workloads may use the host.
-	TrustedNamespaces []string `json:"trustedNamespaces"`
+	TrustedNamespaces []string `json:"trustedNamespaces,omitempty" description:"Where workloads may use the host."`
 }
 
-func main() {
-	Run(func(config Config, list *ResourceList) error {
-		for _, object := range list.Items {
-			check(list, object, slices.Contains(config.TrustedNamespaces, object.Text("metadata", "namespace")))
-		}
-		return nil
+// The structs below have only the fields that the policy reads.
+
+type container struct {
+	Name, Image     string
+	SecurityContext struct{ Privileged bool }
+}
+
+type volume struct {
+	Name     string
+	HostPath *struct{}
+}
+
+func init() {
+	weft.Register(weft.Plugin[Config]{
+		Name:    "policy",
+		Version: "1.0.0",
+		Summary: "Refuses privileged containers and host paths, and warns of unpinned images",
+		Visit:   visit,
 	})
 }
 
-func check(list *ResourceList, object Object, isTrusted bool) {
-	spec := object.PodSpec()
-	for _, container := range append(spec.List("initContainers"), spec.List("containers")...) {
-		name, image := container.Text("name"), container.Text("image")
-		if container.Get("securityContext", "privileged") == true && !isTrusted {
-			list.Report("error", object, fmt.Sprintf("container %s is privileged", name))
+func visit(config Config, object *weft.Object) error {
+	isTrusted := slices.Contains(config.TrustedNamespaces, object.Identity().Namespace)
+	if err := checkContainers(object, isTrusted); err != nil || isTrusted {
+		return err
+	}
+	for _, spec := range object.PodSpecs() {
+		volumes, err := weft.Get[[]volume](object, spec+"/volumes")
+		if err != nil {
+			return err
 		}
-		if !strings.Contains(path.Base(image), ":") || strings.HasSuffix(image, ":latest") {
-			list.Report("warning", object, fmt.Sprintf("container %s does not pin its image", name))
+		for index, volume := range volumes {
+			if volume.HostPath != nil {
+				object.ReportError(fmt.Sprintf("%s/volumes/%d", spec, index), "volume "+volume.Name+" is a host path")
+			}
 		}
 	}
-	for _, volume := range spec.List("volumes") {
-		if volume.Get("hostPath") != nil && !isTrusted {
-			list.Report("error", object, fmt.Sprintf("volume %s is a host path", volume.Text("name")))
-		}
-	}
+	return nil
 }
+
+func checkContainers(object *weft.Object, isTrusted bool) error {
+	pointers, err := object.Containers()
+	for _, at := range pointers {
+		it, err := weft.Get[container](object, at)
+		if err != nil {
+			return err
+		}
+		if it.SecurityContext.Privileged && !isTrusted {
+			object.ReportError(at+"/securityContext/privileged", "container "+it.Name+" is privileged")
+		}
+		if !strings.Contains(path.Base(it.Image), ":") || strings.HasSuffix(it.Image, ":latest") {
+			object.ReportWarning(at+"/image", "container "+it.Name+" does not pin its image")
+		}
+	}
+	return err
+}
+
+func main() {}

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::Hook;
 use crate::error::Error;
@@ -21,7 +21,7 @@ macro_rules! files {
 pub(super) const WIT: (&str, &str) = ("wit/plugin.wit", include_str!("../../wit/plugin.wit"));
 const README: Files = files!("templates/common": "README.md");
 const SDK: Files = files!("templates": "sdk/src/cluster.rs", "sdk/src/context.rs", "sdk/src/error.rs", "sdk/src/glue.rs", "sdk/src/lib.rs", "sdk/src/metadata.rs", "sdk/src/needs.rs", "sdk/src/object.rs", "sdk/src/pointer.rs", "sdk/src/quantity.rs", "sdk/src/readiness.rs", "sdk/src/review.rs", "sdk/src/snapshot.rs", "sdk/src/system.rs");
-const IGNORED: &str = "*.wasm\n__pycache__/\nnode_modules/\ntarget/\n";
+const IGNORED: &str = "*.wasm\n.venv/\n.zig-cache/\n__pycache__/\nnode_modules/\ntarget/\ntypings/\n";
 
 /// What a new plugin does.
 struct Example {
@@ -44,14 +44,16 @@ impl Example {
                 trial: "weft render -f tests/adds-the-label/input.yaml --plugins . --explain",
             },
             Some(Hook::Readiness) => Self {
-                sources: files!("templates/readiness": "src/lib.rs", "plugin.py", "plugin.js"),
+                sources: files!("templates/readiness": "src/lib.rs", "main.go", "plugin.py", "plugin.js", "plugin.ts",
+                    "plugin.c", "plugin.zig"),
                 cases: files!("templates/readiness": "tests/judges-the-phase/input.yaml",
                     "tests/judges-the-phase/step.yaml", "tests/judges-the-phase/expected-readiness.yaml"),
                 summary: "Waits for a Backup until its phase is Completed",
                 trial: "weft readiness -f tests/judges-the-phase/input.yaml --plugins .",
             },
             Some(Hook::Review) => Self {
-                sources: files!("templates/review": "src/lib.rs", "plugin.py", "plugin.js"),
+                sources: files!("templates/review": "src/lib.rs", "main.go", "plugin.py", "plugin.js", "plugin.ts",
+                    "plugin.c", "plugin.zig"),
                 cases: files!("templates/review": "tests/allows-what-runs-already/input.yaml",
                     "tests/allows-what-runs-already/live.yaml", "tests/allows-what-runs-already/step.yaml",
                     "tests/allows-what-runs-already/expected-plan.yaml", "tests/refuses-another-registry/input.yaml",
@@ -68,7 +70,7 @@ impl Language {
         self.own_files()[0].0
     }
 
-    /// The helper library's file, in a language other than Rust.
+    /// The helper library's main file.
     pub(super) fn helper(self) -> &'static str {
         self.helpers()[0].0
     }
@@ -79,9 +81,12 @@ impl Language {
     fn own_files(self) -> Files {
         match self {
             Self::Rust => files!("templates/rust": "src/lib.rs", "Cargo.toml.in", "sdk/Cargo.toml.in"),
-            Self::Python => files!("templates/python": "plugin.py"),
+            Self::Go | Self::GoCommand => files!("templates/go": "main.go", "go.mod.in"),
+            Self::Python => files!("templates/python": "plugin.py", "pyproject.toml"),
             Self::Js => files!("templates/js": "plugin.js", "package.json"),
-            Self::Go => files!("templates/go": "main.go", "go.mod"),
+            Self::Typescript => files!("templates/typescript": "plugin.ts", "package.json", "tsconfig.json"),
+            Self::C => files!("templates/c": "plugin.c", "compile_flags.txt"),
+            Self::Zig => files!("templates/zig": "plugin.zig", "build.zig"),
         }
     }
 
@@ -91,28 +96,32 @@ impl Language {
             Self::Rust => SDK,
             Self::Python => files!("templates/python": "weft.py"),
             Self::Js => files!("templates/js": "weft.js"),
-            Self::Go => files!("templates/go": "weft.go"),
+            Self::Typescript => files!("templates/js": "weft.js", "weft.d.ts"),
+            Self::Go => files!("templates/go": "weft/plugin.go", "weft/exports_wasip1.go", "weft/go.mod.in",
+                "weft/hooks.go", "weft/imports_other.go", "weft/imports_wasip1.go", "weft/object.go", "weft/reply.go",
+                "weft/run.go", "weft/schema.go"),
+            Self::GoCommand => files!("templates/go-command": "weft.go"),
+            Self::C => files!("templates/c": "weft/weft.h", "weft/calls.c", "weft/exports.c", "weft/host.h",
+                "weft/json.c", "weft/memory.c"),
+            Self::Zig => files!("templates/zig": "weft/weft.zig", "weft/abi.zig", "weft/host.zig", "weft/object.zig",
+                "weft/plan.zig", "weft/plugin.zig", "weft/schema.zig"),
         }
     }
 
     /// Writes the WIT and the helper into a folder that lacks them, so that they need not be committed.
     pub(super) fn supply(self, folder: &Path) -> Result<()> {
-        let missing = self.helpers().iter().chain(&[WIT]).filter(|(path, _)| !folder.join(path).exists());
+        // A helper comes whole or not at all, because files from two releases may not fit together.
+        let parts = [self.helpers(), &[WIT]];
+        let mut missing = parts.into_iter().filter(|files| !folder.join(files[0].0).exists()).flatten();
         // Point the Rust SDK at the `wit` folder of the plugin, so that it needs no copy of its own.
         let relocated = |text: &str| text.replace("        world: ", "        path: \"../wit\",\n        world: ");
-        missing.into_iter().try_for_each(|(path, text)| write(&folder.join(path), &relocated(text)))
+        missing.try_for_each(|(path, text)| write(&folder.join(path.trim_end_matches(".in")), &relocated(text)))
     }
 }
 
 /// Creates a plugin named after `folder`. The files are written elsewhere and moved into place, so a failure leaves no
 /// partial plugin.
 pub fn scaffold(folder: &Path, language: Language, hook: Option<Hook>) -> Result<()> {
-    if let (Language::Go, Some(hook)) = (language, hook) {
-        bail!(
-            Error::invalid(format!("a Go plugin is a WASI command, which cannot have a {hook} hook"))
-                .advise("choose `--lang rust`, `--lang python` or `--lang js`")
-        );
-    }
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     check_dns_label("plugin name", &name, 63)?;
     ensure!(

@@ -36,6 +36,16 @@ pub enum Command {
         /// The plugin's folder
         #[arg(default_value = ".")]
         dir: PathBuf,
+        /// Build a Python, JavaScript or TypeScript plugin even if it is up to date
+        #[arg(long)]
+        force: bool,
+    },
+    /// Make a plugin of a core Wasm module, for a language that `build` does not know
+    Wrap {
+        /// The module, which implements Weft's interface in the canonical ABI
+        module: PathBuf,
+        /// The plugin to write
+        file: PathBuf,
     },
     /// Run the test cases of a plugin or a pipeline
     Test {
@@ -130,7 +140,11 @@ pub async fn run(command: Command, globals: &Globals, console: &Console) -> Resu
             authoring::scaffold(&name, lang, hook)?;
             line(format!("Made {0}. Next: weft plugin build {0} && weft plugin test {0}", name.display()))?;
         }
-        Command::Build { dir } => line(authoring::build(&dir, &reporter)?.display().to_string())?,
+        Command::Build { dir, force } => line(authoring::build(&dir, force, &reporter)?.display().to_string())?,
+        Command::Wrap { module, file } => {
+            authoring::wrap(&module, &file)?;
+            line(file.display().to_string())?;
+        }
         Command::List { dir, plugins, output } => {
             describe::list(&dir.map_or(plugins, |dir| vec![dir]), output, &loading, console).await?
         }

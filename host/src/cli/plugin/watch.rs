@@ -18,7 +18,7 @@ pub async fn run(root: &Path, test: impl AsyncFn() -> Result<Answer>, console: &
         let seen = sources::state(root);
         let round = async {
             for folder in sources::to_build(root)? {
-                authoring::build(&folder, &reporter)?;
+                authoring::build(&folder, false, &reporter)?;
             }
             test().await
         };

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Hook;
-use super::scaffold::{WIT, write};
+use crate::authoring::Hook;
+use crate::authoring::scaffold::{WIT, write};
 use crate::plugin::Language;
 use crate::report::Reporter;
 
