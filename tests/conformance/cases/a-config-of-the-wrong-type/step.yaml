@@ -1,0 +1,1 @@
+config: {calls: [[1]]}

@@ -1,0 +1,1 @@
+config: {calls: [[set, /data/key, '"value"']]}

@@ -1,0 +1,11 @@
+- {severity: info, object: Namespace/shop, message: 'identity: ,v1,Namespace,none,shop'}
+- {severity: info, object: Namespace/shop, message: 'namespaced: false'}
+- {severity: info, object: Namespace/shop, message: 'run: none,none,none,false,true'}
+- {severity: info, object: Namespace/shop, message: 'kube-version: none'}
+- {severity: info, object: Namespace/shop, message: 'serves: true'}
+- {severity: info, object: Namespace/shop, message: 'serves: none'}
+- {severity: info, object: Namespace/shop, message: 'resource-name: deployments'}
+- {severity: info, object: Namespace/shop, message: 'resource-name: none'}
+- {severity: info, object: Namespace/shop, message: 'has-field: true'}
+- {severity: info, object: Namespace/shop, message: 'has-field: false'}
+- {severity: info, object: Namespace/shop, message: 'has-field: none'}

@@ -1,0 +1,3 @@
+- {severity: info, object: Pod/web, message: 'inputs: 0'}
+- {severity: info, object: Pod/web, message: 'add: added'}
+- {severity: info, object: Pod/web, message: 'inputs: 1'}

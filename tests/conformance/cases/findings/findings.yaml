@@ -1,0 +1,4 @@
+- {severity: warning, object: ConfigMap/c, path: /data, message: careful}
+- {severity: error, object: ConfigMap/c, message: wrong}
+- {severity: warning, message: all careful}
+- {severity: error, message: all wrong}

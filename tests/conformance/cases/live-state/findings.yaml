@@ -1,0 +1,7 @@
+- {severity: info, object: ConfigMap/shop/a, message: 'live: {"tier":"web"}'}
+- {severity: info, object: ConfigMap/shop/a, message: 'live: null'}
+- {severity: info, object: ConfigMap/shop/a, message: 'lookup: b'}
+- {severity: info, object: ConfigMap/shop/a, message: 'lookup: none'}
+- {severity: info, object: ConfigMap/shop/a, message: 'lookup: shop'}
+- {severity: info, object: ConfigMap/shop/a, message: 'search: a,b'}
+- {severity: info, object: ConfigMap/shop/a, message: 'search: a,b,c'}

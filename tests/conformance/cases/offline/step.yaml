@@ -1,0 +1,2 @@
+allow: {read: [ConfigMap, Namespace], recreate: true}
+config: {trusted: true, calls: [[lookup, Namespace, "", shop]]}

@@ -1,0 +1,20 @@
+- {severity: info, object: Rollout/shop/web, message: 'identity: argoproj.io,v1alpha1,Rollout,shop,web'}
+- {severity: info, object: Rollout/shop/web, message: 'namespaced: none'}
+- {severity: info, object: Rollout/shop/web, message: 'get: 3'}
+- {severity: info, object: Rollout/shop/web, message: 'get: false'}
+- {severity: info, object: Rollout/shop/web, message: 'get: ["],","}"]'}
+- {severity: info, object: Rollout/shop/web, message: 'get: {"name":"b"}'}
+- {severity: info, object: Rollout/shop/web, message: 'get: null'}
+- {severity: info, object: Rollout/shop/web, message: 'get: "escaped"'}
+- {severity: info, object: Rollout/shop/web, message: 'annotation: none'}
+- {severity: info, object: Rollout/shop/web, message: 'label: web'}
+- {severity: info, object: Rollout/shop/web, message: 'label: none'}
+- {severity: info, object: Rollout/shop/web, message: 'annotation: é "q" \ 😀'}
+- {severity: info, object: Rollout/shop/web, message: 'annotation: escaped'}
+- {severity: info, object: Rollout/shop/web, message: 'pod-specs: /spec/template/spec'}
+- {severity: info, object: Rollout/shop/web, message: 'containers: /spec/template/spec/initContainers/0,/spec/template/spec/containers/0,/spec/template/spec/containers/1'}
+- {severity: info, object: Rollout/shop/web, message: 'live: none'}
+- {severity: info, object: Rollout/shop/web, message: 'inputs: 1'}
+- {severity: info, object: Rollout/shop/web, message: 'run: store,shop,2.0,false,true'}
+- {severity: info, object: Rollout/shop/web, message: 'field-manager: weft'}
+- {severity: info, object: Rollout/shop/web, message: 'bundled: 77c3a966740a'}

@@ -1,0 +1,2 @@
+hook: review
+operation: rollback

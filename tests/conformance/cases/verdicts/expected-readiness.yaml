@@ -1,0 +1,6 @@
+- {object: ConfigMap/a, state: ready}
+- {object: ConfigMap/b, state: waiting, reason: b is near}
+- {object: ConfigMap/c, state: waiting, reason: c is near}
+- {object: ConfigMap/d, state: failed, reason: never}
+- {object: ConfigMap/e, state: no-status}
+- {object: ConfigMap/f, state: no-opinion}

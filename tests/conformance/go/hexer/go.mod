@@ -1,0 +1,3 @@
+module example.com/hexer
+
+go 1.24

@@ -1,0 +1,4 @@
+def to_hex(data: bytes) -> str:
+    import binascii
+
+    return binascii.hexlify(data).decode()
