@@ -27,7 +27,7 @@ if grep -E '^(clap|axum|oci-client|quick-junit) ' <<<"$dependencies"; then
   exit 1
 fi
 
-PATH=$(conda_tools lint shellcheck=0.11.0 actionlint=1.7.12):$(language_tools):$PATH
+PATH=$(conda_tools lint shellcheck=0.11.0 actionlint=1.7.12 clang-format=20):$(language_tools):$PATH
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 actionlint .github/workflows/*.yml examples/ci/*.yml
 for program in tests/benchmark tests/kubernetes-schemas tests/picture; do
@@ -40,10 +40,12 @@ done
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-templates=$root/host/templates examples=$root/examples/languages
+templates=$root/host/templates examples=$root/examples/languages suite=$root/tests/conformance
 
 cp "$templates"/python/*.py .
 cp "$examples/passwords/plugin.py" passwords.py
+cp "$suite/python/plugin.py" conformance.py
+cp "$suite/libraries/hexer.py" .
 for hook in readiness review; do
   cp "$templates/$hook/plugin.py" "$hook.py"
   cp "$templates/$hook/plugin.js" "$hook.js"
@@ -59,10 +61,35 @@ mkdir entry && mv weft-entry.js entry
 cp "$examples/budgets/plugin.js" budgets.js
 biome check --error-on-warnings --indent-style space --line-width 120 ./*.js entry
 jco guest-types "$root/wit" --world-name plugin-with-hooks --out-dir types --quiet
-tsc --noEmit --strict --allowJs --checkJs --target esnext --module preserve ./*.js entry/*.js types/interfaces/*.d.ts
+node_types=$(dirname "$(command -v tsc)")/../@types
+tsc --noEmit --strict --allowJs --checkJs --target esnext --module preserve --typeRoots "$node_types" --types node \
+  ./*.js entry/*.js types/interfaces/*.d.ts
 
-for plugin in "$templates/go" "$examples/policy"; do
-  cp "$plugin/main.go" "$plugin/go.mod" "$templates/go/weft.go" .
-  gofmt -d main.go weft.go | (! grep .)
-  GOOS=wasip1 GOARCH=wasm go vet main.go weft.go
+mkdir -p typescript/node_modules/hexer
+cp "$templates/js/weft.d.ts" "$templates/typescript/plugin.ts" typescript
+cp "$suite/libraries/hexer.js" typescript
+cp "$suite/typescript/plugin.ts" typescript/conformance.ts
+for hook in readiness review; do
+  cp "$templates/$hook/plugin.ts" "typescript/$hook.ts"
 done
+biome check --error-on-warnings --indent-style space --line-width 120 typescript/*.{ts,js}
+tsc --noEmit --strict --target esnext --module preserve typescript/{plugin,readiness,review}.ts
+
+gofmt -d "$templates" "$examples" "$suite" | (! grep .)
+cp -R "$templates/go" go
+mv go/go.mod.in go/go.mod
+mv go/weft/go.mod.in go/weft/go.mod
+for plugin in "$templates"/{go,readiness,review} "$examples/policy"; do
+  cp "$plugin/main.go" go
+  GOOS=wasip1 GOARCH=wasm go vet -C go . weft.dev/weft
+done
+cp "$root/tests/frozen/go-command/main.go" "$templates/go-command/weft.go" .
+GOOS=wasip1 GOARCH=wasm go vet main.go weft.go
+
+cd "$root"
+git ls-files -z '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
+for source in "$templates"/{c,c/weft,readiness,review}/*.c; do
+  zig cc -target wasm32-wasi -std=gnu23 -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Werror \
+    -I "$templates/c" -c "$source" -o "$work/lint.o"
+done
+zig fmt --check --ast-check "$templates" "$suite"

@@ -28,6 +28,12 @@ if ! command -v docker-registry >/dev/null; then
   skips+=(--skip=registries::)
 fi
 
+if tests/languages.sh --is-current; then
+  echo "skipped: languages::slow::, because its guests, the SDKs and the WIT are as when it last passed" >&2
+  echo "   help: tests/languages.sh runs it anyway" >&2
+  set -- --skip=languages::slow:: "$@"
+fi
+
 plugins/build.sh --check
 cargo test --locked "${guests[@]}" -- "$@"
 # Most tests spend their time waiting for the control plane.

@@ -49,18 +49,20 @@ use_kubernetes_tools() {
   fi
 }
 
-# Prints the folders of the tools that build and lint plugins in Go, Python and JavaScript, as for PATH.
+# Prints the folders of the tools that build and lint plugins in each language but Rust, as for PATH.
 language_tools() {
-  local folder python="componentize-py==0.25.* mypy==2.5.0 ruff==0.17.8"
+  local folder zig python="componentize-py==0.25.* mypy==2.5.0 ruff==0.17.8"
   local node="@bytecodealliance/jco@1.42 @bytecodealliance/componentize-js@0.23 typescript@7.1.2 @biomejs/biome@2.6.11"
+  node+=" @types/node@24"
   folder=$(conda_tools languages go-nocgo=1.26 python=3.12 pip nodejs=24) || return 1
+  zig=$(conda_tools zig zig=0.15.2) || return 1
   if [ "$(cat "$folder/../.libraries" 2>/dev/null)" != "$python $node" ]; then
     echo "Installing $python $node" >&2
     xargs "$folder/python" -m pip install --quiet <<<"$python" >&2 || return 1
     PATH="$folder:$PATH" xargs "$folder/npm" install --silent --prefix "$folder/../javascript" <<<"$node" >&2 || return 1
     echo "$python $node" >"$folder/../.libraries"
   fi
-  echo "$folder:$folder/../javascript/node_modules/.bin"
+  echo "$folder:$folder/../javascript/node_modules/.bin:$zig"
 }
 
 # Puts oras on PATH, and Debian's registry if this system can get it.

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::interop::LABELS;
 use crate::lab::{Lab, Ran, eventually, repository};
-use crate::languages::{LANGUAGES, NEW_PLUGINS, shell};
+use crate::languages::shell;
 use crate::objects::{config_map, deployment};
 use crate::plane::ControlPlane;
 use crate::reading::{BARE, as_kubectl_reads, drop_empty_labels};
@@ -256,17 +256,12 @@ fn helm_installs_through_the_post_renderer() {
 
 #[test]
 #[ignore = "needs WEFT_CORPUS"]
-fn new_plugins_in_each_language_run_together_and_change_nothing_else() {
-    let (set, lab, built) = (corpus("argo-cd"), Lab::offline(), &NEW_PLUGINS.lab);
-    lab.run(&format!("cp -R {} p", built.path("p").display()), "").ok();
-    std::os::unix::fs::symlink(built.path("cache"), lab.path("cache")).unwrap();
-    let steps =
-        LANGUAGES.map(|language| format!("{{plugin: in-{language}, config: {{key: {language}, value: was-here}}}}"));
-    lab.pipeline(&format!("steps: [{}]", steps.join(", ")));
+fn a_new_plugin_adds_its_label_and_changes_nothing_else() {
+    let (set, lab) = (corpus("argo-cd"), Lab::offline());
+    shell(&lab, "weft plugin new p/team --lang go; weft plugin build p/team").ok();
     let mut objects = shell(&lab, &format!("weft render -f {set} --plugins p -o json")).ok().json();
     for object in objects["items"].as_array_mut().unwrap() {
-        let labels = object["metadata"]["labels"].as_object_mut().unwrap();
-        assert_eq!(LANGUAGES.map(|language| labels.remove(language)), LANGUAGES.map(|_| Some(Value::from("was-here"))));
+        assert_eq!(object["metadata"]["labels"].as_object_mut().unwrap().remove("team"), Some(Value::from("platform")));
     }
     assert!(objects == lab.weft(&format!("render -f {set} -o json")).ok().json(), "something else has changed");
 }

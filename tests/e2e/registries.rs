@@ -123,6 +123,8 @@ fn a_pinned_step_runs_offline_and_an_unpinned_one_says_how_to_pin_it() {
     registry.render(":1", "").ok().prints(&["by: mine"]).warns(&["not pinned", &pin]);
     registry.render(":1", &format!("sha256: '{}'", "0".repeat(64))).fails(&["is pinned to"]);
     registry.render(&digest, "").ok();
+    // The cache has the pinned bytes, but this tag has never given them.
+    registry.render(":2", &pin).fails(&["cannot pull"]);
     registry.stop();
     for (reference, keys) in [(":1", pin.as_str()), (&digest, "")] {
         assert_eq!(registry.render(reference, keys).ok().prints(&["by: mine"]).err, "");
