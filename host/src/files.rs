@@ -22,6 +22,14 @@ pub fn replace(path: &Path, bytes: &[u8], #[cfg_attr(not(unix), allow(unused))] 
     file.persist(path).map(drop).map_err(|error| error.error)
 }
 
+/// A temporary folder that only this user can read.
+pub fn private_folder(prefix: &str) -> io::Result<tempfile::TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix(prefix).tempdir()
+}
+
 /// The path to write to. It is `chosen` if that names a file, `chosen/name` if it names a folder, and `name` if there
 /// is no choice.
 pub fn destination(chosen: Option<PathBuf>, name: &str) -> PathBuf {

@@ -139,6 +139,11 @@ impl Cluster {
         Ok((catalogue.stored_resources(), catalogue.unavailable_group().map(Into::into)))
     }
 
+    /// Every version of every kind.
+    pub(super) async fn all_resources(&self) -> Result<Vec<Resource>, ApiError> {
+        Ok(self.whole_catalogue().await?.get_or_insert_default().all().cloned().collect())
+    }
+
     /// The server's version, and its APIs as Helm names them: `group/version` and `group/version/Kind`.
     pub(crate) async fn version_and_apis(&self) -> Result<(String, Vec<String>), ApiError> {
         let version = self.send(Request::new(Method::GET, "/version".into())).await?.body["gitVersion"].text().into();

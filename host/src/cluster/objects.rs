@@ -238,6 +238,20 @@ impl Cluster {
         Ok(self.send(request.unfenced().body(JSON, &review)).await?.body["status"]["allowed"] == true)
     }
 
+    /// The name under which the server knows this user. Servers before 1.27 do not tell.
+    pub(crate) async fn user(&self) -> Option<String> {
+        for version in ["v1", "v1beta1"] {
+            let review = json!({"apiVersion": format!("authentication.k8s.io/{version}"), "kind": "SelfSubjectReview"});
+            let request =
+                Request::new(Method::POST, format!("/apis/authentication.k8s.io/{version}/selfsubjectreviews"));
+            match self.send(request.unfenced().body(JSON, &review)).await {
+                Err(error) if error.is_not_found() => {}
+                answer => return answer.ok()?.body["status"]["userInfo"]["username"].as_str().map(Into::into),
+            }
+        }
+        None
+    }
+
     async fn write(&self, request: Request) -> Result<Value, ApiError> {
         Ok(self.send(request.param("fieldManager", FIELD_MANAGER)).await?.body)
     }

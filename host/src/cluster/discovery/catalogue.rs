@@ -91,6 +91,10 @@ impl Catalogue {
         self.resources.get(&kind.group)?.iter().find(is_it).cloned()
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Resource> {
+        self.resources.values().flatten()
+    }
+
     /// One version of every kind that has stored objects.
     pub fn stored_resources(&self) -> Vec<Resource> {
         let (all, mut seen) = (self.resources.values().flatten(), BTreeSet::new());
