@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::error::{Error, ErrorKind};
 use crate::input::{Loaded, file_behind};
 use crate::manifest::fields::Fields;
-use crate::manifest::{GroupKind, Object, check_metadata, drop_server_fields, is_local};
+use crate::manifest::{GroupKind, Object, ObjectId, check_metadata, drop_server_fields, is_local};
 use crate::pipeline::{Live, Pipeline, Rendered, RunOptions};
 use crate::plugin::{Entry, ServedApis};
 use crate::report::{Finding, Reported, Reporter, Severity};
@@ -27,7 +27,7 @@ pub struct Report {
     /// The gravest come first.
     pub findings: Vec<Reported>,
     pub version: Minor,
-    pub objects: usize,
+    pub objects: Vec<ObjectId>,
     /// How many of the objects have no schema.
     pub unchecked: usize,
 }
@@ -64,7 +64,7 @@ pub async fn run(loaded: Loaded, options: &RunOptions, reporter: &Reporter) -> R
     findings.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.severity));
     point_at_fields(&mut findings, &rendered);
     let unchecked = objects().filter(|object| checker.lacks_schema(object)).count();
-    Ok(Report { findings, version, objects: present.len(), unchecked })
+    Ok(Report { findings, version, objects: objects().map(|object| object.id.clone()).collect(), unchecked })
 }
 
 /// Moves each finding from the first line of its object to the line of its field.

@@ -14,14 +14,17 @@
 //! # }
 //! ```
 
+pub(crate) mod chart;
+mod chart_setting;
 mod destination;
+mod fetch;
 mod load;
 pub(crate) mod package;
 mod processes;
 mod source;
 mod tools;
 
-pub(crate) use destination::{Capabilities, Destination};
+pub(crate) use destination::{Capabilities, Destination, Reads, ServedKind};
 pub use load::{Input, Loaded};
 pub(crate) use source::Source;
 #[cfg(test)]

@@ -19,6 +19,7 @@ mod scalar;
 mod scope;
 pub(crate) mod secret;
 mod selector;
+pub(crate) mod sops;
 mod source;
 mod write;
 mod yaml;

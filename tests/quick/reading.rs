@@ -79,7 +79,7 @@ fn bad_input_names_its_place_and_prints_nothing() {
 fn what_is_not_a_manifest_is_named_for_what_it_is() {
     let lab = Lab::offline();
     lab.file("chart/Chart.yaml", "name: a").run("tar -czf chart.tgz chart", "").ok();
-    lab.weft("render -f chart.tgz").fails(&["a packed Helm chart", "unpack it"]);
+    lab.weft("render -f chart.tgz").fails(&["chart.tgz is rendered by `helm`, which is not on PATH"]);
     lab.weft("render -f https://127.0.0.1:1/a.yaml").fails(&["is a URL", "`-f -`"]);
     lab.file("in/plan.json", r#"{"kind": "weft.dev/plan"}"#)
         .weft("render -f in")

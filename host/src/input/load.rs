@@ -5,9 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 
-use super::destination::Destination;
+use super::chart::{self, Charts, Values};
+use super::chart_setting::with_given;
+use super::destination::{Destination, ServedKind};
 use super::package::{Choices, Installed, Layer, Tree, split_api};
 use super::processes::Processes;
 use super::source::Source;
@@ -49,6 +53,16 @@ pub struct Input {
     pub api_versions: Vec<String>,
     /// How packages and plugins are fetched from registries.
     pub registries: LoadOptions,
+    /// The URL of the Helm repository that has the chart which `paths` names.
+    pub chart_repository: Option<String>,
+    /// The version of a chart that is fetched.
+    pub chart_version: Option<String>,
+    /// Takes over the Helm release of the same name, and starts from its values.
+    pub from_helm: bool,
+    /// Like `sets`, with values that have a type. They come last.
+    pub(crate) typed_sets: Vec<(String, Value)>,
+    /// CRDs that another release is about to bring. Templates see their kinds as served.
+    pub(crate) foreseen_crds: Vec<Arc<Value>>,
     /// Sources that are not paths. They come after `paths`.
     pub(crate) fetched: Vec<Source>,
     /// Values that come after the profile, and before `values` and `sets`.
@@ -68,6 +82,7 @@ pub struct Loaded {
     /// A package's own steps, then the plugin directories', then the standard ones.
     pub pipeline: Pipeline,
     pub(crate) package: Option<Installed>,
+    pub(crate) charts: chart::Findings,
 }
 
 impl Loaded {
@@ -78,18 +93,28 @@ impl Loaded {
 }
 
 /// The objects of an input, before the user's own steps have joined those of its package.
+#[derive(Default)]
 pub(crate) struct Contents {
     pub objects: Vec<Object>,
     package_steps: Vec<Step>,
     package: Option<Installed>,
+    charts: chart::Findings,
 }
 
 impl Contents {
+    fn with_pipeline(self, pipeline: Pipeline) -> Loaded {
+        Loaded { objects: self.objects, pipeline, package: self.package, charts: self.charts }
+    }
+
     /// `directory` is where the `steps` came from.
-    pub async fn with_steps(self, steps: Vec<Step>, directory: Option<&Path>, reporter: &Reporter) -> Result<Loaded> {
-        let steps = self.package_steps.into_iter().chain(steps).collect();
-        let pipeline = Pipeline::of_steps(steps, directory, reporter).await?;
-        Ok(Loaded { objects: self.objects, pipeline, package: self.package })
+    pub async fn with_steps(
+        mut self,
+        steps: Vec<Step>,
+        directory: Option<&Path>,
+        reporter: &Reporter,
+    ) -> Result<Loaded> {
+        let steps = self.package_steps.drain(..).chain(steps).collect();
+        Ok(self.with_pipeline(Pipeline::of_steps(steps, directory, reporter).await?))
     }
 }
 
@@ -109,15 +134,14 @@ impl Input {
             );
             if sources.iter().any(Source::is_package) {
                 let contents = self.read_sources(sources, destination, reporter).await?;
-                let steps = pipeline::steps(&plugins, None, &self.registries, reporter).await?;
-                return contents.with_steps(steps, plugins.first().map(PathBuf::as_path), reporter).await;
+                return self.complete(contents, &OnceCell::new(), reporter).await;
             }
             // With no package, the pipeline does not depend on the objects, so both load at once. A wrong pipeline is
             // reported without waiting for standard input.
             let reading = async { Ok(self.read_sources(sources, destination, reporter).await) };
             let (contents, pipeline) =
                 tokio::try_join!(reading, Pipeline::load_all(&plugins, &self.registries, reporter))?;
-            Ok(Loaded { objects: contents?.objects, pipeline, package: None })
+            Ok(contents?.with_pipeline(pipeline))
         };
         load.await.map_err(|error| reporter.redact_error(error))
     }
@@ -127,7 +151,28 @@ impl Input {
         self.read_sources(self.sources(), destination, reporter).await.map_err(|error| reporter.redact_error(error))
     }
 
-    fn plugin_directories(&self) -> Vec<PathBuf> {
+    /// The second half of loading. Inputs with the same plugin directories, and no package, may have one `shared` pipeline.
+    pub(crate) async fn complete(
+        &self,
+        contents: Contents,
+        shared: &OnceCell<Pipeline>,
+        reporter: &Reporter,
+    ) -> Result<Loaded> {
+        let plugins = self.plugin_directories();
+        if contents.package.is_some() {
+            let steps = pipeline::steps(&plugins, None, &self.registries, reporter).await?;
+            return contents.with_steps(steps, plugins.first().map(PathBuf::as_path), reporter).await;
+        }
+        let pipeline = shared.get_or_try_init(|| Pipeline::load_all(&plugins, &self.registries, reporter)).await?;
+        Ok(contents.with_pipeline(pipeline.clone()))
+    }
+
+    /// Every file and folder that it names.
+    pub(crate) fn local_paths(&self) -> Vec<PathBuf> {
+        self.paths.iter().chain(&self.values).cloned().chain(self.plugin_directories()).collect()
+    }
+
+    pub(crate) fn plugin_directories(&self) -> Vec<PathBuf> {
         self.plugins.iter().chain(&self.more_plugins).cloned().collect()
     }
 
@@ -141,66 +186,100 @@ impl Input {
         destination: Option<&dyn Destination>,
         reporter: &Reporter,
     ) -> Result<Contents> {
+        let processes = Processes::default();
+        // The tools run in blocking tasks, which go on when this future is dropped.
+        let _tools = processes.kill_on_drop(reporter);
+        let sources = self.fetch(sources, &processes, reporter).await?;
         self.check_options_fit(&sources)?;
         if let Some(destination) = destination
             && sources.iter().all(Source::is_at_hand)
         {
             destination.start_reading();
         }
-        let mut options = RenderOptions {
-            release: self.release.clone(),
-            namespace: self.namespace.clone(),
-            values: self.values.clone(),
-            sets: self.sets.clone(),
-            kube_version: self.kube_version.clone(),
-            api_versions: self.api_versions.clone(),
-            processes: Processes::default(),
+        let options = self.render_options(&sources, destination, processes, reporter).await?;
+        let tree = self.package_in(&sources, reporter).await?;
+        // A package takes the values, so a chart beside it gets none.
+        let takes_values = tree.is_none() && sources.iter().any(Source::is_chart);
+        let first_values =
+            takes_values.then(|| self.first_values(options.charts.cluster.as_ref(), reporter)).transpose()?;
+        let contents = match tree {
+            Some(tree) => self.resolve(tree, options.clone(), destination, reporter).await?,
+            None => Contents::default(),
         };
-        // The tools run in blocking tasks, which go on when this future is dropped.
-        let _tools = options.processes.kill_on_drop(reporter);
-        if let Some(destination) = destination
-            && sources.iter().any(Source::is_templated)
-        {
-            let capabilities = destination.capabilities().await.context("cannot tell what the cluster has")?;
-            (options.kube_version, options.api_versions) = (Some(capabilities.kube_version), capabilities.api_versions);
-        }
-        let mut contents = Contents { objects: Vec::new(), package_steps: Vec::new(), package: None };
-        if let Some(tree) = self.package_in(&sources, reporter).await? {
-            contents = self.resolve(tree, options.clone(), destination, reporter).await?;
-            // The values were the package's, so a chart beside it gets none.
-            (options.values, options.sets) = (Vec::new(), Vec::new());
-        }
         let read_texts = if self.keeps_wrong_metadata { manifest::read_texts_unchecked } else { manifest::read_texts };
-        let (plugins, reporter) = (self.plugin_directories(), reporter.clone());
+        let (input, reporter, charts) = (self.clone(), reporter.clone(), options.charts.clone());
         let read = spawn_blocking(move || {
-            let (pipeline, mut texts) = (Footprint::of(&plugins, None), Vec::new());
+            let given = |first| with_given(first, &input.values, &input.sets, &input.typed_sets);
+            let values = first_values.map_or(Ok(Values::default()), given)?;
+            let (pipeline, mut texts) = (Footprint::of(&input.plugin_directories(), None), Vec::new());
             for source in sources {
-                texts.extend(source.texts(&options, &pipeline, &reporter)?);
+                texts.extend(source.texts(&options, &values, &pipeline, &reporter)?);
             }
             read_texts(texts, &reporter).map_err(|error| anyhow::Error::from(Error::of(&error).in_a_manifest()))
         });
         let mut objects = read.await??;
         objects.splice(..0, contents.objects);
-        Ok(Contents { objects, ..contents })
+        let charts = charts.findings.lock().clone();
+        Ok(Contents { objects, charts, ..contents })
+    }
+
+    async fn render_options(
+        &self,
+        sources: &[Source],
+        destination: Option<&dyn Destination>,
+        processes: Processes,
+        reporter: &Reporter,
+    ) -> Result<RenderOptions> {
+        // A package reads a value by its parameter's type, so a string needs no quotes.
+        let as_setting = |(key, value): &(String, Value)| {
+            format!("{key}={}", value.as_str().map_or_else(|| value.to_string(), Into::into))
+        };
+        let mut options = RenderOptions {
+            release: self.release.clone(),
+            namespace: self.namespace.clone(),
+            values: self.values.clone(),
+            sets: self.sets.iter().cloned().chain(self.typed_sets.iter().map(as_setting)).collect(),
+            kube_version: self.kube_version.clone(),
+            api_versions: self.api_versions.clone(),
+            allow_package_grants: self.allow_package_grants,
+            processes,
+            ..RenderOptions::default()
+        };
+        if let Some(destination) = destination.filter(|_| sources.iter().any(Source::is_templated)) {
+            let capabilities = destination.capabilities().await.context("cannot tell what the cluster has")?;
+            (options.kube_version, options.api_versions) = (Some(capabilities.kube_version), capabilities.api_versions);
+            let cluster = Some(self.cluster_for_charts(destination, reporter).await?);
+            options.charts = Arc::new(Charts { cluster, ..Charts::default() });
+        }
+        options.api_versions.extend(self.foreseen_apis());
+        Ok(options)
+    }
+
+    /// Each as `group/version`, and as `group/version/Kind`.
+    fn foreseen_apis(&self) -> impl Iterator<Item = String> {
+        let kinds = self.foreseen_crds.iter().flat_map(|crd| ServedKind::defined_by(crd));
+        kinds.flat_map(|kind| [kind.api_version(), format!("{}/{}", kind.api_version(), kind.kind.kind())])
     }
 
     fn check_options_fit(&self, sources: &[Source]) -> Result<()> {
-        let has_choices = self.profile.is_some() || !self.skip.is_empty() || self.reuse_values;
-        let has_values = !self.values.is_empty() || !self.sets.is_empty();
-        match sources.iter().filter(|source| source.is_package()).count() {
-            0 if has_choices => {
-                bail!(Error::invalid(
-                    "`--profile`, `--skip` and `--reuse-values` are for a package, and the input has none"
-                ))
+        let count = |is_so: fn(&Source) -> bool| sources.iter().filter(|source| is_so(source)).count();
+        let (packages, charts) = (count(Source::is_package), count(Source::is_chart));
+        let has_values = !self.values.is_empty() || !self.sets.is_empty() || !self.typed_sets.is_empty();
+        let problem = match packages {
+            2.. => Error::invalid("the input has more than one package").advise("make them the dependencies of one"),
+            _ if self.from_helm && (packages, charts) != (0, 1) => {
+                Error::invalid("a Helm release is taken over with one chart, and no package")
+                    .advise("give `-f` the chart that Helm installed")
             }
-            0 if has_values && !sources.iter().any(Source::is_templated) => {
-                bail!(Error::invalid("`--values` and `--set` are for a chart or a package, and the input has none"))
+            0 if self.profile.is_some() || !self.skip.is_empty() => {
+                Error::invalid("`--profile` and `--skip` are for a package, and the input has none")
             }
-            0 | 1 => Ok(()),
-            _ => {
-                bail!(Error::invalid("the input has more than one package").advise("make them the dependencies of one"))
-            }
-        }
+            0 if charts == 0 && (has_values || self.reuse_values) => Error::invalid(
+                "`--values`, `--set` and `--reuse-values` are for a chart or a package, and the input has none",
+            ),
+            _ => return Ok(()),
+        };
+        bail!(problem)
     }
 
     async fn package_in(&self, sources: &[Source], reporter: &Reporter) -> Result<Option<Arc<Tree>>> {
@@ -218,10 +297,11 @@ impl Input {
         destination: Option<&dyn Destination>,
         reporter: &Reporter,
     ) -> Result<Contents> {
-        let (previous, served_by_others) = match destination {
+        let (previous, mut served_by_others) = match destination {
             Some(destination) => (destination.last_package().await?, served_by_others(&tree, destination).await?),
             None => (None, self.api_versions.iter().cloned().collect()),
         };
+        served_by_others.extend(self.foreseen_apis());
         if let Some(previous) = &previous {
             previous.learn_secrets(reporter);
         }
@@ -244,7 +324,12 @@ impl Input {
             let steps = tree.0[place].steps(self.allow_package_grants, &self.registries, reporter).await?;
             package_steps.extend(steps.into_iter().map(|step| step.within(components.clone())));
         }
-        Ok(Contents { objects: resolved.objects, package_steps, package: Some(resolved.installed) })
+        Ok(Contents {
+            objects: resolved.objects,
+            package_steps,
+            package: Some(resolved.installed),
+            ..Contents::default()
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! A package: its parameters, templates, components and dependencies.
 
-mod archive;
+pub mod archive;
 mod component;
 mod file;
 mod installed;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use walkdir::WalkDir;
 
+use super::chart::{self, Chart, Values};
 use super::package::{FILE_NAME, Tree, is_package};
 use super::tools::{self, CHART, KUSTOMIZATIONS, RenderOptions};
 use crate::error::Error;
@@ -23,9 +24,9 @@ pub enum Source {
         name: String,
         bytes: Vec<u8>,
     },
-    Chart(PathBuf),
+    Chart(Chart),
     Kustomization(PathBuf),
-    /// A folder, an archive, or an `oci://` address.
+    /// A folder. Until it is fetched, also an archive or an `oci://` address, which may turn out to be a chart.
     Package(PathBuf),
     /// A package that the caller has fetched.
     FetchedPackage(Arc<Tree>),
@@ -36,7 +37,7 @@ impl Source {
         if is_package(path) {
             Self::Package(path.into())
         } else if tools::is_chart(path) {
-            Self::Chart(path.into())
+            Self::Chart(Chart::at(path))
         } else if tools::is_kustomization(path) {
             Self::Kustomization(path.into())
         } else {
@@ -48,9 +49,13 @@ impl Source {
         matches!(self, Self::Package(_) | Self::FetchedPackage(_))
     }
 
+    pub fn is_chart(&self) -> bool {
+        matches!(self, Self::Chart(_))
+    }
+
     /// Whether it has templates, which take values and see what the cluster has.
     pub fn is_templated(&self) -> bool {
-        self.is_package() || matches!(self, Self::Chart(_))
+        self.is_package() || self.is_chart()
     }
 
     /// Whether reading it waits for no pipe, program or registry.
@@ -65,11 +70,17 @@ impl Source {
     /// Its manifests; none for a package, which the loader resolves by itself. This blocks while a tool runs.
     ///
     /// If the `pipeline` lies within the source, its test cases and its config are still not manifests.
-    pub fn texts(self, options: &RenderOptions, pipeline: &Footprint, reporter: &Reporter) -> Result<Vec<Text>> {
+    pub fn texts(
+        self,
+        options: &RenderOptions,
+        values: &Values,
+        pipeline: &Footprint,
+        reporter: &Reporter,
+    ) -> Result<Vec<Text>> {
         Ok(match self {
             Self::Files(path) => files_under(&path, pipeline, reporter)?.into_iter().map(Text::File).collect(),
             Self::Bytes { name, bytes } => vec![Text::Bytes { name, bytes }],
-            Self::Chart(path) => vec![tools::helm(&path, options, reporter)?],
+            Self::Chart(found) => vec![chart::render(&found, values, options, reporter)?],
             Self::Kustomization(path) => vec![tools::kustomize(&path, options, reporter)?],
             Self::Package(_) | Self::FetchedPackage(_) => Vec::new(),
         })

@@ -83,6 +83,6 @@ impl std::fmt::Debug for Object {
 /// Whether a document configures a tool, Weft included, and is not meant for the cluster.
 pub(crate) fn is_local(document: &Value) -> bool {
     let is_wefts_own = split_api_version(document["apiVersion"].text()).0 == "weft.dev"
-        && matches!(document["kind"].text(), "Pipeline" | "Package");
+        && matches!(document["kind"].text(), "Pipeline" | "Package" | "Stack");
     is_wefts_own || document.annotation(LOCAL_CONFIG).is_some_and(|value| value != "false")
 }

@@ -18,7 +18,7 @@ use super::fields::Fields;
 use super::fields::SAVED_PLAN_KIND;
 use super::limits::{self, MAX_INPUT_BYTES, MAX_OBJECTS};
 use super::source::{Chunk, Document, Source};
-use super::{Filler, Object, Origin, UNNAMED, check_metadata, is_local, json, pointer, require_name, yaml};
+use super::{Filler, Object, Origin, UNNAMED, check_metadata, is_local, json, pointer, require_name, sops, yaml};
 use crate::error::{Error, ErrorKind};
 use crate::report::Reporter;
 
@@ -128,9 +128,9 @@ impl ConfigFile {
             Error::of(&error)
                 .map_message(|message| message.lines().next().unwrap_or_default().into())
                 .or_kind(ErrorKind::Invalid)
-                .into()
         };
-        Self::of(&source, reporter).map(|file| Some(file.value)).map_err(unquoted)
+        let file = Self::of(&source, reporter).map_err(unquoted)?;
+        sops::refuse_values(&file.value, &source.name).map(|()| Some(file.value))
     }
 
     /// `name` stands for the bytes in messages.
@@ -288,6 +288,7 @@ fn objects_in(sources: &[Arc<Source>], name: fn(&mut Value), reporter: &Reporter
 }
 
 fn flatten(mut document: Value, origin: Origin, name: fn(&mut Value), objects: &mut Vec<Object>) -> Result<()> {
+    sops::refuse_manifest(&document, &origin)?;
     let is_list = document.get("items").is_some_and(|items| items.is_array() || items.is_null());
     if is_list && let Some(item_kind) = document["kind"].text().strip_suffix("List").map(String::from) {
         let Some(Value::Array(items)) = document.take_key("items") else { return Ok(()) };
@@ -310,10 +311,15 @@ fn flatten(mut document: Value, origin: Origin, name: fn(&mut Value), objects: &
             Error::invalid(format!("{origin}: this is a saved plan, not a manifest"))
                 .advise("give it to `weft apply --plan`, or move it away")
         );
-    } else if !is_local(&document) {
+    } else if !is_local(&document) && !is_helms_receipt(&document) {
         ensure!(objects.len() < MAX_OBJECTS, limits::too_many_objects().within(&origin));
         name(&mut document);
         objects.push(Object::from_origin(document, origin)?);
     }
     Ok(())
+}
+
+/// What `helm template` prints before the manifests of a chart that it has pulled from a registry.
+fn is_helms_receipt(document: &Value) -> bool {
+    document["Pulled"].is_string() && document.entries().all(|(key, _)| key == "Pulled" || key == "Digest")
 }

@@ -1,7 +1,6 @@
 //! The objects of one component: from its files and templates, its chart or its kustomization.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +9,7 @@ use serde_json::Value;
 use super::file::ComponentSpec;
 use super::template;
 use super::tree::Package;
+use crate::input::chart::{self, Chart, Values};
 use crate::input::tools::{self, KUSTOMIZATIONS, RenderOptions, is_chart, is_kustomization};
 use crate::manifest::fields::Fields;
 use crate::manifest::{self, ConfigFile, Object, Text};
@@ -29,16 +29,12 @@ pub fn render(
         spec.path.as_ref().or(spec.chart.as_ref()).or(spec.kustomization.as_ref()).context("it has no source")?,
     )?;
     let inputs = if spec.chart.is_some() || is_chart(&place) {
-        let mut values = tempfile::NamedTempFile::new()?;
         let given = Value::Object(spec.values.clone().unwrap_or_default());
-        values.write_all(manifest::yaml_document(&template::expand(&given, context, secrets)?).as_bytes())?;
+        let values = Values::of("its `values`", template::expand(&given, context, secrets)?, false);
         // Two releases of the package must not give the chart's objects the same names.
         let release = Some(format!("{}-{}", options.release_name(), name.replace('/', "-")));
-        vec![tools::helm(
-            &place,
-            &RenderOptions { release, values: vec![values.path().into()], sets: Vec::new(), ..options.clone() },
-            reporter,
-        )?]
+        let options = RenderOptions { release, is_in_a_package: true, ..options.clone() };
+        vec![chart::render(&Chart::at(&place), &values, &options, reporter)?]
     } else if spec.kustomization.is_some() || is_kustomization(&place) {
         check_bases(package, &place, &mut Vec::new(), reporter)?;
         vec![tools::kustomize(&place, options, reporter)?]

@@ -224,7 +224,7 @@ impl Package {
             [] if !top.join(FILE_NAME).exists() && is_chart() => {
                 bail!(
                     Error::invalid(format!("{} is a packed Helm chart", label.display()))
-                        .advise("unpack it, and give `-f` its folder")
+                        .advise("a package takes a chart as a folder, under `chart`")
                 )
             }
             [only] if !top.join(FILE_NAME).exists() => only.clone(),
