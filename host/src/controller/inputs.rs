@@ -48,10 +48,11 @@ impl Inputs {
     ) -> Result<Self, Failure> {
         let switches = [spec.create_namespace, spec.adopt, spec.recreate, spec.delete_data, spec.allow_package_grants];
         let mut asked = vec![json!(resource.annotation(REPLAN)), json!(switches)];
-        // These count only when they are set, so that a Release which has neither keeps the hash that its record has.
+        // These count only when they are set, so that a Release which has none keeps the hash that its record has.
         if spec.max_deletions.is_some() || spec.no_prune {
             asked.push(json!([spec.max_deletions, spec.no_prune]));
         }
+        asked.extend(spec.overwrite_secrets.then(|| json!("overwriteSecrets")));
         let asked = Value::from(asked);
         if let Some(revision) = spec.rollback_to {
             let hash = hash::of(&json!([asked, revision]));

@@ -177,7 +177,7 @@ impl Reconciler<'_> {
         self.note_approved();
         plan.check_unblocked().map_err(failed())?;
         self.writer.add_finalizer().await.map_err(failed())?;
-        let message = format!("revision {}: {}", plan.revision(), text::totals(plan));
+        let message = format!("revision {}: {}", plan.revision(), text::totals(plan.changes()));
         self.writer.status.set_from(Stage::Applied, Truth::Unknown, running, &message);
         self.writer.publish().await.map_err(failed())?;
         let options = ApplyOptions { unattended: approval == Approval::Automatic, ..self.apply_options() };

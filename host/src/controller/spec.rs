@@ -115,6 +115,9 @@ pub struct Spec {
     /// Takes over objects that exist, and a release of this name that the command line installed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
+    /// Lets an adoption change the values that a Secret has.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overwrite_secrets: bool,
     /// Deletes and creates again what cannot be updated in place.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub recreate: bool,
@@ -207,6 +210,7 @@ impl Spec {
         PlanOptions {
             create_namespace,
             adopt,
+            overwrite_secrets: self.overwrite_secrets,
             recreate,
             delete_data,
             max_deletions,

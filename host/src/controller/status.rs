@@ -112,7 +112,7 @@ impl Summary {
         Self {
             digest: digest.into(),
             operation: plan.operation().to_string(),
-            summary: text::totals(plan),
+            summary: text::totals(plan.changes()),
             counts: text::ACTIONS.into_iter().map(count).collect(),
             images: plan
                 .images()

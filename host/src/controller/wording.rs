@@ -12,6 +12,7 @@ impl Wording for ReleaseSpec {
             Switch::DeleteData => "deleteData",
             Switch::CreateNamespace => "createNamespace",
             Switch::AllowPackageGrants => "allowPackageGrants",
+            Switch::OverwriteSecrets => "overwriteSecrets",
         }
     }
 

@@ -8,6 +8,7 @@ pub enum Switch {
     DeleteData,
     CreateNamespace,
     AllowPackageGrants,
+    OverwriteSecrets,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -67,6 +68,7 @@ impl Wording for CommandLine {
             Switch::DeleteData => "--delete-data",
             Switch::CreateNamespace => "--create-namespace",
             Switch::AllowPackageGrants => "--allow-package-grants",
+            Switch::OverwriteSecrets => "--overwrite-secrets",
         }
     }
 

@@ -8,6 +8,7 @@ mod commit;
 mod deadline;
 pub mod executor;
 mod gates;
+mod helm;
 mod hook;
 mod inventory;
 mod options;

@@ -9,7 +9,8 @@ use super::marks;
 use crate::cluster::lease::{self, Lock};
 use crate::cluster::{Cluster, Query, Resource, View};
 use crate::error::ApiError;
-use crate::pipeline::{Live, LoadOptions, RunOptions, Step};
+use crate::input::Input;
+use crate::pipeline::{self, Live, LoadOptions, RunOptions, Step};
 use crate::report::Reporter;
 
 /// One release in one cluster, and where to report on it.
@@ -30,6 +31,18 @@ pub struct StepSources {
     pub replace_stored: bool,
     /// For a stored step whose plugin has to be pulled again.
     pub loading: LoadOptions,
+}
+
+impl StepSources {
+    /// The steps of an input's plugin directories, to stand in for those that a record could not store.
+    pub async fn of(input: &Input, reporter: &Reporter) -> anyhow::Result<Self> {
+        let (directories, loading) = (input.plugin_directories(), input.registries.clone());
+        let at_hand = match directories.as_slice() {
+            [] => Vec::new(),
+            _ => pipeline::steps(&directories, None, &loading, reporter).await?,
+        };
+        Ok(Self { at_hand: at_hand.into(), replace_stored: false, loading })
+    }
 }
 
 impl Client {

@@ -7,11 +7,12 @@ use super::apply::{ApplyOptions, Report, executor, repetition};
 use super::ownership::others::{self, OtherManager};
 use super::plan::change::Change;
 use super::plan::change_set::Write;
-use super::plan::options::Intent;
+use super::plan::options::{Foreseen, Intent};
 use super::plan::planner::Planned;
 use super::store::record::Operation;
 use super::{Release, ownership};
 use crate::error::Error;
+use crate::input::chart::RenderedChart;
 use crate::input::package::{Installed, ValueChange};
 use crate::manifest::ObjectId;
 use crate::pipeline::StepReport;
@@ -20,6 +21,24 @@ use crate::pipeline::StepReport;
 pub struct Plan {
     pub(crate) release: Release,
     pub(super) planned: Planned,
+}
+
+impl Foreseen {
+    /// What will have been written once these plans are applied, with what they count on themselves.
+    pub(crate) fn after<'a>(plans: impl Iterator<Item = &'a Plan>) -> Self {
+        let mut foreseen = Self::default();
+        for Plan { planned, .. } in plans {
+            let earlier = &planned.target.options.foreseen;
+            let written = planned.changes.ordinary_writes().filter(|write| write.change.alters_the_cluster());
+            let is_new_namespace = |write: &&Write| write.creates() && write.id().kind.is("Namespace");
+            let namespaces = planned.changes.ordinary_writes().filter(is_new_namespace).map(|write| &write.id().name);
+            foreseen.new_namespaces.extend(namespaces.chain(&earlier.new_namespaces).cloned());
+            for object in written.map(|write| write.desired.object()).chain(earlier.objects.values()) {
+                foreseen.objects.entry(object.id.clone()).or_insert_with(|| object.clone());
+            }
+        }
+        foreseen
+    }
 }
 
 impl Plan {
@@ -106,6 +125,25 @@ impl Plan {
         };
         let all = self.planned.changes.ordinary_writes().map(|write| (write.id(), held(write)));
         all.filter(|(_, others)| !others.is_empty()).collect()
+    }
+
+    /// The objects that it writes, keeps or deletes as its own.
+    pub(crate) fn claims(&self) -> impl Iterator<Item = &ObjectId> {
+        let changes = &self.planned.changes;
+        changes.writes.iter().map(Write::id).chain(changes.deletions().map(|removal| &removal.change.id))
+    }
+
+    /// Whether approving the `other` plan has approved this one.
+    pub(crate) fn does_the_same_as(&self, other: &Self) -> bool {
+        self.digest() == other.digest() && self.planned.digests.secrets == other.planned.digests.secrets
+    }
+
+    pub(crate) fn charts(&self) -> &[RenderedChart] {
+        &self.planned.target.recipe.charts
+    }
+
+    pub(crate) fn is_a_helm_takeover(&self) -> bool {
+        self.planned.target.options.helm_takeover.is_some()
     }
 
     pub(crate) fn is_approximate(&self) -> bool {

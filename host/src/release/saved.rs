@@ -36,6 +36,9 @@ pub struct SavedPlan {
     cluster_uid: Option<String>,
     pub digest: String,
     secrets_digest: String,
+    /// The commit that its input came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     #[serde(flatten)]
     target: SavedTarget,
 }
@@ -132,7 +135,7 @@ impl SavedPlan {
     }
 
     /// Writes a plan to a file that only its owner can read, whole or not at all.
-    pub async fn write(plan: &Plan, prefetch: &Prefetch, path: &Path) -> Result<()> {
+    pub async fn write(plan: &Plan, prefetch: &Prefetch, commit: Option<String>, path: &Path) -> Result<()> {
         let saved = Self {
             kind: SAVED_PLAN_KIND.into(),
             format: FORMAT,
@@ -142,6 +145,7 @@ impl SavedPlan {
             cluster_uid: cluster_uid(prefetch).await?,
             digest: plan.digest().into(),
             secrets_digest: plan.planned.digests.secrets.clone(),
+            commit,
             target: SavedTarget::of(plan),
         };
         let mut whole = serde_json::to_value(saved)?;

@@ -24,7 +24,11 @@ pub async fn begin(run: Run<'_>, control: Option<&Control>) -> Result<StoredReco
         }
         found => found.clone(),
     };
-    let revision = if intent.makes_a_revision() { Some(new_revision(run, control).await?) } else { None };
+    let mut revision = None;
+    if intent.makes_a_revision() {
+        let (made, user) = tokio::join!(new_revision(run, control), run.client.cluster.user());
+        revision = Some(Revision { user, ..made? });
+    }
     let mut stored = StoredRecord::clone(&plan.stored);
     stored.record = {
         let state = &mut *run.progress.lock();
@@ -51,8 +55,14 @@ pub async fn begin(run: Run<'_>, control: Option<&Control>) -> Result<StoredReco
 }
 
 /// Stores its objects on the way.
-async fn new_revision(Run { client, plan, .. }: Run<'_>, control: Option<&Control>) -> Result<Revision> {
+async fn new_revision(Run { client, plan, options, .. }: Run<'_>, control: Option<&Control>) -> Result<Revision> {
     let (changes, record) = (&plan.changes, &plan.stored.record);
+    let commit = match changes.operation {
+        Operation::Rollback(number) => {
+            record.revisions.iter().find(|old| old.number == number).and_then(|old| old.commit.clone())
+        }
+        _ => options.commit.clone(),
+    };
     let with = |objects, has_delete_hooks, recipe| Revision {
         number: changes.revision,
         operation: changes.operation,
@@ -65,6 +75,8 @@ async fn new_revision(Run { client, plan, .. }: Run<'_>, control: Option<&Contro
         digest: Some(plan.digests.public.clone()),
         has_delete_hooks,
         skipped_review: plan.target.skips_review(),
+        user: None,
+        commit: commit.clone(),
         recipe,
     };
     // A delete that fails leaves a release, whose objects are still those of the revision before.

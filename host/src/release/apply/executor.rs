@@ -12,7 +12,7 @@ use super::hook;
 use super::options::{ApplyOptions, Report};
 use super::progress::Progress;
 use super::run::{Part, Run};
-use super::{commit, prepare, prune, record_only, roll_out, write};
+use super::{commit, helm, prepare, prune, record_only, roll_out, write};
 use crate::cluster::lease::Lease;
 use crate::error::{Error, ErrorKind};
 use crate::release::client::Client;
@@ -139,6 +139,9 @@ impl Executor<'_, '_> {
                 return store::delete(self.client, &mut store::StoredRecord::clone(&run.plan.stored)).await;
             }
             let stored = commit::begin(run, self.control).await?;
+            if run.plan.target.options.helm_takeover.is_some() {
+                helm::retire(self.client).await?;
+            }
             match run.plan.changes.operation {
                 Operation::Delete => roll_out::take_down(run).await?,
                 Operation::Install | Operation::Upgrade | Operation::Rollback(_) => roll_out::deploy(run).await?,

@@ -38,7 +38,9 @@ pub async fn run_these<'a>(
     let mut hooks: Vec<(&Write, &Hook)> =
         hooks.filter(|(_, hook)| hook.runs(moment, run.plan.changes.hook_operation)).collect();
     hooks.sort_by_key(|(write, hook)| {
-        (hook.weight, Stage::of(write.id(), &write.desired.fresh_body), write.id().name())
+        // Within a weight, Helm goes by name and then by kind, and Argo CD the other way round.
+        let (name, is_helms) = (write.id().name(), write.desired.object().value.annotation(HOOK).is_some());
+        (hook.weight, is_helms.then_some(name), Stage::of(write.id(), &write.desired.fresh_body), name)
     });
     for (write, hook) in hooks {
         write::until_others_have_written(run, &[write], part).await?;
@@ -95,7 +97,7 @@ async fn run_one(run: Run<'_>, write: &Write) -> Result<()> {
     }
     if let (Some(live), Some(resource)) = (desired.live.clone(), &desired.resource)
         && recheck::is_earlier_hook_run(write, &live, &run.client.release)
-        && !FactFinder::new(run.client).decide(|facts| deletion_guard::is_protected(id, &live, facts)).await?
+        && FactFinder::new(run.client).decide(|facts| deletion_guard::data_in(id, &live, facts)).await?.is_none()
     {
         write::check_replacement(run, write).await?;
         prune::before_recreating(run, id, resource, &live, Dependents::Deleted).await?;

@@ -19,6 +19,8 @@ pub struct ApplyOptions {
     /// How long a new custom resource may take to get its first status, once the release's workloads are ready. It then
     /// counts as ready, with a warning. Fifteen seconds by default.
     pub status_grace: Duration,
+    /// The commit that the input came from, for the history.
+    pub commit: Option<String>,
     /// How much of `timeout` loading and planning have taken already.
     pub(crate) elapsed: Duration,
 }
@@ -31,6 +33,7 @@ impl Default for ApplyOptions {
             rollback_on_failure: false,
             unattended: false,
             status_grace: grace::DEFAULT_PERIOD,
+            commit: None,
             elapsed: Duration::ZERO,
         }
     }

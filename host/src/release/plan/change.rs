@@ -52,12 +52,16 @@ pub struct Change {
     /// Why it is blocked, retained or recreated.
     pub(crate) reason: Option<String>,
     /// If it is blocked, the same as a value.
-    pub(super) blocker: Option<Error>,
+    pub(crate) blocker: Option<Error>,
     pub(crate) fields: Vec<Field>,
     pub(crate) notes: Vec<String>,
     pub(crate) warnings: Vec<String>,
     /// Why the server has not checked it yet.
     pub(crate) unchecked: Option<String>,
+    pub(crate) is_hook: bool,
+    /// A step added the object, and no manifest has it.
+    pub(crate) is_added: bool,
+    pub(crate) restarts_pods: bool,
 }
 
 /// A changed field, with who is behind the change.
@@ -99,6 +103,9 @@ impl Change {
             notes: Vec::new(),
             warnings: Vec::new(),
             unchecked: None,
+            is_hook: false,
+            is_added: false,
+            restarts_pods: false,
         }
     }
 
@@ -121,16 +128,14 @@ impl Change {
     }
 
     pub(crate) fn is_only_a_new_version(&self) -> bool {
-        let has_more_to_say = !self.notes.is_empty() || !self.warnings.is_empty() || self.unchecked.is_some();
-        self.action == Action::Update
-            && !has_more_to_say
-            && self.fields.iter().all(|field| is_version_label(&field.change))
+        self.action == Action::Update && self.fields.iter().all(|field| is_version_label(&field.change))
     }
 
     /// Shows changes to the object that `entry` holds.
     pub(crate) fn show(&mut self, changes: Vec<FieldChange>, entry: &Entry, live: Option<&Value>) {
         // A step that added a new object gets a note. One that added an object which exists is behind all its changes.
         let mut adder = None;
+        self.is_added = entry.added_by.is_some();
         match (&entry.added_by, live) {
             (Some(step), None) => self.notes.push(format!("added by step `{step}`")),
             (Some(step), Some(_)) => adder = Some((FieldPath::default(), step.clone())),
@@ -177,6 +182,14 @@ impl Change {
 
 pub fn is_version_label(change: &FieldChange) -> bool {
     [marks::VERSION, "helm.sh/chart"].iter().any(|key| change.path.is_within(&["metadata", "labels", key]))
+}
+
+/// Whether these changes to a workload replace its pods.
+pub fn restarts_pods(id: &ObjectId, workload: &Value, changes: &[FieldChange]) -> bool {
+    id.kind.is_any(&["Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "Rollout.argoproj.io"])
+        && workload["spec"]["paused"] != true
+        && workload["spec"]["updateStrategy"]["type"] != "OnDelete"
+        && changes.iter().any(|change| change.path.is_within(&["spec", "template"]))
 }
 
 /// How two states of one object differ, apart from what the server keeps for itself.

@@ -4,6 +4,7 @@
 //! planner finds the answer and asks for the decision again. So the server is asked only what matters, and a test
 //! gives the answers up front.
 
+mod adoption;
 pub mod claims;
 pub mod deferral;
 pub mod deletion_guard;

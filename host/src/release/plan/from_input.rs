@@ -1,28 +1,30 @@
 //! The target of an apply: the user's input, after the pipeline's ordinary steps.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::options::{Intent, PlanOptions};
+use super::options::{HelmTakeover, Intent, PlanOptions};
 use super::prefetch::Prefetch;
 use super::target::Target;
 use super::{from_record, only};
-use crate::error::{Error, Forbidden, Remedy};
+use crate::error::{Error, Forbidden, ObjectContext, Remedy};
 use crate::input::Loaded;
 use crate::input::package::Installed;
-use crate::manifest::{Object, Origin};
-use crate::pipeline::{Pipeline, Step};
-use crate::plugin::LiveState;
+use crate::manifest::fields::Fields;
+use crate::manifest::{Object, ObjectId, Origin};
+use crate::pipeline::{Pipeline, RunOptions, Step};
+use crate::plugin::{Assumptions, LiveState};
 use crate::release::id::ReleaseId;
-use crate::release::ownership;
 use crate::release::store::record::{Recipe, Record};
+use crate::release::{marks, ownership};
 
 pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) -> Result<Target> {
     let (client, release) = (prefetch.client(), &prefetch.client().release);
     let version = options.version.clone().or(loaded.version().map(Into::into));
-    let Loaded { mut objects, pipeline, mut package } = loaded;
+    let Loaded { mut objects, pipeline, mut package, charts } = loaded;
     ensure!(!objects.is_empty(), would_delete_everything("the input holds no objects, so applying it"));
     prefetch.start();
     let stored = prefetch.record().await?;
@@ -30,6 +32,7 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
     if let Some(last) = last {
         check_follows(last, release, &pipeline, package.as_ref(), options)?;
     }
+    leave_others_crds(prefetch, &mut objects, &charts.crds, options).await?;
     let is_asked_for = options.create_namespace || last.is_some_and(|last| last.adds_namespace);
     let adds_namespace = (is_asked_for || last.is_none())
         && !objects.iter().any(|object| release.is_own_namespace(&object.id))
@@ -47,7 +50,11 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": release.namespace}});
         objects.insert(0, Object::from_origin(namespace, Origin::described("`--create-namespace`"))?);
     }
-    let run_options = client.run_options(version.as_deref(), prefetch.view());
+    let definitions = options.foreseen.crds().cloned().map(Arc::new).collect();
+    let run_options = RunOptions {
+        assumptions: Arc::new(Assumptions { definitions, ..Assumptions::default() }),
+        ..client.run_options(version.as_deref(), prefetch.view())
+    };
     let rendered =
         pipeline.run_ordinary_steps(objects, adds_namespace.then_some(0), &run_options, &client.reporter).await?;
     let is_input = |object: &Object| !(object.is_hook() || adds_namespace && release.is_own_namespace(&object.id));
@@ -60,6 +67,7 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
     }
     let recipe = Recipe {
         package,
+        charts: charts.charts,
         version,
         live_steps: pipeline.live_steps(),
         uses_plugin_directory: pipeline.directory().is_some(),
@@ -87,7 +95,10 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
         pipeline,
         recipe,
         plugins,
-        options: options.clone(),
+        options: PlanOptions {
+            helm_takeover: charts.is_as_under_helm.map(|is_unchanged| HelmTakeover { is_unchanged }),
+            ..options.clone()
+        },
         spared: HashSet::new(),
     };
     if options.only.is_empty() {
@@ -112,6 +123,38 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
         selected.insert(release.own_namespace());
     }
     Ok(only::narrow(target, selected, last))
+}
+
+/// Helm installs a CRD of `crds/` only if it is missing, so that several releases can share it. One that this release
+/// installed stays its own, and is upgraded.
+async fn leave_others_crds(
+    prefetch: &Prefetch,
+    objects: &mut Vec<Object>,
+    crds: &HashSet<ObjectId>,
+    options: &PlanOptions,
+) -> Result<()> {
+    if crds.is_empty() {
+        return Ok(());
+    }
+    let (client, stored) = (prefetch.client(), prefetch.record().await?);
+    let mut others: BTreeSet<&ObjectId> = crds.iter().filter(|id| options.foreseen.others_crds.contains(id)).collect();
+    prefetch.view().prefetch(crds.iter().map(|id| (id.clone(), "v1".into())).collect()).await?;
+    for id in crds {
+        let live = prefetch.view().get(id, Some("v1")).await.cannot("read", id)?;
+        let may_adopt = |live: &Value| options.adopt && live.label(marks::PART_OF).is_none();
+        if live.is_some_and(|live| !ownership::owns(&client.release, &stored.record, id, &live) && !may_adopt(&live)) {
+            others.insert(id);
+        }
+    }
+    if !others.is_empty() {
+        let names: Vec<&str> = others.iter().map(|id| id.name()).collect();
+        client.reporter.note(format!(
+            "these CRDs of `crds/` are not this release's, so it leaves them as they are, as Helm does: {}",
+            names.join(", ")
+        ));
+    }
+    objects.retain(|object| !others.contains(&object.id));
+    Ok(())
 }
 
 fn would_delete_everything(cause: &str) -> Error {

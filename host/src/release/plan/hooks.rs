@@ -63,7 +63,8 @@ impl Hook {
             let (phases, policies) = (list(ARGO_HOOK), list("argocd.argoproj.io/hook-delete-policy"));
             return Ok(object.is_hook().then(|| Self::of_argo_cd(object, &phases, &policies)));
         }
-        let weight = object.value.annotation("helm.sh/hook-weight").map_or(Ok(0), |weight| weight.trim().parse());
+        let weight = object.value.annotation("helm.sh/hook-weight").map(str::trim).filter(|weight| !weight.is_empty());
+        let weight = weight.map_or(Ok(0), str::parse);
         Ok(Some(Self {
             events,
             weight: weight.with_context(|| {

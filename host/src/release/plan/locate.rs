@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::decide::Missing;
 use super::desired::DesiredObject;
 use super::hooks::Hook;
+use super::options::Foreseen;
 use super::order::API_SERVICE;
 use super::target::Target;
 use super::{body, crd};
@@ -30,10 +31,12 @@ pub async fn all(
     reporter: &Reporter,
 ) -> Result<(Vec<DesiredObject>, Missing)> {
     let Client { cluster, release, .. } = client;
-    let crds = finished.objects().filter(|object| object.id.kind.is_crd());
-    let crds: HashMap<GroupKind, &Value> = crds.map(|crd| (GroupKind::defined_by(&crd.value), &crd.value)).collect();
+    let foreseen = &target.options.foreseen;
+    let crds = foreseen.crds().chain(finished.objects().filter(|object| object.id.kind.is_crd()).map(Object::value));
+    let crds: HashMap<GroupKind, &Value> = crds.map(|crd| (GroupKind::defined_by(crd), crd)).collect();
     let mut schemas: HashMap<Resource, Option<Arc<Value>>> = HashMap::new();
-    let (mut objects, mut missing) = (Vec::new(), Missing { namespaces: HashSet::new(), kinds: HashSet::new() });
+    let (mut objects, mut missing) =
+        (Vec::new(), Missing { namespaces: foreseen.new_namespaces.iter().cloned().collect(), kinds: HashSet::new() });
     for (index, entry) in finished.present() {
         let (object, id) = (&entry.object, &entry.object.id);
         if !is_ever_written(object, reporter)? {
@@ -52,7 +55,7 @@ pub async fn all(
             cluster.resolve(&id.kind, Some(object.version())).await.map_err(|error| at_origin(error.into()))?;
         if resource.is_none() {
             missing.kinds.insert((id.kind.clone(), object.version().into()));
-            resource = coming_resource(cluster, object, own_crd, finished).await.map_err(at_origin)?;
+            resource = coming_resource(cluster, object, own_crd, finished, foreseen).await.map_err(at_origin)?;
         }
         let mut schema = None;
         if let Some(resource) = &resource
@@ -106,11 +109,12 @@ async fn coming_resource(
     object: &Object,
     own_crd: Option<&Value>,
     set: &Set,
+    foreseen: &Foreseen,
 ) -> Result<Option<Resource>> {
     let (kind, version) = (&object.id.kind, object.version());
     let coming = own_crd.and_then(|crd| Resource::defined_by(crd, version));
     let serves_it = |other: &Object| other.id.kind.is(API_SERVICE) && other.value["spec"]["group"] == kind.group();
-    if coming.is_some() || set.objects().any(serves_it) {
+    if coming.is_some() || set.objects().chain(foreseen.objects.values()).any(serves_it) {
         return Ok(coming);
     }
     bail!(match cluster.resolve(kind, None).await? {

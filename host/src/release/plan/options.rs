@@ -1,11 +1,13 @@
 //! What a plan is for, and what it may do.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::limit::DeletionLimit;
-use crate::manifest::ObjectId;
+use crate::manifest::{Object, ObjectId};
 use crate::release::store::record::Operation;
 
 /// What a plan may do. By default it takes nothing over and deletes no data.
@@ -41,12 +43,44 @@ pub struct PlanOptions {
     /// revision is the last successful one, with these replaced.
     #[serde(skip)]
     pub only: Vec<String>,
+    /// Lets an adoption change the values that a Secret has.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub overwrite_secrets: bool,
+    /// Set when the plan takes over the Helm release of the same name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) helm_takeover: Option<HelmTakeover>,
+    /// What other releases are about to write, before this one is applied.
+    #[serde(skip)]
+    pub(crate) foreseen: Arc<Foreseen>,
     /// Runs no final or review step.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) skip_review: bool,
     /// The objects that `only` has been found to name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) selected: Option<BTreeSet<ObjectId>>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HelmTakeover {
+    /// The chart gives the objects that Helm has applied, so no hook has a reason to run.
+    pub is_unchanged: bool,
+}
+
+/// What the releases that come first in a stack will have written. An object that needs one of these is left unchecked.
+#[derive(Debug, Default)]
+pub struct Foreseen {
+    pub objects: BTreeMap<ObjectId, Object>,
+    /// The Namespaces among them that do not exist yet.
+    pub new_namespaces: BTreeSet<String>,
+    /// The CRDs of a `crds/` folder that are another release's to install.
+    pub others_crds: BTreeSet<ObjectId>,
+}
+
+impl Foreseen {
+    pub fn crds(&self) -> impl Iterator<Item = &Value> {
+        self.objects.values().filter(|object| object.id.kind.is_crd()).map(Object::value)
+    }
 }
 
 impl PlanOptions {

@@ -160,7 +160,8 @@ impl Planner<'_> {
         let mut writes = concurrently(roles.ordinary.into_iter().map(|desired| self.write(desired, None))).await?;
         let mut labellings = self.labellings(&roles.foreign_namespaces).await?;
         let hook_operation = operation::hook_operation(plan, &writes);
-        let hooks = operation::hooks_of(hook_operation, roles.hooks.clone(), &writes)?;
+        let due = if operation::runs_hooks(plan, &content_hash) { roles.hooks.clone() } else { Vec::new() };
+        let hooks = operation::hooks_of(hook_operation, due, &writes)?;
         let running: Vec<&ObjectId> = hooks.iter().map(|(desired, _)| desired.id()).collect();
         let (mut unwanted, mut idle_hooks) = (removal::unwanted(plan, &running), Vec::new());
         for hook in operation::idle_hooks(plan, roles.hooks, &running, &writes) {
@@ -197,8 +198,8 @@ impl Planner<'_> {
         for warning in remarks::stray_subjects(plan.set).iter().chain(&order.warnings).chain(&volume.warning) {
             reporter.warn(warning);
         }
-        for note in remarks::helm_adoptions(&writes) {
-            reporter.note(note);
+        if plan.options.helm_takeover.is_none() {
+            remarks::helm_adoptions(&writes).iter().for_each(|note| reporter.note(note));
         }
 
         let changes = writes.iter_mut().map(|write| &mut write.change);

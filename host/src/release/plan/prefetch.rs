@@ -15,8 +15,9 @@ use super::options::Intent;
 use super::order::API_SERVICE;
 use crate::cluster::View;
 use crate::error::Error;
+use crate::input::chart::History;
 use crate::input::package::Installed;
-use crate::input::{Capabilities, Destination};
+use crate::input::{self, Capabilities, Destination};
 use crate::manifest::{GroupKind, ObjectId};
 use crate::plugin::LiveState;
 use crate::release::client::Client;
@@ -150,6 +151,14 @@ impl Reads {
 impl Destination for Prefetch {
     async fn capabilities(&self) -> Result<Capabilities> {
         self.client().cluster.capabilities().await
+    }
+
+    fn reads(&self) -> Arc<dyn input::Reads> {
+        self.client().cluster.reads()
+    }
+
+    async fn chart_history(&self) -> Result<Option<History>> {
+        Ok(Some(self.record().await?.record.chart_history()))
     }
 
     async fn is_served_by_others(&self, kind: &GroupKind, version: &str) -> Result<bool> {

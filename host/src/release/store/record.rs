@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::input::chart::{History, Moment, RenderedChart};
 use crate::input::package::Installed;
 use crate::manifest::ObjectId;
 use crate::pipeline::{LiveStep, Phase, StepReport, StoredStep};
@@ -125,6 +126,12 @@ pub struct Revision {
     /// The user overruled its final and review steps.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skipped_review: bool,
+    /// Who made it, as the API server knows them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// The commit that its input came from, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     #[serde(flatten)]
     pub recipe: Recipe,
 }
@@ -151,6 +158,9 @@ pub struct Recipe {
     pub is_partial: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub package: Option<Installed>,
+    /// The charts of its input, a package's included. Earlier versions of Weft did not record them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub charts: Vec<RenderedChart>,
     /// Its live steps besides `live_steps`, and its final, review and readiness steps, in that order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stored_steps: Vec<StoredStep>,
@@ -182,6 +192,14 @@ impl Recipe {
         let were_not_stored =
             digest.is_none() && earlier.stored_steps.is_empty() && self.stored_steps.iter().all(has_run);
         self.without == earlier.without && (self.stored_steps == earlier.stored_steps || were_not_stored)
+    }
+
+    /// Whether a revision that was made with it would record the same values for its charts, if `earlier` has any.
+    pub fn has_the_chart_values_of(&self, earlier: &Self) -> bool {
+        let values = |recipe: &'_ Self| {
+            recipe.charts.iter().map(|chart| (chart.values.clone(), chart.has_inherited_values)).collect::<Vec<_>>()
+        };
+        self.charts.is_empty() || earlier.charts.is_empty() || values(self) == values(earlier)
     }
 
     /// Takes the final and review steps of the `latest` revision, so that a rollback does not get around them.
@@ -274,6 +292,21 @@ impl Record {
 
     pub fn next_number(&self) -> u32 {
         self.latest().map_or(1, |latest| latest.number.saturating_add(1))
+    }
+
+    pub fn chart_history(&self) -> History {
+        let charts = || self.revisions.iter().map(|revision| &revision.recipe.charts);
+        // A release that came from Helm goes on with Helm's numbers.
+        let after_charts = charts().flatten().map(|chart| chart.moment.revision.saturating_add(1)).max();
+        let latest = self.latest().filter(|latest| latest.outcome.is_success());
+        History {
+            deployed: latest.map(|latest| latest.recipe.charts.clone()).unwrap_or_default(),
+            last: charts().rfind(|charts| !charts.is_empty()).cloned().unwrap_or_default(),
+            next: Moment {
+                is_upgrade: self.last_success().is_some(),
+                revision: self.next_number().max(after_charts.unwrap_or(0)),
+            },
+        }
     }
 
     /// Adds a revision. The caller holds the Lease, so any other that is in progress has lost its writer.

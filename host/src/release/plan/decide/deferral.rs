@@ -19,6 +19,7 @@ pub fn decide(plan: PlanContext<'_>, writes: &mut [Write], webhook_advice: &Hash
     for write in writes.iter().filter(|write| write.change.alters_the_cluster()) {
         prerequisites.add(write.desired.object());
     }
+    plan.options.foreseen.objects.values().for_each(|object| prerequisites.add(object));
     for Write { desired, change, dry_run, hook, .. } in
         writes.iter_mut().filter(|write| write.change.action != Action::Blocked)
     {

@@ -182,6 +182,8 @@ impl Scene {
             adopts: false,
             content: "recorded".into(),
             skipped_review: false,
+            user: None,
+            commit: None,
             objects: Blob { sha256: String::new(), parts: 0 },
             digest: None,
             has_delete_hooks: None,

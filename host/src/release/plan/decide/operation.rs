@@ -7,6 +7,7 @@ use crate::manifest::ObjectId;
 use crate::release::plan::change_set::{Labelling, Removal, Write};
 use crate::release::plan::desired::DesiredObject;
 use crate::release::plan::hooks::Hook;
+use crate::release::plan::options::Intent;
 use crate::release::store::record::Operation;
 
 /// The target's objects, by how they are treated.
@@ -62,6 +63,20 @@ pub fn hook_operation(plan: PlanContext<'_>, writes: &[Write]) -> Operation {
     }
 }
 
+/// Whether the apply brings something new. One that only repairs drift does not, and neither does a takeover alone.
+pub fn runs_hooks(plan: PlanContext<'_>, content_hash: &str) -> bool {
+    let mut since_success = plan
+        .record
+        .revisions
+        .iter()
+        .skip_while(|revision| Some(revision.number) != plan.record.last_success().map(|success| success.number))
+        .peekable();
+    let is_deployed = since_success.peek().is_some()
+        && since_success.all(|revision| revision.content == content_hash && revision.operation != Operation::Delete);
+    let is_only_a_takeover = plan.options.helm_takeover.is_some_and(|takeover| takeover.is_unchanged);
+    plan.intent != Intent::Apply || !is_deployed && !is_only_a_takeover
+}
+
 /// The hooks of an operation. One that has the name of an ordinary object only creates that object early.
 pub fn hooks_of(
     operation: Operation,
@@ -106,7 +121,10 @@ pub fn needs_write(
     labellings: &[Labelling],
 ) -> bool {
     let is_recorded = plan.record.latest().is_some_and(|latest| {
-        latest.outcome.is_success() && latest.content == content_hash && plan.recipe.has_the_steps_of(latest)
+        latest.outcome.is_success()
+            && latest.content == content_hash
+            && plan.recipe.has_the_steps_of(latest)
+            && plan.recipe.has_the_chart_values_of(&latest.recipe)
     });
     !is_recorded && !plan.intent.is_repair()
         || plan.intent.ends_the_release()

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::update::{self, Update};
-use super::{Decision, Facts, PlanContext, Question, claims, deletion_guard, remarks};
+use super::{Decision, Facts, PlanContext, Question, adoption, claims, deletion_guard, remarks};
 use crate::cluster::Applied;
 use crate::error::{Error, ErrorKind, Remedy, Switch};
 use crate::manifest::fields::Fields;
@@ -30,7 +30,11 @@ pub fn decide<'a>(
     let (id, object) = (desired.id(), desired.object());
     let mut write = Write {
         desired: desired.clone(),
-        change: Change { component: object.component.clone(), ..Change::new(id, object.version(), Action::Unchanged) },
+        change: Change {
+            component: object.component.clone(),
+            is_hook: hook.is_some(),
+            ..Change::new(id, object.version(), Action::Unchanged)
+        },
         options: None,
         hook: hook.cloned(),
         differences: Vec::new(),
@@ -79,13 +83,11 @@ impl<'a, 'p> Decider<'a, 'p> {
         let id = desired.id();
         let options = WriteOptions { adopt: !plan.owns(id, live), recreate: false };
         if options.adopt {
-            let owner = ownership::other_owner(plan.release, live);
-            if !plan.options.adopt {
-                let error = blocked(format!("it exists, and belongs to {owner}"));
-                write.change.block(error.with_remedy(Remedy::turn_on(&[Switch::Adopt], "to take it over")));
+            if let Some(objection) = adoption::objection(plan, desired, live) {
+                write.change.block(objection);
                 return Ok(());
             }
-            write.change.notes.push(format!("adopted from {owner}"));
+            write.change.notes.push(format!("adopted from {}", ownership::other_owner(plan.release, live)));
         } else if id.kind.is_crd() && plan.intent.rollback_to().is_some() {
             write.change.notes.push("a rollback leaves CRDs as they are".into());
             return Ok(());
@@ -97,7 +99,7 @@ impl<'a, 'p> Decider<'a, 'p> {
             write.change.warnings.push(
                 "it was a member before it became a hook, so this apply updates it and does not delete it".into(),
             );
-        } else if write.hook.is_some() && !deletion_guard::is_protected(id, live, facts)? {
+        } else if write.hook.is_some() && deletion_guard::data_in(id, live, facts)?.is_none() {
             return self.rerun_hook(write, live);
         }
         if live.is_terminating() {
@@ -185,13 +187,14 @@ impl<'a, 'p> Decider<'a, 'p> {
             write.change.action = Action::Update;
         }
         let is_paused = write.id().kind.is("Deployment.apps") && result.unwrap_or(live)["spec"]["paused"] == true;
+        write.change.restarts_pods = change::restarts_pods(write.id(), result.unwrap_or(live), &fields);
         if is_paused && fields.iter().any(|field| field.path.is_within(&["spec", "template"])) {
             write.change.warnings.push("it is paused, so its pods stay as they are".into());
         }
         write.change.show(fields, &self.desired.entry, Some(live));
     }
 
-    /// A hook's object from an earlier run makes way for a new one.
+    /// A hook's object from an earlier run makes way for a new one. As in Helm, a marker to keep it does not stop that.
     fn rerun_hook(&self, write: &mut Write, live: &'a Value) -> Decision<'a, ()> {
         self.delete_and_create(write, live, "the hook runs again")?;
         write.change.show(change::of_new(&self.desired.fresh_body), &self.desired.entry, None);

@@ -66,6 +66,8 @@ fn as_begun(evidence: &Evidence<'_>, stored: &StoredObjects, next: u32) -> Revis
         digest: None,
         has_delete_hooks: Some(hooks::has_delete_hooks(&stored.objects)),
         skipped_review: false,
+        user: None,
+        commit: None,
         recipe: Recipe {
             live_steps: evidence.standard_steps.clone(),
             adds_namespace: stored.objects.iter().any(|object| evidence.release.is_own_namespace(&object.id)),

@@ -50,6 +50,8 @@ pub fn take(evidence: &Evidence<'_>, record: &Record, lost: Option<&Revision>) -
         content: String::new(),
         objects: parts::blob_of(&packed),
         skipped_review: false,
+        user: None,
+        commit: None,
         digest: None,
         has_delete_hooks: Some(false),
         recipe,

@@ -104,7 +104,7 @@ fn a_recreate_needs_every_permission_and_every_check() {
 }
 
 #[test]
-fn a_hook_is_recreated_unless_it_is_protected() {
+fn a_hook_is_recreated_unless_it_holds_data() {
     let hook = || {
         let mut scene = Scene::of("Job.batch", "migrate");
         scene.make_hook("pre-upgrade");
@@ -114,7 +114,7 @@ fn a_hook_is_recreated_unless_it_is_protected() {
     let cases: &[Case] = &[
         ("ran before", |_| {}, "recreate: the hook runs again"),
         ("ran, and was cleaned up", |s| { s.live = None; s.member().completed = true }, "create"),
-        ("marked to keep", Scene::mark_to_keep, "update"),
+        ("marked to keep", Scene::mark_to_keep, "recreate: the hook runs again"),
         ("owns a claim", |s| { s.own_a_claim(); s.options.delete_data = true }, "update"),
     ];
     check(hook, outcome, cases);
