@@ -8,7 +8,9 @@ pub mod findings;
 mod github;
 pub mod json;
 pub mod markdown;
+pub mod outline;
 pub mod repair;
+pub mod stack;
 pub mod text;
 pub mod verdict;
 

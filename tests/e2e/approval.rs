@@ -12,7 +12,7 @@ fn digest(lab: &Lab, input: &str, flags: &str) -> String {
 }
 
 /// Runs a shell command on a terminal, does `meanwhile` at the question, answers, and returns the rest of the output.
-fn answer(lab: &Lab, command: &str, meanwhile: impl FnOnce(), reply: &str) -> String {
+pub fn answer(lab: &Lab, command: &str, meanwhile: impl FnOnce(), reply: &str) -> String {
     let mut shell = lab.command("sh -c");
     shell.arg(format!("{command}; echo exit $?")).env("TERM", "xterm").env("NO_COLOR", "1");
     let mut terminal = rexpect::session::spawn_command(shell, Some(120_000)).unwrap();

@@ -10,7 +10,7 @@ use crate::release::{Action, Change, Field};
 
 const CONTEXT_LINES: usize = 2;
 /// The key under which a CRD has its schema, which runs to thousands of lines.
-const SCHEMA: &str = "openAPIV3Schema";
+pub const SCHEMA: &str = "openAPIV3Schema";
 
 pub struct Line {
     /// `+`, `-`, or a space.
@@ -35,7 +35,16 @@ impl Line {
     }
 }
 
+/// The schemas of a new CRD are only counted.
 pub fn lines(change: &Change) -> Vec<Line> {
+    lines_of(change, change.action == Action::Create && change.id.kind.is_crd())
+}
+
+pub fn lines_in_full(change: &Change) -> Vec<Line> {
+    lines_of(change, false)
+}
+
+fn lines_of(change: &Change, folds_schemas: bool) -> Vec<Line> {
     let (mut lines, mut shown): (Vec<Line>, &[Segment]) = (Vec::new(), &[]);
     for field in &change.fields {
         let Some((last, parents)) = field.change.path.0.split_last() else { continue };
@@ -44,7 +53,6 @@ pub fn lines(change: &Change) -> Vec<Line> {
             lines.push(Line::new(' ', indentation(&field.change.path.0[..=depth]) + &heading(parent)));
         }
         shown = parents;
-        let folds_schemas = change.action == Action::Create && change.id.kind.is_crd();
         let mut own = field_lines(field, last, folds_schemas);
         for line in &mut own {
             line.text.insert_str(0, &indentation(&field.change.path.0));

@@ -61,7 +61,7 @@ pub fn diff_text(change: &Change) -> String {
     diff::lines(change).iter().map(|line| line.plain() + "\n").collect()
 }
 
-fn change(change: &Change, other_managers: &[OtherManager]) -> Value {
+pub fn change(change: &Change, other_managers: &[OtherManager]) -> Value {
     let more = json!({
         "action": change.action,
         "diff": diff_text(change),
@@ -70,6 +70,7 @@ fn change(change: &Change, other_managers: &[OtherManager]) -> Value {
         "unchecked": change.unchecked,
         "notes": change.notes,
         "warnings": change.warnings,
+        "restartsPods": change.restarts_pods,
         "otherManagers": other_managers,
     });
     object(change, more)
@@ -94,6 +95,9 @@ pub fn revision(release: &Release, revision: &Revision) -> Value {
         "message": revision.message,
         "package": revision.recipe.package.as_ref().map(package),
         "steps": revision.recipe.steps,
+        "user": revision.user,
+        "commit": revision.commit,
+        "charts": revision.recipe.charts.iter().map(|chart| json!({"name": chart.name, "version": chart.version})).collect::<Value>(),
         "skippedReview": revision.skipped_review,
     })
 }

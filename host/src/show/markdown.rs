@@ -1,61 +1,77 @@
 //! A plan as a pull-request comment.
 
 use super::findings::{self, Finding};
-use super::text::{APPROXIMATE, facts, remarks, sorted, totals, value_lines, version_line};
+use super::outline::{Detail, Entry, Outline};
+use super::text::{APPROXIMATE, facts, remarks, totals, value_lines};
 use super::{count, diff, printable};
 use crate::error::Error;
-use crate::release::{Action, Change, Plan, Release};
+use crate::release::{Change, Plan, Release};
 
 /// A GitHub comment can have 65,536 characters. This leaves room for a heading that the CI job adds.
-const MAX_BYTES: usize = 64_000;
+pub const MAX_BYTES: usize = 64_000;
 /// Room for the lines that say what was left out.
-const RESERVE: usize = 400;
+pub const RESERVE: usize = 400;
 const MAX_FACT_CHARS: usize = 1000;
-const MAX_LIST_BYTES: usize = 6000;
-const MAX_FINDING_BYTES: usize = 16_000;
 /// The limit for one object's diff, so that a large object does not crowd out the rest.
 const MAX_DIFF_BYTES: usize = 8000;
 
-/// Renders a plan to fit in one comment. The space goes first to listing the objects, and what is left goes to their
-/// diffs. `managers` are lines on the fields that others hold.
-pub fn plan(plan: &Plan, managers: Option<Vec<String>>) -> String {
-    let mut head = format!("### Weft plan: {}{}\n\n", if plan.is_rejected() { "refused; " } else { "" }, totals(plan));
-    if let Some(alert) = plan.alert() {
-        head.push_str(&format!("> [!CAUTION]\n> {}\n\n", code(&alert)));
-    }
-    head.push_str(&listed(&findings::of_the_run(plan)));
+/// A plan that fits in one comment. `managers` are lines on the fields that others hold.
+pub fn plan(plan: &Plan, managers: Option<Vec<String>>, detail: Detail) -> String {
+    let heading =
+        format!("### Weft plan: {}{}\n\n", if plan.is_rejected() { "refused; " } else { "" }, totals(plan.changes()));
+    let digest = (!plan.is_rejected()).then(|| plan.digest());
+    heading.clone() + &section(plan, digest, managers, detail, MAX_BYTES - heading.len())
+}
+
+/// A plan as a part of a comment, with no heading or digest of its own.
+pub fn body(plan: &Plan, detail: Detail, max_bytes: usize) -> String {
+    section(plan, None, None, detail, max_bytes)
+}
+
+/// The space goes first to listing the objects, and what is left goes to their diffs.
+fn section(
+    plan: &Plan,
+    digest: Option<&str>,
+    managers: Option<Vec<String>>,
+    detail: Detail,
+    max_bytes: usize,
+) -> String {
+    let mut head = plan.alert().map(|alert| format!("> [!CAUTION]\n> {}\n\n", code(&alert))).unwrap_or_default();
+    head.push_str(&listed(&findings::of_the_run(plan), max_bytes / 4));
     head.extend(facts(plan).iter().map(|(name, value)| format!("- {name}: {}\n", code(value))));
     let values = value_lines(plan).join(", ");
     if !values.is_empty() {
         head.push_str(&format!("- Values: {}\n", code(&values)));
     }
-    head.extend((!plan.is_rejected()).then(|| format!("- Digest: {}\n", code(plan.digest()))));
+    head.extend(digest.map(|digest| format!("- Digest: {}\n", code(digest))));
     head.push('\n');
     if plan.is_approximate() {
         head.push_str(&format!("{APPROXIMATE}\n\n"));
     }
-    let (folded, mut shown) = sorted(plan);
-    shown.sort_by_key(|change| !matches!(change.action, Action::Delete | Action::Recreate));
-    let mut tail = version_line(&folded).map(|line| format!("{}\n\n", code(&line))).unwrap_or_default();
+    let outline = Outline::of(plan.changes(), detail);
+    let mut tail = outline.hint().map(|hint| format!("_{hint}_\n\n")).unwrap_or_default();
     if !plan.images().is_empty() {
-        tail.push_str(&format!(
-            "#### Images\n\n{}",
-            fenced("text", plan.images().iter().map(|image| printable(image)), MAX_LIST_BYTES)
-        ));
+        let images = fenced("text", plan.images().iter().map(|image| printable(image)), max_bytes / 10);
+        tail.push_str(&format!("#### Images\n\n{images}"));
     }
     if let Some(lines) = managers {
         tail.push_str(&format!(
             "#### Fields of other managers\n\n{}",
-            fenced("text", lines.into_iter(), MAX_LIST_BYTES)
+            fenced("text", lines.into_iter(), max_bytes / 10)
         ));
     }
 
-    let mut room = MAX_BYTES.saturating_sub(head.len() + tail.len() + RESERVE);
+    let repeats = outline.repeats.iter().map(|repeat| (format!("{}\n\n", code(&repeat.heading())), &repeat.change));
+    let shown: Vec<(String, &Change)> =
+        outline.entries.iter().map(|own| (entry(own), &own.change)).chain(repeats).collect();
+    let mut room = max_bytes.saturating_sub(head.len() + tail.len() + RESERVE);
     let mut take = |text: String| room.checked_sub(text.len()).map(|left| room = left).map(|()| text);
-    let mut entries: Vec<String> = shown.iter().map_while(|change| take(entry(change))).collect();
+    let mut entries: Vec<String> = shown.iter().map_while(|(heading, _)| take(heading.clone())).collect();
     let mut bare = 0;
-    for (entry, change) in entries.iter_mut().zip(&shown).filter(|(_, change)| !change.fields.is_empty()) {
-        let fields = fenced("diff", diff::lines(change).iter().map(diff::Line::plain), MAX_DIFF_BYTES);
+    let has_fields = |change: &Change| detail != Detail::Summary && !change.fields.is_empty();
+    for (entry, (_, change)) in entries.iter_mut().zip(&shown).filter(|(_, (_, change))| has_fields(change)) {
+        let lines = if detail == Detail::Full { diff::lines_in_full(change) } else { diff::lines(change) };
+        let fields = fenced("diff", lines.iter().map(diff::Line::plain), MAX_DIFF_BYTES);
         match take(format!("<details><summary>Fields</summary>\n\n{fields}</details>\n\n")) {
             Some(details) => entry.push_str(&details),
             None => bare += 1,
@@ -79,25 +95,26 @@ pub fn plan(plan: &Plan, managers: Option<Vec<String>>) -> String {
 /// What stands for a plan that a step has refused.
 pub fn refused_plan(release: &Release, refusal: &Error) -> String {
     let (findings, server) =
-        (listed(&findings::of_a_failure(release.reporter(), refusal)), code(release.cluster().server()));
+        (listed(&findings::of_a_failure(release.reporter(), refusal), MAX_BYTES / 4), code(release.cluster().server()));
     format!("### Weft plan: refused\n\n{findings}- Server: {server}\n- Release: {}\n", code(&release.to_string()))
 }
 
-fn listed(findings: &[Finding]) -> String {
+fn listed(findings: &[Finding], max_bytes: usize) -> String {
     let line = |finding: &Finding| printable(&finding.to_string()).chars().take(MAX_FACT_CHARS).collect();
-    if findings.is_empty() { String::new() } else { fenced("text", findings.iter().map(line), MAX_FINDING_BYTES) }
+    if findings.is_empty() { String::new() } else { fenced("text", findings.iter().map(line), max_bytes) }
 }
 
-fn entry(change: &Change) -> String {
+fn entry(Entry { change, asides }: &Entry) -> String {
     let remarks: String = remarks(change)
         .map(|(kind, text)| format!("- {}\n", code(&format!("{kind}{}", text.replace('\n', " ")))))
         .collect();
     let component = change.component.as_ref().map(|name| format!(" in {}", code(name))).unwrap_or_default();
-    format!("**{}** {}{component}\n{remarks}\n", change.action, code(&change.id.to_string()))
+    let asides = if asides.is_empty() { String::new() } else { format!(" ({})", asides.join("; ")) };
+    format!("**{}** {}{component}{asides}\n{remarks}\n", change.action, code(&change.id.to_string()))
 }
 
 /// A code span, in which nothing is markup.
-fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     let mut text = printable(text);
     if let Some((end, _)) = text.char_indices().nth(MAX_FACT_CHARS) {
         text.replace_range(end.., "...");
@@ -108,7 +125,7 @@ fn code(text: &str) -> String {
 
 /// A code block whose fence is longer than any run of backticks in it. Lines past `limit` bytes are left out and
 /// counted.
-fn fenced(language: &str, lines: impl ExactSizeIterator<Item = String>, limit: usize) -> String {
+pub fn fenced(language: &str, lines: impl ExactSizeIterator<Item = String>, limit: usize) -> String {
     let (total, mut size) = (lines.len(), 0);
     let fits = |line: &String| {
         size += line.len() + 1;

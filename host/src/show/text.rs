@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use anstyle::Style;
 
-use super::{BOLD, DIM, GREEN, RED, YELLOW, count, diff, findings, paint, printable};
+use super::outline::{Detail, Entry, Gravity, Outline, gravity};
+use super::{BOLD, DIM, GREEN, RED, YELLOW, diff, findings, paint, printable};
 use crate::input::package::{Installed, ValueChange};
 use crate::manifest::ObjectId;
-use crate::release::{Action, Change, OtherManager, Plan};
+use crate::release::{Action, Change, Operation, OtherManager, Plan};
 
 pub const APPROXIMATE: &str = "This plan is approximate: the server has not checked it, or filled in its defaults.";
 /// In the order in which they are counted.
@@ -22,8 +23,14 @@ pub const ACTIONS: [Action; 7] = [
     Action::Blocked,
 ];
 
-/// With `summary`, it lists the changes and leaves out their fields.
-pub fn plan(plan: &Plan, summary: bool) -> String {
+pub fn plan(plan: &Plan, detail: Detail) -> String {
+    let digest = if plan.is_rejected() { "none, since the plan is refused" } else { plan.digest() };
+    let [body, totals] = [body(plan, detail), totals(plan.changes())];
+    format!("{body}\n{} {digest}\n{} {totals}\n", paint(BOLD, "Digest:"), paint(BOLD, "Plan:"))
+}
+
+/// All but the digest and the totals.
+pub fn body(plan: &Plan, detail: Detail) -> String {
     let mut out = String::new();
     for (name, value) in facts(plan) {
         _ = writeln!(out, "{} {}", paint(BOLD, &format!("{:10}", format!("{name}:"))), printable(&value));
@@ -39,46 +46,68 @@ pub fn plan(plan: &Plan, summary: bool) -> String {
     if plan.is_approximate() {
         _ = writeln!(out, "{}", paint(YELLOW, APPROXIMATE));
     }
-    let (folded, mut shown) = sorted(plan);
-    // What matters most comes last, next to the question.
-    shown.sort_by_key(|change| std::cmp::Reverse(change.action));
-    shown.sort_by_key(|change| component_rank(plan.package(), change));
-    let (mut is_spaced, mut group) = (true, &None);
-    for change in shown {
-        if change.component != *group {
-            (is_spaced, group) = (true, &change.component);
-            _ = writeln!(
-                out,
-                "\n{}",
-                paint(BOLD.underline(), &format!("Component {}", group.as_deref().unwrap_or_default()))
-            );
-        }
-        let details = details(change, summary);
-        let (sign, style) = look(change.action);
-        let gap = if is_spaced || !details.is_empty() { "\n" } else { "" };
-        _ = write!(out, "{gap}{}\n{details}", paint(style.bold(), &format!("{sign} {} {}", change.action, change.id)));
-        is_spaced = !details.is_empty();
-    }
-    if let Some(line) = version_line(&folded) {
-        _ = writeln!(out, "\n{}", paint(YELLOW, &format!("~ {line}")));
-    }
-    if !plan.images().is_empty() {
-        _ = writeln!(out, "\n{}", paint(BOLD, "Images:"));
-        for image in plan.images() {
-            _ = writeln!(out, "  {}", printable(image));
-        }
-    }
     for (number, finding) in findings::of_the_run(plan).iter().enumerate() {
         if number == 0 {
             _ = writeln!(out, "\n{}", paint(BOLD, "Findings:"));
         }
         _ = writeln!(out, "  {}", paint(YELLOW, &finding.to_string()));
     }
+    out.push_str(&changes(plan.changes(), plan.package(), detail));
+    if !plan.images().is_empty() {
+        _ = writeln!(out, "\n{}", paint(BOLD, "Images:"));
+        for image in plan.images() {
+            _ = writeln!(out, "  {}", printable(image));
+        }
+    }
+    // It stands next to the question.
     if let Some(alert) = plan.alert() {
         _ = writeln!(out, "\n{}", paint(RED.bold(), &format!("WARNING: {alert}")));
     }
-    let digest = if plan.is_rejected() { "none, since the plan is refused" } else { plan.digest() };
-    _ = writeln!(out, "\n{} {digest}\n{} {}", paint(BOLD, "Digest:"), paint(BOLD, "Plan:"), totals(plan));
+    out
+}
+
+/// The grave ones come first. The rest of a package's follow by component.
+pub fn changes<'a>(changes: impl Iterator<Item = &'a Change>, package: Option<&Installed>, detail: Detail) -> String {
+    let (mut out, mut outline) = (String::new(), Outline::of(changes, detail));
+    let group_of = |change: &Change| component_rank(package, change).filter(|_| gravity(change) == Gravity::Ordinary);
+    outline.entries.sort_by_key(|entry| group_of(&entry.change));
+    let (mut is_spaced, mut group) = (true, None);
+    for Entry { change, asides } in &outline.entries {
+        if group_of(change) != group {
+            (is_spaced, group) = (true, group_of(change));
+            let heading = format!("Component {}", change.component.as_deref().unwrap_or_default());
+            _ = writeln!(out, "\n{}", paint(BOLD.underline(), &heading));
+        }
+        let component = change.component.iter().filter(|_| group.is_none()).map(|name| format!("component {name}"));
+        let asides = asides.iter().cloned().chain(component).collect::<Vec<_>>().join("; ");
+        let asides = if asides.is_empty() { asides } else { paint(DIM, &format!(" ({asides})")) };
+        let (details, (sign, style)) = (details(change, detail), look(change.action));
+        let gap = if is_spaced || !details.is_empty() { "\n" } else { "" };
+        _ = write!(
+            out,
+            "{gap}{}{asides}\n{details}",
+            paint(style.bold(), &format!("{sign} {} {}", change.action, change.id))
+        );
+        is_spaced = !details.is_empty();
+    }
+    for repeat in &outline.repeats {
+        let heading = paint(YELLOW.bold(), &format!("* {}", repeat.heading()));
+        _ = write!(out, "\n{heading}\n{}", coloured_diff(&repeat.change));
+    }
+    out.extend(outline.hint().map(|hint| format!("\n{}\n", paint(DIM, &hint))));
+    out
+}
+
+/// What the NOTES.txt of its charts say, for after an apply that has installed or upgraded them.
+pub fn notes(plan: &Plan, release: &str) -> String {
+    let is_new = plan.needs_write() && matches!(plan.operation(), Operation::Install | Operation::Upgrade);
+    let mut out = String::new();
+    for chart in plan.charts().iter().filter(|chart| is_new && !chart.notes.is_empty()) {
+        _ = writeln!(out, "\n{}", paint(BOLD, &format!("Notes of the chart {}, for {release}:", chart.name)));
+        for line in plan.release.reporter().redact(&chart.notes).lines() {
+            _ = writeln!(out, "{}", format!("  {}", printable(line)).trim_end());
+        }
+    }
     out
 }
 
@@ -87,15 +116,13 @@ pub fn plan(plan: &Plan, summary: bool) -> String {
 pub fn brief(plan: &Plan, max_bytes: usize) -> (String, bool) {
     const CUT: &str = "    (its fields are left out)\n";
     let plain = |text: String| anstream::adapter::strip_str(&text).to_string();
-    let (folded, shown) = sorted(plan);
-    let values = value_lines(plan).into_iter().map(|line| format!("value {}\n", printable(&line)));
-    let heading = |change: &&Change| {
+    let outline = Outline::of(plan.changes(), Detail::Full);
+    let values = value_lines(plan).into_iter().map(|line| (format!("value {}\n", printable(&line)), String::new()));
+    let heading = |Entry { change, .. }: &Entry| {
         let line = printable(&format!("{} {} {}", look(change.action).0, change.action, change.id));
-        (format!("{line}\n{}", plain(details(change, true))), plain(coloured_diff(change)))
+        (format!("{line}\n{}", plain(details(change, Detail::Summary))), plain(coloured_diff(change)))
     };
-    let version = version_line(&folded).map(|line| format!("~ {}\n", printable(&line)));
-    let entries: Vec<(String, String)> =
-        shown.iter().map(heading).chain(version.into_iter().chain(values).map(|line| (line, String::new()))).collect();
+    let entries: Vec<(String, String)> = outline.entries.iter().map(heading).chain(values).collect();
     let mut room = max_bytes.saturating_sub(CUT.len());
     let mut fits = |length: usize| room.checked_sub(length).map(|left| room = left).is_some();
     let listed = entries.iter().take_while(|(heading, _)| fits(heading.len() + CUT.len())).count();
@@ -109,21 +136,26 @@ pub fn brief(plan: &Plan, max_bytes: usize) -> (String, bool) {
     (out, is_cut)
 }
 
-fn details(change: &Change, summary: bool) -> String {
+fn details(change: &Change, detail: Detail) -> String {
     let mut out = String::new();
     for (kind, text) in remarks(change) {
         let style = if kind == "warning: " || change.action == Action::Blocked { YELLOW } else { DIM };
         format!("{kind}{text}").lines().for_each(|line| _ = writeln!(out, "    {}", paint(style, line)));
     }
-    if !summary {
-        out.push_str(&coloured_diff(change));
+    match detail {
+        Detail::Summary => out,
+        Detail::Folded => out + &coloured_diff(change),
+        Detail::Full => out + &coloured(diff::lines_in_full(change)),
     }
-    out
 }
 
 pub fn coloured_diff(change: &Change) -> String {
+    coloured(diff::lines(change))
+}
+
+fn coloured(lines: Vec<diff::Line>) -> String {
     let mut out = String::new();
-    for line in diff::lines(change) {
+    for line in lines {
         let style = match line.sign {
             '+' => GREEN,
             '-' => RED,
@@ -163,20 +195,27 @@ fn look(action: Action) -> (&'static str, Style) {
     }
 }
 
-/// Where the plan applies, and what shaped it.
-pub fn facts(plan: &Plan) -> Vec<(&'static str, String)> {
-    let release = &plan.release;
-    let what = match plan.operation() {
+/// What becomes of the release as a whole.
+pub fn operation(plan: &Plan) -> String {
+    match plan.operation() {
         _ if plan.is_orphaning() => "drop the record, and keep the objects".into(),
         _ if plan.is_rejected() => "refused".into(),
-        crate::release::Operation::Delete => "delete".into(),
+        Operation::Delete => "delete".into(),
         _ if plan.check_unblocked().is_err() => "blocked".into(),
-        crate::release::Operation::Rollback(number) if !plan.needs_write() => {
+        Operation::Rollback(number) if !plan.needs_write() => {
             format!("up to date, and the same as revision {number}")
         }
         _ if !plan.needs_write() => "up to date".into(),
+        _ if plan.is_a_helm_takeover() => format!("take over from Helm, as revision {}", plan.revision()),
         operation => format!("{operation}, as revision {}", plan.revision()),
-    };
+    }
+}
+
+/// Where the plan applies, and what shaped it.
+pub fn facts(plan: &Plan) -> Vec<(&'static str, String)> {
+    let (release, what) = (&plan.release, operation(plan));
+    let own_charts = plan.charts().iter().filter(|chart| chart.values.is_some());
+    let charts: Vec<String> = own_charts.map(|chart| format!("{} {}", chart.name, chart.version)).collect();
     let steps: Vec<String> =
         plan.steps().iter().map(|step| format!("{} ({} changed)", step.name, step.changed)).collect();
     let left_out = plan.package().into_iter().flat_map(Installed::left_out);
@@ -187,6 +226,7 @@ pub fn facts(plan: &Plan) -> Vec<(&'static str, String)> {
         ("Release", format!("{} ({what})", release.name())),
         ("Namespace", release.namespace().into()),
         ("Package", plan.package().map(describe_package).unwrap_or_default()),
+        ("Chart", charts.join(", ")),
         ("Left out", left_out.join(", ")),
         ("Steps", steps.join(", ")),
     ];
@@ -214,29 +254,6 @@ pub fn component_rank(package: Option<&Installed>, change: &Change) -> Option<(u
     Some((position.unwrap_or(usize::MAX), name))
 }
 
-/// The updates that are only a new version label, and the other changes that have something to say, gravest first.
-pub fn sorted(plan: &Plan) -> (Vec<&Change>, Vec<&Change>) {
-    let has_news = |change: &&Change| {
-        change.action != Action::Unchanged || !change.warnings.is_empty() || !change.notes.is_empty()
-    };
-    let (folded, mut shown): (Vec<&Change>, Vec<&Change>) =
-        plan.changes().filter(has_news).partition(|change| change.is_only_a_new_version());
-    shown.sort_by_key(|change| change.action);
-    (folded, shown)
-}
-
-pub fn version_line(folded: &[&Change]) -> Option<String> {
-    let mut moves: Vec<String> = Vec::new();
-    for field in folded.iter().flat_map(|change| &change.fields) {
-        let [old, new] = [&field.change.old, &field.change.new]
-            .map(|value| value.as_ref().and_then(|value| value.as_str()).unwrap_or("none"));
-        let line = format!("{} {old} -> {new}", field.change.path.pointer().segments().last()?);
-        moves.extend((!moves.contains(&line)).then_some(line));
-    }
-    (!folded.is_empty())
-        .then(|| format!("update {} in a version label only: {}", count(folded.len(), "object"), moves.join(", ")))
-}
-
 /// What there is to say of a change besides its fields, each with its prefix.
 pub fn remarks(change: &Change) -> impl Iterator<Item = (&'static str, &String)> {
     let plain = change.reason.iter().chain(&change.notes).map(|text| ("", text));
@@ -245,8 +262,9 @@ pub fn remarks(change: &Change) -> impl Iterator<Item = (&'static str, &String)>
         .chain(change.warnings.iter().map(|text| ("warning: ", text)))
 }
 
-pub fn totals(plan: &Plan) -> String {
-    let total = |action: Action| plan.changes().filter(|change| change.action == action).count();
+pub fn totals<'a>(changes: impl Iterator<Item = &'a Change>) -> String {
+    let actions: Vec<Action> = changes.map(|change| change.action).collect();
+    let total = |action: Action| actions.iter().filter(|other| **other == action).count();
     let part = |action: Action| match (action, total(action)) {
         (Action::Recreate | Action::Retain | Action::Blocked, 0) => None,
         (Action::Unchanged | Action::Blocked, total) => Some(format!("{total} {action}")),

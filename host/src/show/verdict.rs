@@ -8,6 +8,7 @@ use serde_json::json;
 use super::findings::{self, Finding};
 use super::{DIM, RED, YELLOW, count, github, paint, printable};
 use crate::check::Report;
+use crate::error::Error;
 use crate::report::{Reporter, Severity};
 use crate::schema::Minor;
 
@@ -39,7 +40,32 @@ pub struct Totals {
 
 impl Verdict {
     pub fn of(Report { findings, version, objects, unchecked }: Report, reporter: &Reporter) -> Self {
-        Self { findings: findings::masked(findings, reporter), totals: Some(Totals { version, objects, unchecked }) }
+        Self {
+            findings: findings::masked(findings, reporter),
+            totals: Some(Totals { version, objects: objects.len(), unchecked }),
+        }
+    }
+
+    /// For a check that an error has stopped.
+    pub fn stopped(error: &Error, reporter: &Reporter) -> Self {
+        let mut findings = findings::reported(reporter);
+        findings.insert(0, Finding::of_error(error, reporter));
+        Self { findings, totals: None }
+    }
+
+    /// Of several checks against one version.
+    pub fn sum(verdicts: Vec<Self>) -> Self {
+        let add = |mut sum: Self, next: Self| {
+            sum.findings.extend(next.findings);
+            sum.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+            let totals = sum.totals.zip(next.totals).map(|(one, other)| Totals {
+                objects: one.objects + other.objects,
+                unchecked: one.unchecked + other.unchecked,
+                ..one
+            });
+            Self { totals, ..sum }
+        };
+        verdicts.into_iter().reduce(add).unwrap_or(Self { findings: Vec::new(), totals: None })
     }
 
     fn summary(&self) -> String {
