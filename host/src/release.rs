@@ -27,6 +27,8 @@ mod ownership;
 mod pending;
 mod plan;
 mod repair;
+mod revisions;
+mod role;
 mod salvage;
 mod saved;
 mod status;
@@ -60,8 +62,9 @@ pub(crate) use marks::keep_marker;
 pub(crate) use ownership::others::OtherManager;
 pub(crate) use pending::{PendingPlan, PendingPlanStore};
 pub use plan::change::{Action, Change};
-pub(crate) use plan::change::{Field, between as fields_between, of_new as fields_of_new};
+pub(crate) use plan::change::{Field, between as fields_between, is_version_label, of_new as fields_of_new};
 pub use plan::limit::DeletionLimit;
+pub(crate) use plan::options::Foreseen;
 pub use plan::options::PlanOptions;
 pub(crate) use plan::prefetch::Prefetch;
 pub(crate) use repair::{RecordChange, RecordRepair};
@@ -90,7 +93,12 @@ impl Release {
 
     /// Runs the pipeline on the objects, and works out what applying them would do. It writes nothing.
     pub async fn plan(&self, objects: Vec<Object>, pipeline: &Pipeline, options: &PlanOptions) -> Result<Plan> {
-        self.plan_loaded(&self.prefetch(), Loaded { objects, pipeline: pipeline.clone(), package: None }, options).await
+        self.plan_loaded(
+            &self.prefetch(),
+            Loaded { objects, pipeline: pipeline.clone(), package: None, charts: Default::default() },
+            options,
+        )
+        .await
     }
 
     /// Loads files, a package, charts or kustomizations for this release, and plans them as `weft plan` does.
