@@ -101,6 +101,11 @@ fn the_committed_schemas_are_current_and_tell_right_from_wrong() {
             json!({"apiVersion": "weft.dev/v1", "kind": "Package", "name": "a", "version": "1.0.0"}),
             json!({"name": "a"}),
         ),
+        (
+            "stack",
+            json!({"apiVersion": "weft.dev/v1", "kind": "Stack", "releases": [{"name": "a", "from": "a"}]}),
+            json!({"apiVersion": "weft.dev/v1", "kind": "Stack", "releases": [{"name": "a", "form": "a"}]}),
+        ),
         ("step", json!({"config": {"a": 1}, "allow": {"write": ["/a"]}}), json!({"allow": {"wirte": []}})),
     ] {
         let printed = lab.weft(&format!("schema {name}")).ok();
