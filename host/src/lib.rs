@@ -49,6 +49,8 @@ mod report;
 mod schema;
 #[cfg(feature = "cli")]
 mod show;
+#[cfg(feature = "cli")]
+mod stack;
 mod suggest;
 mod tls;
 
