@@ -5,13 +5,16 @@ mod apply;
 #[cfg(feature = "controller")]
 mod approve;
 mod check;
+mod commit;
 mod console;
 #[cfg(feature = "controller")]
 mod controller;
 mod deadline;
 mod delete;
+mod diff;
 mod flags;
 mod function;
+mod get;
 mod history;
 mod images;
 mod input;
@@ -28,9 +31,11 @@ mod readiness;
 mod reference;
 mod render;
 mod repair;
+mod role;
 mod rollback;
 #[cfg(feature = "authoring")]
 mod schema;
+mod stack;
 mod status;
 
 use std::process::ExitCode;
@@ -75,6 +80,10 @@ enum Command {
     Readiness(readiness::Args),
     /// List the revisions of a release
     History(history::Args),
+    /// Print the objects or the values of a revision
+    Get(get::Args),
+    /// Show how two revisions of a release differ
+    Diff(diff::Args),
     /// List releases
     List(list::Args),
     /// Return a release to an earlier revision
@@ -83,6 +92,9 @@ enum Command {
     Delete(delete::Args),
     /// Mend a release's damaged or lost record
     Repair(repair::Args),
+    /// Work on many releases and clusters at once, from one file
+    #[command(subcommand)]
+    Stack(stack::Command),
     /// Make, build, test and inspect plugins
     #[cfg(feature = "authoring")]
     #[command(subcommand)]
@@ -189,6 +201,9 @@ async fn run(Cli { command, globals }: Cli, console: &Console) -> Result<Answer>
         Command::Status(args) => return status::run(args, &globals, console).await,
         Command::Readiness(args) => return readiness::run(args, &globals, console).await,
         Command::History(args) => history::run(args, &globals, console).await,
+        Command::Get(args) => get::run(args, &globals, console).await,
+        Command::Diff(args) => return diff::run(args, &globals, console).await,
+        Command::Stack(command) => return Box::pin(stack::run(command, &globals, console)).await,
         Command::List(args) => list::run(args, &globals, console).await,
         Command::Rollback(args) => rollback::run(args, &globals, console).await,
         Command::Repair(args) => repair::run(args, &globals, console).await,

@@ -9,7 +9,7 @@ use futures::future::{BoxFuture, Shared};
 use super::Console;
 use super::console::Terminal;
 use super::deadline::Deadline;
-use super::flags::{Timeout, parse_duration};
+use super::flags::{DetailFlags, Timeout, parse_duration};
 use crate::error::{Error, ErrorKind};
 use crate::release::{ApplyOptions, Operation, Plan};
 use crate::show::{BOLD, paint, text};
@@ -33,9 +33,8 @@ pub struct ActFlags {
     /// On a failure, return to the last revision that succeeded
     #[arg(long)]
     rollback_on_failure: bool,
-    /// List the changes without their fields
-    #[arg(long)]
-    summary: bool,
+    #[command(flatten)]
+    pub detail: DetailFlags,
     /// kubectl's and Helm's flag, which is only there to be refused with advice.
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = refuse_dry_run)]
     dry_run: Option<String>,
@@ -44,43 +43,56 @@ pub struct ActFlags {
 }
 
 impl ActFlags {
-    /// With `--yes` alone nobody has seen the plan, so one that goes stale is simply made again.
+    pub fn asks(&self) -> bool {
+        !self.yes && self.expect.is_none()
+    }
+
+    pub fn options(&self) -> ApplyOptions {
+        ApplyOptions {
+            no_wait: self.no_wait,
+            timeout: self.timeout.limit,
+            rollback_on_failure: self.rollback_on_failure,
+            status_grace: self.status_grace,
+            unattended: self.yes && self.expect.is_none(),
+            ..ApplyOptions::default()
+        }
+    }
+
+    /// With `--yes` alone nobody has seen the plan, so one that goes stale is simply made again. `commit` is called only
+    /// for a plan that writes.
     pub async fn act(
         &self,
         console: &Console,
         deadline: &Deadline,
         terminal: Terminal,
+        commit: impl Fn() -> Option<String>,
         make_plan: impl AsyncFn() -> Result<Plan>,
     ) -> Result<()> {
-        let unattended = self.yes && self.expect.is_none();
         loop {
             let plan = deadline.planning(make_plan()).await?;
             deadline.planning(plan.check_not_controlled()).await?;
-            deadline.uncounted(|| console.print(&(text::plan(&plan, self.summary) + "\n")))?;
+            deadline.uncounted(|| console.print(&(text::plan(&plan, self.detail.detail()) + "\n")))?;
             if let Some(approved) = &self.expect {
                 plan.check_digest(approved)?;
             }
             plan.check_unblocked()?;
-            if plan.needs_write() && !self.yes && self.expect.is_none() {
+            if plan.needs_write() && self.asks() {
                 let question = format!("Apply this plan to {} in {}?", plan.release, plan.release.cluster().context());
                 deadline.uncounted(|| ask(console, &question, terminal, PASS_YES_OR_EXPECT))?;
             }
-            let options = ApplyOptions {
-                no_wait: self.no_wait,
-                timeout: deadline.limit,
-                elapsed: deadline.elapsed(),
-                rollback_on_failure: self.rollback_on_failure,
-                status_grace: self.status_grace,
-                unattended,
-            };
+            let commit = plan.needs_write().then(&commit).flatten();
+            let options = ApplyOptions { elapsed: deadline.elapsed(), commit, ..self.options() };
             match plan.apply(&options, deadline.stopped()).await {
-                Err(error) if unattended && Error::of(&error).kind().needs_new_plan() => {
+                Err(error) if options.unattended && Error::of(&error).kind().needs_new_plan() => {
                     console.reporter().note("the cluster has changed; planning again")
                 }
                 report => {
                     // The process is about to end, which frees a large plan much sooner than dropping it does.
                     let plan = std::mem::ManuallyDrop::new(plan);
-                    return console.print(&format!("{}\n", paint(BOLD, &ending(&plan, report?.revision))));
+                    let ending = format!("Release {} {}.", plan.release, outcome(&plan, report?.revision));
+                    let notes = text::notes(&plan, plan.release.name());
+                    let gap = if notes.is_empty() { "" } else { "\n" };
+                    return console.print(&format!("{notes}{gap}{}\n", paint(BOLD, &ending)));
                 }
             }
         }
@@ -99,20 +111,18 @@ pub fn ask(console: &Console, question: &str, terminal: Terminal, without_termin
     }
 }
 
-fn ending(plan: &Plan, revision: Option<u32>) -> String {
-    let what = match plan.operation() {
+/// What has become of the release, to follow its name.
+pub fn outcome(plan: &Plan, revision: Option<u32>) -> String {
+    let what: String = match plan.operation() {
         _ if !plan.needs_write() => "is up to date".into(),
         Operation::Delete if plan.is_orphaning() => "is no longer recorded".into(),
         Operation::Delete => "is deleted".into(),
+        Operation::Install if plan.is_a_helm_takeover() => "is taken over from Helm".into(),
         Operation::Install => "is installed".into(),
         Operation::Upgrade => "is upgraded".into(),
         Operation::Rollback(number) => format!("is rolled back to revision {number}"),
     };
-    format!(
-        "Release {} {what}{}.",
-        plan.release,
-        revision.map(|number| format!(" (revision {number})")).unwrap_or_default()
-    )
+    what + &revision.map(|number| format!(" (revision {number})")).unwrap_or_default()
 }
 
 /// Completes on Ctrl-C or a request to terminate. From now on, neither kills the process.

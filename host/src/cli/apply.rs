@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::Console;
 use super::act::ActFlags;
+use super::commit::CommitFlag;
 use super::console::Terminal;
 use super::deadline::Deadline;
 use super::flags::{Globals, ShapeFlags};
@@ -20,14 +21,16 @@ pub struct Args {
     #[command(flatten)]
     shape: ShapeFlags,
     /// Apply what `weft plan --out` saved, without asking
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "release_version", "values", "sets", "profile", "skip", "reuse_values", "only", "no_prune"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "release_version", "values", "sets", "profile", "skip", "reuse_values", "repo", "chart_version", "from_helm", "only", "no_prune"])]
     plan: Option<PathBuf>,
+    #[command(flatten)]
+    commit: CommitFlag,
     #[command(flatten)]
     act: ActFlags,
 }
 
 pub async fn run(
-    Args { release: name, shape, plan, mut act }: Args,
+    Args { release: name, shape, plan, commit, mut act }: Args,
     globals: &Globals,
     console: &Console,
 ) -> Result<()> {
@@ -35,7 +38,8 @@ pub async fn run(
     let Some(path) = plan else {
         let release = deadline.planning(globals.release(&name.unwrap_or_default(), deadline.limit, &reporter)).await?;
         let (first, options) = (release.prefetch(), shape.options());
-        let loaded = deadline.loading(release.load(&first, &shape.input.input(globals))).await?;
+        let input = shape.input.input(globals);
+        let loaded = deadline.loading(release.load(&first, &input)).await?;
         // A plan that has gone stale is made again from the same input, and from new reads of the cluster.
         let first = Cell::new(Some(first));
         let plan = async || {
@@ -43,7 +47,7 @@ pub async fn run(
             release.plan_loaded(&prefetch, loaded.clone(), &options).await
         };
         let terminal = if shape.input.uses_stdin() { Terminal::Tty } else { Terminal::Stdin };
-        return act.act(console, &deadline, terminal, plan).await;
+        return act.act(console, &deadline, terminal, || commit.of(&input.local_paths()), plan).await;
     };
     let mut saved = deadline.loading(async { SavedPlan::read(&path) }).await?;
     if let Some(limit) = shape.pruning.max_deletions {
@@ -67,5 +71,5 @@ pub async fn run(
     let sources = StepSources { replace_stored: false, ..sources };
     let release = Release::new(&cluster, &saved.release, &saved.namespace, &reporter)?.with_step_sources(sources);
     let plan = async || saved.clone().plan(&release).await;
-    act.act(console, &deadline, Terminal::Stdin, plan).await
+    act.act(console, &deadline, Terminal::Stdin, || commit.given().or(saved.commit.clone()), plan).await
 }

@@ -14,7 +14,6 @@ use crate::error::Error;
 use crate::manifest;
 use crate::report::{Reporter, Severity};
 use crate::schema::Minor;
-use crate::show::findings::{self, Finding};
 use crate::show::verdict::{Output, Verdict};
 
 #[derive(clap::Args)]
@@ -26,6 +25,13 @@ pub struct Args {
     /// A file or a directory with the CRDs of kinds that the input does not define; repeatable
     #[arg(long, value_name = "PATH")]
     crds: Vec<PathBuf>,
+    #[command(flatten)]
+    flags: CheckFlags,
+}
+
+/// How a check reports.
+#[derive(clap::Args)]
+pub struct CheckFlags {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Output,
     /// Exit with 1 on a warning too, such as a kind with no schema
@@ -36,31 +42,28 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Answer> {
     let reporter = console.log_reporter().keeping_findings();
     let verdict = check(&args, globals, &reporter).await.map_err(|error| reporter.redact_error(error))?;
-    match args.output {
-        Output::Text => console.print(&verdict.text())?,
-        Output::Json => console.emit(&verdict.json())?,
-        Output::Github => console.emit(&verdict.github())?,
-        Output::Junit => console.emit(&verdict.junit(args.fails_at())?)?,
-        Output::Sarif => console.emit(&verdict.sarif())?,
-    }
-    let has_failed = verdict.findings.iter().any(|finding| finding.severity >= args.fails_at());
-    Ok(if has_failed { Answer::No } else { Answer::Yes })
+    args.flags.report(&verdict, console)
 }
 
-impl Args {
-    fn fails_at(&self) -> Severity {
-        if self.strict { Severity::Warning } else { Severity::Error }
+impl CheckFlags {
+    pub fn report(&self, verdict: &Verdict, console: &Console) -> Result<Answer> {
+        let fails_at = if self.strict { Severity::Warning } else { Severity::Error };
+        match self.output {
+            Output::Text => console.print(&verdict.text())?,
+            Output::Json => console.emit(&verdict.json())?,
+            Output::Github => console.emit(&verdict.github())?,
+            Output::Junit => console.emit(&verdict.junit(fails_at)?)?,
+            Output::Sarif => console.emit(&verdict.sarif())?,
+        }
+        let has_failed = verdict.findings.iter().any(|finding| finding.severity >= fails_at);
+        Ok(if has_failed { Answer::No } else { Answer::Yes })
     }
 }
 
 async fn check(args: &Args, globals: &Globals, reporter: &Reporter) -> Result<Verdict> {
     args.source.kube_version().map(str::parse::<Minor>).transpose()?;
     let definitions = definitions(&args.crds, reporter)?;
-    let stopped = |error: &Error| {
-        let mut findings = findings::reported(reporter);
-        findings.insert(0, Finding::of_error(error, reporter));
-        Ok(Verdict { findings, totals: None })
-    };
+    let stopped = |error: &Error| Ok(Verdict::stopped(error, reporter));
     let (loaded, options) = match args.source.load(definitions, globals, reporter).await {
         Ok(loaded) => loaded,
         Err(error) if Error::of(&error).is_in_a_manifest() => return stopped(&Error::of(&error)),
@@ -78,7 +81,7 @@ async fn check(args: &Args, globals: &Globals, reporter: &Reporter) -> Result<Ve
     }
 }
 
-fn definitions(paths: &[PathBuf], reporter: &Reporter) -> Result<Vec<Arc<Value>>> {
+pub fn definitions(paths: &[PathBuf], reporter: &Reporter) -> Result<Vec<Arc<Value>>> {
     let mut definitions = Vec::new();
     for path in paths {
         let objects = manifest::read(&[path], reporter)?;

@@ -1,6 +1,6 @@
 //! The terminal. Results go to standard output, and all else to standard error.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::Path;
@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anstyle::Style;
 use anyhow::{Context, Result};
+use indexmap::IndexSet;
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
@@ -38,7 +39,8 @@ pub enum Terminal {
 #[derive(Default)]
 struct Waits {
     spinner: Option<ProgressBar>,
-    told: HashMap<ObjectId, String>,
+    /// A line for each object, by the prefix of its release.
+    told: BTreeMap<String, IndexSet<String>>,
 }
 
 impl Console {
@@ -67,14 +69,22 @@ impl Console {
     }
 
     pub fn reporter(&self) -> Reporter {
-        let console = self.clone();
+        self.reporter_for("")
+    }
+
+    /// For one of several releases, whose `label` comes before all that it says.
+    pub fn reporter_for(&self, label: &str) -> Reporter {
+        let (console, prefix) =
+            (self.clone(), if label.is_empty() { String::new() } else { format!("{}: ", printable(label)) });
         self.reporter_with(move |event| match event {
-            Event::Note(text) => console.say(DIM, "note", &text),
-            Event::Warning(text) => console.say(YELLOW, "warning", &text),
-            Event::Log { step, line } => console.plugin_log(&step, &line),
+            Event::Note(text) => console.say(DIM, "note", &format!("{prefix}{text}")),
+            Event::Warning(text) => console.say(YELLOW, "warning", &format!("{prefix}{text}")),
+            Event::Log { step, line } => console.plugin_log(&format!("{prefix}{step}"), &line),
             // An apply is not given up because nobody reads what it says.
-            Event::Done { object, outcome } => _ = console.print(&show::outcome(&object, outcome)),
-            Event::Waiting(objects) => console.waiting(objects),
+            Event::Done { object, outcome } => {
+                _ = console.print(&format!("{prefix}{}", show::outcome(&object, outcome)))
+            }
+            Event::Waiting(objects) => console.waiting(&prefix, objects),
         })
     }
 
@@ -118,7 +128,8 @@ impl Console {
     }
 
     pub fn error(&self, error: &anyhow::Error) {
-        self.waiting(Vec::new());
+        self.waits.lock().told.clear();
+        self.waiting("", Vec::new());
         self.say(RED, "error", &format!("{error:#}"));
     }
 
@@ -157,20 +168,20 @@ impl Console {
         }
     }
 
-    fn waiting(&self, objects: Vec<(ObjectId, String)>) {
-        let mut waits = self.waits.lock();
-        let line = |(id, reason): &(ObjectId, String)| printable(&format!("{id}: {reason}"));
+    fn waiting(&self, prefix: &str, objects: Vec<(ObjectId, String)>) {
+        let waits = &mut *self.waits.lock();
+        let lines: IndexSet<String> =
+            objects.iter().map(|(id, reason)| printable(&format!("{prefix}{id}: {reason}"))).collect();
+        let earlier = waits.told.insert(prefix.into(), lines.clone()).unwrap_or_default();
+        let all = || waits.told.values().flatten();
         if !io::stderr().is_terminal() {
-            for wait in objects.iter().filter(|(id, reason)| waits.told.get(id) != Some(reason)) {
-                _ = writeln!(io::stderr(), "waiting for {}", line(wait));
-            }
-            waits.told = objects.into_iter().collect();
-        } else if objects.is_empty() {
+            lines.difference(&earlier).for_each(|line| _ = writeln!(io::stderr(), "waiting for {line}"));
+        } else if all().next().is_none() {
             waits.spinner.take().iter().for_each(ProgressBar::finish_and_clear);
         } else {
-            let shown: String = objects.iter().take(SHOWN_WAITS).map(|wait| format!("\n  {}", line(wait))).collect();
-            let spinner = waits.spinner.get_or_insert_with(spinner);
-            spinner.set_message(format!("waiting for {}{shown}", show::count(objects.len(), "object")));
+            let shown: String = all().take(SHOWN_WAITS).map(|line| format!("\n  {line}")).collect();
+            let message = format!("waiting for {}{shown}", show::count(all().count(), "object"));
+            waits.spinner.get_or_insert_with(spinner).set_message(message);
         }
     }
 }

@@ -12,7 +12,7 @@ use super::flags::{Globals, Permissions, hiding};
 
 // These are accepted, so that a script can give `apply` and `delete` the same flags, and mean nothing here.
 #[derive(clap::Args)]
-#[command(mut_args(hiding(&["adopt", "recreate", "rollback_on_failure", "status_grace"])))]
+#[command(mut_args(hiding(&["adopt", "overwrite_secrets", "recreate", "rollback_on_failure", "status_grace"])))]
 pub struct Args {
     /// The name of the release
     release: String,
@@ -43,5 +43,5 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()>
             release.plan_delete(&prefetch, &options).await
         }
     };
-    args.act.act(console, &deadline, Terminal::Stdin, plan).await
+    args.act.act(console, &deadline, Terminal::Stdin, || None, plan).await
 }

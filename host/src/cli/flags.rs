@@ -8,9 +8,11 @@ use clap::{Args, ValueEnum};
 
 use super::input::InputFlags;
 use crate::cluster::{Cluster, ConnectOptions};
-use crate::pipeline::{self, LoadOptions};
+use crate::input::Input;
+use crate::pipeline::LoadOptions;
 use crate::release::{DeletionLimit, PlanOptions, Release, StepSources};
 use crate::report::Reporter;
+use crate::show::outline::Detail;
 
 /// The time limit of the commands that only read.
 pub const READ_TIMEOUT: Duration = Duration::from_secs(300);
@@ -26,7 +28,7 @@ pub struct Globals {
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig context
     #[arg(long, global = true)]
-    context: Option<String>,
+    pub context: Option<String>,
     /// The user to impersonate
     #[arg(long = "as", global = true, value_name = "USER")]
     impersonate: Option<String>,
@@ -55,11 +57,15 @@ impl Globals {
         LoadOptions { plain_http: self.plain_http, ca_file: self.ca_file.clone(), ..LoadOptions::default() }
     }
 
-    /// One request gets a part of the command's `timeout`, so that one which hangs can be tried again.
     pub async fn connect(&self, timeout: Duration) -> Result<Cluster> {
+        self.connect_to(None, timeout).await
+    }
+
+    /// One request gets a part of the command's `timeout`, so that one which hangs can be tried again.
+    pub async fn connect_to(&self, context: Option<&str>, timeout: Duration) -> Result<Cluster> {
         let options = ConnectOptions {
             kubeconfig: self.kubeconfig.clone(),
-            context: self.context.clone(),
+            context: context.map(Into::into).or(self.context.clone()),
             impersonate: self.impersonate.clone(),
             impersonate_groups: self.impersonate_groups.clone(),
             request_timeout: Some((timeout / 5).clamp(Duration::from_secs(2), Duration::from_secs(60))),
@@ -74,12 +80,8 @@ impl Globals {
 
     /// For a command that runs the steps of a revision again. Those of plugin directories take their place.
     pub async fn step_sources(&self, plugins: &[PathBuf], reporter: &Reporter) -> Result<StepSources> {
-        let loading = self.loading();
-        let at_hand = match plugins {
-            [] => Vec::new(),
-            _ => pipeline::steps(plugins, None, &loading, reporter).await?,
-        };
-        Ok(StepSources { at_hand: at_hand.into(), replace_stored: !plugins.is_empty(), loading })
+        let input = Input { more_plugins: plugins.into(), registries: self.loading(), ..Input::default() };
+        Ok(StepSources { replace_stored: !plugins.is_empty(), ..StepSources::of(&input, reporter).await? })
     }
 }
 
@@ -89,6 +91,9 @@ pub struct Permissions {
     /// Take over objects that exist and are not this release's
     #[arg(long)]
     adopt: bool,
+    /// Let an adoption change the values that a Secret has
+    #[arg(long)]
+    overwrite_secrets: bool,
     /// Delete and create again what cannot be updated in place
     #[arg(long)]
     recreate: bool,
@@ -104,6 +109,7 @@ impl Permissions {
     pub fn options(&self) -> PlanOptions {
         PlanOptions {
             adopt: self.adopt,
+            overwrite_secrets: self.overwrite_secrets,
             recreate: self.recreate,
             delete_data: self.delete_data,
             skip_review: self.skip_review,
@@ -157,6 +163,27 @@ impl ShapeFlags {
             no_plugins: self.no_plugins,
             only: self.only.clone(),
             ..self.pruning.added_to(self.permissions.options())
+        }
+    }
+}
+
+/// How much of each change is shown.
+#[derive(Args)]
+pub struct DetailFlags {
+    /// List the changes without their fields
+    #[arg(long)]
+    summary: bool,
+    /// Show every field of every object, and fold nothing
+    #[arg(long, conflicts_with = "summary")]
+    full: bool,
+}
+
+impl DetailFlags {
+    pub fn detail(&self) -> Detail {
+        match (self.summary, self.full) {
+            (true, _) => Detail::Summary,
+            (_, true) => Detail::Full,
+            _ => Detail::Folded,
         }
     }
 }

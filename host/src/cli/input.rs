@@ -32,23 +32,32 @@ pub struct InputFlags {
     /// A value for a package or a chart; repeatable
     #[arg(long = "set", value_name = "KEY=VALUE")]
     sets: Vec<String>,
+    /// The Helm repository that has the chart which `-f` names
+    #[arg(long, value_name = "URL")]
+    repo: Option<String>,
+    /// The version of a chart in a repository or a registry
+    #[arg(long, value_name = "VERSION")]
+    chart_version: Option<String>,
+    /// Take over the Helm release of this name, with its values
+    #[arg(long)]
+    from_helm: bool,
     /// One of the package's named sets of values
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
     /// Leave a component of the package to someone else; its objects are retained
     #[arg(long, value_name = "COMPONENT", value_delimiter = ',')]
     skip: Vec<String>,
-    /// Start from the last revision's values, and not from the package's defaults
+    /// Start from the last revision's values, and not from the package's or the chart's defaults
     #[arg(long)]
     reuse_values: bool,
-    /// Let the package's own plugins have the `read` and `secrets` grants that it gives them
+    /// Let the package's own plugins have the `read` and `secrets` grants that it gives them, and its charts look anywhere
     #[arg(long)]
     allow_package_grants: bool,
 }
 
 impl InputFlags {
     pub fn uses_stdin(&self) -> bool {
-        self.files.iter().any(|path| path.as_os_str() == "-")
+        self.files.iter().chain(&self.values).any(|path| path.as_os_str() == "-")
     }
 
     pub fn input(&self, globals: &Globals) -> Input {
@@ -61,6 +70,9 @@ impl InputFlags {
             profile: self.profile.clone(),
             skip: self.skip.clone(),
             reuse_values: self.reuse_values,
+            chart_repository: self.repo.clone(),
+            chart_version: self.chart_version.clone(),
+            from_helm: self.from_helm,
             allow_package_grants: self.allow_package_grants,
             registries: globals.loading(),
             ..Input::default()
@@ -70,7 +82,7 @@ impl InputFlags {
 
 /// The flags of the commands that run the pipeline and need no release.
 #[derive(Args)]
-#[command(mut_args(hiding(&["reuse_values"])))]
+#[command(mut_args(hiding(&["reuse_values", "from_helm"])))]
 pub struct RenderFlags {
     #[command(flatten)]
     input: InputFlags,
@@ -114,8 +126,12 @@ impl RenderFlags {
         let is_stdin_live = self.live.iter().any(|path| path.as_os_str() == "-");
         ensure!(!(is_stdin_live && self.input.uses_stdin()), "standard input can be read only once");
         ensure!(
-            !self.input.reuse_values,
-            Error::invalid("`--reuse-values` needs a release").advise("use it with `weft plan` or `weft apply`")
+            !self.input.reuse_values && !self.input.from_helm,
+            Error::invalid(format!(
+                "`{}` needs a release",
+                if self.input.from_helm { "--from-helm" } else { "--reuse-values" }
+            ))
+            .advise("use it with `weft plan` or `weft apply`")
         );
         let cluster = if self.cluster { Some(globals.connect(READ_TIMEOUT).await?) } else { None };
         let (release, namespace) = (self.release.clone(), globals.namespace.clone());

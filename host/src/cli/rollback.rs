@@ -36,5 +36,5 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()>
         deadline.planning(globals.release(&args.release, deadline.limit, &reporter)).await?.with_step_sources(sources);
     let options = args.pruning.added_to(args.permissions.options());
     let plan = async || release.plan_rollback(&release.prefetch(), args.revision, &options).await;
-    args.act.act(console, &deadline, Terminal::Stdin, plan).await
+    args.act.act(console, &deadline, Terminal::Stdin, || None, plan).await
 }

@@ -8,6 +8,7 @@ use crate::authoring::CaseFile;
 use crate::input::package::PackageFile;
 use crate::pipeline::PipelineFile;
 use crate::show::json;
+use crate::stack::file::StackFile;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum File {
@@ -17,6 +18,8 @@ pub enum File {
     Package,
     /// A test case's step.yaml
     Step,
+    /// A stack file
+    Stack,
 }
 
 pub fn run(file: File, console: &Console) -> Result<()> {
@@ -26,6 +29,7 @@ pub fn run(file: File, console: &Console) -> Result<()> {
         File::Pipeline => generator.into_root_schema_for::<PipelineFile>(),
         File::Package => generator.into_root_schema_for::<PackageFile>(),
         File::Step => generator.into_root_schema_for::<CaseFile>(),
+        File::Stack => generator.into_root_schema_for::<StackFile>(),
     };
     console.emit(&json::document(schema.as_value()))
 }

@@ -38,9 +38,12 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Ans
         Format::Text => console.print(&as_text(&release, &status, args.show_managers))?,
         Format::Json => console.emit(&json::document(&as_json(&release, &status)))?,
     }
-    let is_well = |object: &ObjectStatus| object.state == "ready" && !object.has_drifted();
-    let is_healthy = status.revision.outcome.is_success() && status.objects.iter().all(is_well);
-    Ok(if args.exit_code && !is_healthy { Answer::No } else { Answer::Yes })
+    Ok(if args.exit_code && !is_healthy(&status) { Answer::No } else { Answer::Yes })
+}
+
+pub fn is_healthy(status: &Status) -> bool {
+    status.revision.outcome.is_success()
+        && status.objects.iter().all(|object| object.state == "ready" && !object.has_drifted())
 }
 
 fn as_text(release: &Release, Status { revision, objects, other_managers }: &Status, show_managers: bool) -> String {
@@ -93,7 +96,7 @@ fn as_text(release: &Release, Status { revision, objects, other_managers }: &Sta
     )
 }
 
-fn as_json(release: &Release, Status { revision, objects, other_managers }: &Status) -> Value {
+pub fn as_json(release: &Release, Status { revision, objects, other_managers }: &Status) -> Value {
     let object = |object: &ObjectStatus| {
         let diff = if is_altered(object) { json::diff_text(&object.change) } else { String::new() };
         let others = other_managers.get(&object.change.id).map_or(&[][..], Vec::as_slice);
