@@ -1,0 +1,2 @@
+image: postgres:17
+storage: 1Gi
