@@ -270,3 +270,21 @@ fn a_stored_step_that_is_too_large_is_pulled_again_by_its_sha256() {
     registry.stop();
     run("third", "weft status r").fails(&["the step `mine` is needed", "--plugins"]);
 }
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn a_chart_that_helm_has_pushed_is_rendered_from_its_address_and_from_helms_own_output() {
+    let registry = Registry::start(|lab| _ = lab.copy("examples/estate/charts/db", "db"), "", "");
+    registry.run("helm package db --version 1.0.0+build").ok();
+    registry.run("helm push db-1.0.0+build.tgz oci://$AT --plain-http").ok();
+    for source in ["oci://$AT/db:1.0.0_build", "oci://$AT/db --chart-version 1.0.0+build"] {
+        registry.run(&format!("weft render -f {source} --set storage=7Gi")).ok().prints(&["sizeLimit: 7Gi"]);
+    }
+    registry.run("helm package db --version 2.0.0").ok();
+    registry.run("helm push db-2.0.0.tgz oci://$AT --plain-http").ok();
+    let printed = registry.run("helm template r oci://$AT/db --version 2.0.0 --plain-http").ok();
+    // Which stream has the lines about the pull depends on Helm's version.
+    let printed = printed.err + &printed.out;
+    assert!(printed.starts_with("Pulled: "), "{printed}");
+    registry.lab.run("weft render -f -", &printed).ok().prints(&["kind: Secret"]);
+}
