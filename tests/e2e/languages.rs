@@ -25,7 +25,7 @@ pub fn shell(lab: &Lab, script: &str) -> Ran {
 }
 
 /// The `sh` blocks of a page, as one script.
-fn script_of(page: &str) -> String {
+pub fn script_of(page: &str) -> String {
     let text = fs::read_to_string(repository(page)).unwrap();
     text.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect()
 }
