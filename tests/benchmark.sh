@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Measures a release build of Weft beside its peers. Arguments choose among: render, apply, scale, controller, growth.
+# Measures a release build of Weft beside its peers.
+# Arguments choose among: render, apply, stack, scale, controller, growth, languages.
 # WEFT_GROWTH_PERCENT=10 runs `growth` on a tenth of its inputs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -9,4 +10,5 @@ use_kubernetes_tools
 python=$(conda_tools benchmark python=3.12)/python
 cargo build --locked --release
 cargo build --locked --example control-plane
-PATH="$PWD/target/release:$PWD/target/debug/examples:$PATH" exec "$python" -B tests/benchmark/main.py "$@"
+compilers=$(wasm_tools):$(language_tools)
+PATH="$PWD/target/release:$PWD/target/debug/examples:$compilers:$PATH" exec "$python" -B tests/benchmark/main.py "$@"

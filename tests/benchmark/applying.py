@@ -1,5 +1,6 @@
 """Planning and applying, on a real control plane."""
 
+import json
 from pathlib import Path
 
 from inputs import installed, objects, require_agreement
@@ -50,6 +51,29 @@ def beside_peers() -> None:
         require("is up to date" in Path("output-0").read_text(), "an unchanged apply wrote something")
         for name, peer in zip(PEERS, peers, strict=True):
             compare("Unchanged apply of 1,000", weft, name, peer, 20)
+
+
+def stack_beside_one_release() -> None:
+    documents = objects(1000).split("---\n")[1:]
+    Path("objects.yaml").write_text(objects(1000))
+    releases = [{"name": f"part-{n}", "from": f"./part-{n}.yaml"} for n in range(20)]
+    for number, release in enumerate(releases):
+        Path(release["from"]).write_text("---\n".join(documents[number * 50 : number * 50 + 50]))
+    with control_plane():
+        ours, whole = new_namespace("stack"), new_namespace("whole")
+        target = {"name": "bench", "context": output_of("kubectl config current-context").strip()}
+        in_namespace = [release | {"namespace": ours} for release in releases]
+        stack = {"apiVersion": "weft.dev/v1", "kind": "Stack", "targets": [target], "releases": in_namespace}
+        Path("stack.yaml").write_text(json.dumps(stack))
+        output_of("weft stack apply -f stack.yaml --yes --no-wait")
+        output_of(WEFT.format(whole))
+        require_agreement("the stack", installed(ours), installed(whole))
+        wait_for_quiet()
+        plans = ["weft stack plan -f stack.yaml --exit-code", f"weft plan bench -f objects.yaml --exit-code -n {whole}"]
+        split, one = in_turn(15, plans)
+    ratio = split.median / one.median
+    beside = f"the same objects in one release: {one}"
+    row("Unchanged plan of 20 releases of 50", split, beside, f"{ratio:.1f} times the time", 2, is_met=ratio <= 2)
 
 
 def life_cycle(count: int, rounds: int) -> list[Timing]:

@@ -6,6 +6,7 @@ import sys
 import tempfile
 
 import applying
+import authoring
 import fleet
 import growth
 import rendering
@@ -14,9 +15,11 @@ from measure import require, ticks, ticks_since
 PARTS = {
     "render": rendering.run,
     "apply": applying.beside_peers,
+    "stack": applying.stack_beside_one_release,
     "scale": applying.at_scale,
     "controller": fleet.run,
     "growth": growth.run,
+    "languages": authoring.run,
 }
 
 chosen = sys.argv[1:] or list(PARTS)
