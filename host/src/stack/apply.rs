@@ -1,10 +1,12 @@
 //! Carries out a stack's plan: the targets in turn, and within one the releases side by side.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use tokio::time::{Instant, timeout};
 
 use super::plan::{Item, Job, Planned, StackPlan};
 use super::schedule::{self, Outcome};
@@ -59,14 +61,17 @@ struct Turn {
 }
 
 impl Turn {
-    /// `is_outdated` says that a release which it waits for has changed the cluster.
+    /// `is_outdated` says that a release which it waits for has changed the cluster. One timeout covers all tries.
     async fn take(self, planned: Option<Arc<Planned>>, mut is_outdated: bool) -> Result<Done> {
         let Some(mut planned) = planned else { return Ok(Done { planned: None, revision: None }) };
+        let started = Instant::now();
         loop {
             if is_outdated {
-                planned = Arc::new(self.plan_again(&planned).await?);
+                let time_left = self.options.timeout.saturating_sub(started.elapsed());
+                planned = Arc::new(self.plan_again(&planned, time_left).await?);
             }
-            match planned.plan.apply(&self.options, self.stop.clone()).await {
+            let options = ApplyOptions { elapsed: started.elapsed(), ..self.options.clone() };
+            match planned.plan.apply(&options, self.stop.clone()).await {
                 Err(error) if self.options.unattended && Error::of(&error).kind().needs_new_plan() => {
                     is_outdated = true
                 }
@@ -75,10 +80,10 @@ impl Turn {
         }
     }
 
-    async fn plan_again(&self, approved: &Planned) -> Result<Planned> {
+    async fn plan_again(&self, approved: &Planned, time_left: Duration) -> Result<Planned> {
         let now = tokio::select! {
             () = self.stop.clone() => bail!(Error::new(ErrorKind::Interrupted, "interrupted")),
-            now = tokio::time::timeout(self.options.timeout, self.job.plan_again(approved)) => now.map_err(|_| Error::planning_timed_out())??,
+            now = timeout(time_left, self.job.plan_again(approved)) => now.map_err(|_| Error::planning_timed_out())??,
         };
         if !now.plan.does_the_same_as(&approved.plan) {
             if !self.options.unattended {
