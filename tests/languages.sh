@@ -7,11 +7,12 @@ cd "$(dirname "$0")/.."
 sources=(
   docs/another-language.md docs/tutorial.md examples/languages host/src/authoring/build host/src/authoring/build.rs
   host/src/authoring/scaffold.rs host/src/authoring/sources.rs host/src/plugin/runtime/lines.rs host/templates
-  plugins/sdk tests/conformance tests/e2e/languages tests/e2e/languages.rs tests/tools.sh wit
+  plugins/sdk tests/conformance tests/e2e/languages tests/e2e/languages.rs wit
 )
 digest=$({
   git ls-files -z --cached --others --exclude-standard "${sources[@]}" | LC_ALL=C sort -z | xargs -0 openssl sha256
   grep -A 1 -Ex 'name = "(wasmtime|wit-component|wasi-preview1-component-adapter-provider)"' Cargo.lock
+  sed -n '/^wasm_tools/,/^}/p; /^language_tools/,/^}/p' tests/tools.sh | openssl sha256
 } | sed 's/.*= //' | openssl sha256 -r | cut -d ' ' -f 1)
 
 if [ "${1:-}" = --is-current ]; then
