@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::{count, diff};
 use crate::manifest::{FieldChange, FieldPath, ObjectId, Segment};
 use crate::release::{Action, Change, Field, is_version_label};
+use crate::suggest::abridged;
 
 /// A change is shown once for all its objects from this many on.
 const MIN_REPEATS: usize = 3;
@@ -89,11 +90,8 @@ impl Outline {
 
 impl Repeat {
     pub fn heading(&self) -> String {
-        let names: Vec<String> = self.objects.iter().take(SHOWN_NAMES).map(ToString::to_string).collect();
-        let more = self.objects.len().checked_sub(SHOWN_NAMES).filter(|more| *more > 0);
         let what = if is_new(&self.change) { "steps set this in" } else { "the same change in" };
-        let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
-        format!("{what} {}: {}{more}", count(self.objects.len(), "object"), names.join(", "))
+        format!("{what} {}: {}", count(self.objects.len(), "object"), abridged(&self.objects, SHOWN_NAMES))
     }
 }
 

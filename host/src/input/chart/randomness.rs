@@ -6,6 +6,7 @@ use super::Moment;
 use super::helm::Helm;
 use super::output::Output;
 use crate::manifest::{FieldPath, Object, diff};
+use crate::suggest::abridged;
 
 const SHOWN_FIELDS: usize = 5;
 
@@ -24,13 +25,11 @@ pub fn check(helm: &Helm, output: &mut Output) -> Result<()> {
             unsteady = differences(&one, &other);
         }
     }
-    for (object, mut fields) in unsteady {
-        let unshown = fields.split_off(fields.len().min(SHOWN_FIELDS)).len();
-        let more = if unshown > 0 { format!(" and {unshown} more") } else { String::new() };
+    for (object, fields) in unsteady {
         helm.reporter.warn(format!(
-            "{} makes a new value at each render, for {object} at {}{more}, so each apply changes it; give the chart that value",
+            "{} makes a new value at each render, for {object} at {}, so each apply changes it; give the chart that value",
             helm.chart.label,
-            fields.join(", ")
+            abridged(fields, SHOWN_FIELDS)
         ));
     }
     Ok(())

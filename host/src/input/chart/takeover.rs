@@ -15,6 +15,7 @@ use crate::manifest::fields::Fields;
 use crate::manifest::limits::MAX_INPUT_BYTES;
 use crate::manifest::{GroupKind, Object};
 use crate::report::Reporter;
+use crate::suggest::abridged;
 
 /// Helm finds its records by this label, whose value is `helm`.
 pub const OWNER: &str = "owner";
@@ -98,13 +99,11 @@ impl HelmRelease {
             (object.id.kind.clone(), object.id.namespace().unwrap_or(namespace).to_string(), object.id.name.clone())
         };
         let is_gone = |old: &&Object| !output.deployed().any(|new| place(new) == place(old));
-        let mut left: Vec<String> = self.objects.iter().filter(is_gone).map(|object| object.id.to_string()).collect();
-        let unshown = left.split_off(left.len().min(SHOWN_OBJECTS)).len();
-        left.extend((unshown > 0).then(|| format!("{unshown} more")));
+        let left: Vec<_> = self.objects.iter().filter(is_gone).map(|object| &object.id).collect();
         if !left.is_empty() {
             reporter.warn(format!(
                 "the chart no longer has these of Helm's objects, which stay and belong to no release: {}",
-                left.join(", ")
+                abridged(left, SHOWN_OBJECTS)
             ));
         }
     }

@@ -16,6 +16,7 @@ use crate::plugin::bindings::Error;
 use crate::plugin::runtime::limits::Stop;
 use crate::plugin::sandbox::Sandbox;
 use crate::report::{Finding, Severity};
+use crate::suggest::abridged;
 
 /// How many namespaces a message names.
 const MAX_NAMED: usize = 5;
@@ -156,11 +157,7 @@ impl Sandbox {
         if !self.partly_searched.insert(kind.to_string()) {
             return;
         }
-        let readable = self.readable(live);
-        let mut named = readable.iter().take(MAX_NAMED).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-        if readable.len() > MAX_NAMED {
-            named = format!("{named} and {} more", readable.len() - MAX_NAMED);
-        }
+        let named = abridged(self.readable(live).iter().map(|name| format!("`{name}`")), MAX_NAMED);
         let message = format!(
             "its search for `{kind}` covered only {named}, and not every namespace; `allow.readNamespaces` widens it"
         );

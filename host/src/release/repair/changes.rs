@@ -8,6 +8,7 @@ use crate::release::id::ReleaseId;
 use crate::release::salvage::blobs::Blobs;
 use crate::release::store::StoredRecord;
 use crate::release::store::record::{Record, Revision};
+use crate::suggest::abridged;
 
 const SHOWN_KINDS: usize = 5;
 
@@ -90,11 +91,9 @@ pub fn warnings(evidence: &Evidence<'_>, earlier: Option<&Record>, snapshot: Opt
         ));
     }
     if mend::is_searched(earlier) && !unsearched.is_empty() {
-        let (shown, rest) = unsearched.split_at(unsearched.len().min(SHOWN_KINDS));
-        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
         warnings.push(format!(
-            "cannot list {}{more}; such objects are found only if a stored revision has them",
-            shown.join(", ")
+            "cannot list {}; such objects are found only if a stored revision has them",
+            abridged(unsearched, SHOWN_KINDS)
         ));
     }
     warnings

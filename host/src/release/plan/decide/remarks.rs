@@ -11,6 +11,7 @@ use crate::release::marks;
 use crate::release::ownership::managed_fields;
 use crate::release::plan::change_set::Write;
 use crate::release::plan::desired::DesiredObject;
+use crate::suggest::abridged;
 
 /// A warning for each binding that names one of the set's ServiceAccounts in another namespace than it is in.
 pub fn stray_subjects(set: &Set) -> Vec<String> {
@@ -65,8 +66,6 @@ pub fn helm_adoptions(writes: &[Write]) -> Vec<String> {
 /// Tells whoever has changed a manifest which of its fields have no effect.
 pub fn kept_fields(desired: &DesiredObject) -> Option<String> {
     const SHOWN: usize = 5;
-    let mut fields: Vec<String> = desired.entry.kept.iter().map(|kept| kept.at.to_string()).collect();
-    let unshown = fields.split_off(fields.len().min(SHOWN)).len();
-    let more = if unshown > 0 { format!(" and {unshown} more") } else { String::new() };
-    (!fields.is_empty()).then(|| format!("kept as it is live: {}{more}", fields.join(", ")))
+    let kept = &desired.entry.kept;
+    (!kept.is_empty()).then(|| format!("kept as it is live: {}", abridged(kept.iter().map(|kept| &kept.at), SHOWN)))
 }

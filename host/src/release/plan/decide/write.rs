@@ -16,6 +16,7 @@ use crate::release::plan::desired::{DesiredObject, WriteOptions};
 use crate::release::plan::hooks::Hook;
 use crate::release::plan::{allocation, crd, recreation};
 use crate::release::{marks, ownership};
+use crate::suggest::abridged;
 
 const SHOWN_LOSSES: usize = 5;
 const RECREATE: WriteOptions = WriteOptions { adopt: false, recreate: true };
@@ -266,14 +267,12 @@ impl<'a, 'p> Decider<'a, 'p> {
 
     /// The server erases a field that a CRD drops from each of its objects, at that object's next write.
     fn guard_stored_fields(&self, write: &mut Write, live: &'a Value) -> Decision<'a, ()> {
-        let mut lost = crd::losses(live, &self.desired.body);
+        let lost = crd::losses(live, &self.desired.body);
         if lost.is_empty() {
             return Ok(());
         }
         let count = self.facts.custom_resource_count.ok_or(Question::CustomResourceCount(live))?;
-        let unshown = lost.split_off(lost.len().min(SHOWN_LOSSES)).len();
-        let more = if unshown > 0 { format!(" and {unshown} more") } else { String::new() };
-        let loss = format!("it drops {}{more}, which its {count} objects would lose", lost.join(", "));
+        let loss = format!("it drops {}, which its {count} objects would lose", abridged(lost, SHOWN_LOSSES));
         match count {
             0 => {}
             _ if self.plan.options.delete_data => write.change.warnings.push(loss),
