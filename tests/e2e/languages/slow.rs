@@ -4,15 +4,10 @@
 use std::fs;
 use std::net::TcpListener;
 
-use parking_lot::Mutex;
-
 use super::conformance::{self, with_calls};
 use super::{follow_the_tutorial, script_of, shell};
 use crate::lab::{Lab, repository};
 use crate::objects::{config_map, deployment, secret};
-
-/// Every Rust scaffold builds to the same file of the shared target folder, so they must take turns.
-static RUST_SCAFFOLD: Mutex<()> = Mutex::new(());
 
 fn check_scaffolds(language: &str) -> Lab {
     let lab = follow_the_tutorial(language);
@@ -97,7 +92,6 @@ fn zig_conforms() {
 
 #[test]
 fn rust_scaffolds_work_and_printing_gets_a_warning() {
-    let _turn = RUST_SCAFFOLD.lock();
     let lab = check_compiled_scaffolds("rust");
     let ran = shell(&lab, r#"cd plugins/team; echo 'pub fn f() { println!("lost") }' >>src/lib.rs; weft plugin build"#);
     ran.ok().warns(&["src/lib.rs:28: `println!` prints nothing", "context::log"]);

@@ -1,17 +1,16 @@
 //! The languages that compile to Wasm: Rust, Go, C and Zig.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 use regex::Regex;
-use serde_json::Value;
 
 use super::tool::{command, run};
 use super::{Site, read};
 use crate::authoring::sources;
 use crate::error::{Error, ErrorKind};
-use crate::manifest::fields::Fields;
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 const INSTALL_RUST: &str = "run: curl -sSf https://sh.rustup.rs | sh -s -- -y --target wasm32-unknown-unknown";
@@ -34,21 +33,20 @@ pub fn rust(site: &Site) -> Result<Vec<u8>> {
     );
     warn_of_printing(site)?;
     let mut cargo = Command::new("cargo");
-    cargo.args(["rustc", "--lib", "--release", "--target", RUST_TARGET, "--message-format", "json-render-diagnostics"]);
+    cargo.args(["rustc", "--lib", "--release", "--target", RUST_TARGET]);
     // This linker comes with Rust, and wraps the module as a component.
     cargo.args(["--", "-Clinker=wasm-component-ld", "-Clinker-flavor=wasm-ld"]);
     cargo.args(["-Cdebuginfo=line-tables-only", "-Cstrip=none"]).current_dir(site.folder);
-    let messages: Vec<Value> =
-        run(&mut cargo, INSTALL_RUST)?.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    let built = messages
-        .iter()
-        .flat_map(|message| message["filenames"].items())
-        .map(Fields::text)
-        .rfind(|file| file.ends_with(".wasm"))
-        .ok_or_else(|| {
-            Error::invalid("cargo built no Wasm").advise("Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`")
-        })?;
-    read(Path::new(built))
+    // In a target folder that plugins share, they all build to one file, and cargo takes another's for this one's.
+    // The plugin's own folder may have a comma in its name, which would end this argument.
+    let (output, mut destination) = (tempfile::tempdir()?, OsString::from("--emit=link="));
+    let built = output.path().join("plugin.wasm");
+    destination.push(&built);
+    run(cargo.arg(destination), INSTALL_RUST)?;
+    let wasm = std::fs::read(built).ok().filter(|bytes| bytes.starts_with(b"\0asm"));
+    Ok(wasm.ok_or_else(|| {
+        Error::invalid("cargo built no Wasm").advise("Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`")
+    })?)
 }
 
 /// Rust's standard library throws away what is printed on this target.
