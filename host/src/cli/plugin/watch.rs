@@ -15,10 +15,12 @@ const INTERVAL: Duration = Duration::from_millis(200);
 pub async fn run(root: &Path, test: impl AsyncFn() -> Result<Answer>, console: &Console) -> Result<()> {
     let reporter = console.reporter();
     loop {
-        let seen = sources::state(root);
+        let mut seen = sources::state(root);
         let round = async {
-            for folder in sources::to_build(root)? {
-                authoring::build(&folder, false, &reporter)?;
+            // A build writes files of its own, which are no reason for another round. One that is saved during it is.
+            while let Some(folder) = sources::to_build(root)?.first() {
+                authoring::build(folder, false, &reporter)?;
+                seen = sources::state(root);
             }
             test().await
         };
