@@ -10,7 +10,8 @@ sources=(
   plugins/sdk tests/conformance tests/e2e/languages tests/e2e/languages.rs wit
 )
 digest=$({
-  git ls-files -z --cached --others --exclude-standard "${sources[@]}" | LC_ALL=C sort -z | xargs -0 openssl sha256
+  git ls-files -z --cached --others --exclude-standard "${sources[@]}" |
+    LC_ALL=C sort -z | xargs -0 -I FILE find FILE -type f -print0 | xargs -0 openssl sha256
   grep -A 1 -Ex 'name = "(wasmtime|wit-component|wasi-preview1-component-adapter-provider)"' Cargo.lock
   sed -n '/^wasm_tools/,/^}/p; /^language_tools/,/^}/p' tests/tools.sh | openssl sha256
 } | sed 's/.*= //' | openssl sha256 -r | cut -d ' ' -f 1)
