@@ -158,7 +158,10 @@ fn as_planned(ran: Ran) {
     let tense =
         BTreeMap::from([("create", "created"), ("update", "updated"), ("delete", "deleted"), ("retain", "retained")]);
     let planned = |line: &str| {
-        let [_, action, object] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+        let [_, action, object] = line.trim_end_matches(" (restarts its pods)").split(' ').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
         Some(format!("{} {}/{}", tense.get(action)?, object.split('/').next()?, object.rsplit('/').next()?))
     };
     let (mut said, mut did): (Vec<String>, Vec<String>) =

@@ -74,7 +74,7 @@ fn a_partial_apply_of_a_package_keeps_its_recorded_values_and_masks_the_new_ones
     };
     lab.file("p/a.yaml.j2", template("a")).file("p/b.yaml.j2", template("b"));
     lab.weft("apply r -f p --set word=first-canary --yes").ok();
-    lab.weft("apply r -f p --set word=second-canary --only ConfigMap/a --yes").ok().never_says(&["canary"]);
+    lab.weft("apply r -f p --set word=second-canary --only ConfigMap/a --yes --full").ok().never_says(&["canary"]);
     assert_eq!(
         [&lab.get("configmap/a")["data"]["k"], &lab.get("configmap/b")["data"]["k"]],
         ["second-canary", "first-canary"]

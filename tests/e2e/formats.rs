@@ -44,7 +44,7 @@ fn a_record_of_format_1_keeps_its_packages_values_and_components() {
     lab.copy("tests/frozen/package-1.tgz", "p.tgz").kubectl("create namespace frozen-package");
     lab.create(&sample("record-1-package.json"));
     let plan = |flags: &str| lab.weft(&format!("plan r -n frozen-package -f p.tgz --reuse-values {flags}"));
-    plan("").ok().prints(&["(profile basic)", "host: a.test", "Component db/server"]).never_says(&["Values:"]);
+    plan("--full").ok().prints(&["(profile basic)", "host: a.test", "Component db/server"]).never_says(&["Values:"]);
     plan("--set storageClass=other").fails(&["immutable"]);
     lab.weft("rollback r 1 -n frozen-package").fails(&["--yes"]).prints(&["Component gateway"]);
 }

@@ -49,7 +49,9 @@ fn the_example_platform_goes_through_its_whole_life() {
         "",
     )
     .ok();
-    apply("").prints(&["image: nginx:1.30", "1.0.0 -> 1.1.0"]).never_says(&["created"]);
+    apply("")
+        .prints(&["image: nginx:1.30", "the same change in 5 objects", "version: \"1.1.0\""])
+        .never_says(&["created"]);
     assert_eq!(uids("a"), before);
 
     apply("--set namespace=$NS-b");
@@ -159,7 +161,9 @@ fn reused_values_gain_new_defaults_and_an_encoded_secret_stays_masked() {
     let data = "data: {map: '{{ map }}', auth: {{ ('u:' ~ token) | b64encode }}, url: {{ token | replace('-', '%2D', count=1) | upper }}}";
     lab.file("a/c.yaml.j2", format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: c}}\n{data}"));
     version("{a: 1, b: 1}");
-    lab.weft("apply r -f a --yes --set map.b=null --set token=canary-one").ok().never_says(&["dTpjYW5hcnk", "CANARY"]);
+    lab.weft("apply r -f a --yes --full --set map.b=null --set token=canary-one")
+        .ok()
+        .never_says(&["dTpjYW5hcnk", "CANARY"]);
     version("{a: 2, b: 2, c: 2}");
     lab.weft("apply r -f a --yes --reuse-values --set token=canary-two").ok().never_says(&["dTpjYW5hcnk", "CANARY"]);
     assert_eq!(lab.get("configmap/c")["data"]["map"], r#"{"a":1,"c":2}"#);

@@ -15,7 +15,7 @@ fn a_plan_says_who_set_each_field_and_who_loses_it() {
     let (input, proxy) = (deployment("web", "app:2", "replicas: 1"), Proxy::start(&lab));
     let text = lab.plan(&input, "--plugins p --kubeconfig proxied --exit-code").exits(1).out;
     let expected = "
-~ update Deployment/$NS/web
+~ update Deployment/$NS/web (restarts its pods)
     metadata:
       labels:
   +     team: blue  # set by labels
@@ -62,16 +62,13 @@ fn stating_a_default_is_no_change() {
 }
 
 #[test]
-fn a_new_version_alone_is_one_line_and_a_text_is_compared_by_line() {
+fn a_new_version_is_shown_once_and_a_text_is_compared_by_line() {
     let lab = Lab::new();
     let text = |middle: &str| config_map("text", &format!(r#"k: "1\n2\n3\n4\n{middle}\n6\n7\n8\n""#));
     lab.apply(&(config_maps(0..5, "v") + &text("old")), "--release-version 1").ok();
     let plan = lab.plan(&(config_maps(0..5, "v") + &text("new")), "--release-version 2").ok();
-    plan.prints(&[
-        "update 5 objects in a version label only: weft.dev/version 1 -> 2",
-        "4\n  -     old\n  +     new\n",
-    ])
-    .never_says(&["c01", "  8\n"]);
+    assert_eq!(plan.out.matches("weft.dev/version: \"2\"").count(), 1, "{plan}");
+    plan.prints(&["the same change in 6 objects", "4\n  -     old\n  +     new\n"]).never_says(&["c04", "  8\n"]);
 }
 
 #[test]
@@ -86,7 +83,7 @@ fn markdown_fits_a_comment_with_deletions_first_and_text_as_text() {
     let lab = Lab::new();
     lab.apply(&config_map("zz-old", ""), "").ok();
     let hostile = config_map("a", r#"k: "```\n</details>\n\e[2J""#) + &role("'`x` <b>'", "");
-    let plan = lab.plan(&(hostile + &config_maps(0..900, &"x".repeat(200))), "-o markdown --no-dry-run").ok();
+    let plan = lab.plan(&(hostile + &config_maps(0..900, &"x".repeat(200))), "-o markdown --no-dry-run --full").ok();
     assert!(plan.out.chars().count() < 65_000 && plan.out.find("**delete**") < plan.out.find("**create**"));
     plan.prints(&["zz-old", "````diff\n", "/`x` <b> ``", "Left out to fit a comment", "approximate"])
         .never_says(&["\u{1b}"]);
@@ -96,8 +93,8 @@ fn markdown_fits_a_comment_with_deletions_first_and_text_as_text() {
 fn colours_are_for_terminals_and_only_wefts_own() {
     let lab = Lab::new();
     let input = config_map("c", r#"k: "\e[2J""#);
-    lab.plan(&input, "").ok().never_says(&["\u{1b}"]);
-    lab.run_with(&[("CLICOLOR_FORCE", "1")], "weft plan r -f -", &input)
+    lab.plan(&input, "--full").ok().prints(&["[2J"]).never_says(&["\u{1b}"]);
+    lab.run_with(&[("CLICOLOR_FORCE", "1")], "weft plan r -f - --full", &input)
         .ok()
         .prints(&["\u{1b}[32m+"])
         .never_says(&["\u{1b}[2J"]);

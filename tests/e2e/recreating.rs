@@ -73,7 +73,7 @@ fn a_replacement_is_not_counted_against_a_quota_beside_what_it_replaces() {
     let lab = Lab::new();
     lab.apply(&service("s", ""), "").ok();
     lab.create(&object("ResourceQuota", "q", "spec: {hard: {services: 1}}"));
-    eventually("the quota is full", || lab.get("quota/q")["status"]["used"]["services"] == "1");
+    eventually("the quota is full", || lab.get("resourcequota/q")["status"]["used"]["services"] == "1");
     lab.apply(&service("s", "clusterIP: None"), "--recreate").ok();
     assert_eq!(lab.get("service/s")["spec"]["clusterIP"], "None");
 }

@@ -18,16 +18,24 @@ fn no_command_shows_a_value() {
     lab.run("kubectl apply -f -", &secret("s", "word: canary-one, gone: canary-gone")).ok();
     let (second, third) = (secret("s", "word: canary-two"), secret("s", "word: canary-three, new: canary-new"));
     for flags in ["", "-o json", "-o markdown", "--no-dry-run"] {
-        sealed(lab.plan(&second, &format!("--adopt {flags}"))).ok().prints(&["word"]);
+        sealed(lab.plan(&second, &format!("--adopt --overwrite-secrets {flags}"))).ok().prints(&["word"]);
+        sealed(lab.plan(&second, &format!("--adopt {flags}"))).exits(2);
         sealed(lab.plan(&second, flags)).exits(2);
     }
-    sealed(lab.apply(&second, "--adopt")).ok();
+    sealed(lab.apply(&second, "--adopt --overwrite-secrets")).ok();
     sealed(lab.plan(&third, "--out plan.json")).ok().prints(&["+   new: \"***\""]);
     sealed(lab.weft("apply --plan plan.json")).ok();
     lab.patch("secret/s", "stringData: {word: canary-drift}");
-    for command in
-        ["status r", "status r -o json", "history r -o json", "list -o json", "rollback r --yes", "delete r --yes"]
-    {
+    for command in [
+        "status r",
+        "status r -o json",
+        "history r -o json",
+        "list -o json",
+        "rollback r --yes",
+        "get r",
+        "diff r 1 --full",
+        "delete r --yes",
+    ] {
         sealed(lab.weft(command)).ok();
     }
 }

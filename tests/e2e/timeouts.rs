@@ -75,7 +75,7 @@ fn the_time_at_the_question_does_not_count_and_ctrl_c_ends_it() {
     let lab = Lab::new();
     lab.file("in.yaml", config_map("c", ""));
     let asked = || {
-        let command = lab.command("weft apply r -f in.yaml --timeout 10s");
+        let command = lab.command("weft apply r -f in.yaml --timeout 25s");
         let mut terminal = rexpect::session::spawn_command(command, Some(120_000)).unwrap();
         terminal.exp_string("[y/N]").unwrap();
         terminal
@@ -85,9 +85,10 @@ fn the_time_at_the_question_does_not_count_and_ctrl_c_ends_it() {
     terminal.send_control('c').unwrap();
     assert!(terminal.exp_eof().unwrap().contains("interrupted") && !lab.exists("secrets"));
     let mut terminal = asked();
-    std::thread::sleep(Duration::from_secs(10));
+    std::thread::sleep(Duration::from_secs(25));
     terminal.send_line("y").unwrap();
-    assert!(terminal.exp_eof().unwrap().contains("is installed"));
+    let said = terminal.exp_eof().unwrap();
+    assert!(said.contains("is installed"), "{said}");
 }
 
 #[test]
