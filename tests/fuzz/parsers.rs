@@ -84,7 +84,7 @@ fn an_image_reference_is_written_as_it_was_read_and_split_as_an_oci_client_split
         assert_eq!(image.to_string(), text);
         let in_full = reference::in_full(&image.name);
         assert_eq!(reference::in_full(&in_full), in_full);
-        if let Ok(theirs) = text.parse::<oci_client::Reference>() {
+        if let Ok(theirs) = text.parse::<oci_spec::distribution::Reference>() {
             assert_eq!(in_full, format!("{}/{}", theirs.registry(), theirs.repository()), "{text}");
             assert_eq!(image.digest.as_deref(), theirs.digest(), "{text}");
             let implied = if image.digest.is_none() { Some("latest") } else { None };

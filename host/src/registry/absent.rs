@@ -14,6 +14,7 @@ pub struct Registry {
     pub ca_file: Option<PathBuf>,
     pub cache: Option<PathBuf>,
     pub tenant: Option<Tenant>,
+    pub signers: Vec<Signers>,
 }
 
 pub enum Artifact {
@@ -24,6 +25,15 @@ pub enum Artifact {
 /// There is none, since only the controller has tenants.
 #[derive(Debug, Clone)]
 pub enum Tenant {}
+
+#[derive(Debug, Clone)]
+pub struct Signers;
+
+impl Signers {
+    pub fn parse(_: &[(String, String)], _: &'static str) -> Result<Self> {
+        Ok(Self)
+    }
+}
 
 /// There is none, since parsing one always fails.
 pub enum Address {}

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use docker_credential::{CredentialRetrievalError, DockerCredential};
-use oci_client::Reference;
-use serde_json::{Value, json};
+use oci_spec::distribution::Reference;
+use serde_json::Value;
 
 use crate::error::{Error, ErrorKind};
 
@@ -13,7 +12,7 @@ use crate::error::{Error, ErrorKind};
 pub struct Tenant {
     /// Each is a host, or a host and the first parts of a repository.
     pub allowed: Arc<[String]>,
-    /// The `auths` of a Docker config. The rest of one names programs to run, and is never read.
+    /// The `auths` of a Docker config.
     pub logins: Value,
 }
 
@@ -26,10 +25,6 @@ impl Tenant {
                 .advise(format!("the controller's operator can pass `--allow-registry {}`", reference.registry()))
         );
         Ok(())
-    }
-
-    pub(super) fn credential(&self, server: &str) -> Result<DockerCredential, CredentialRetrievalError> {
-        docker_credential::get_credential_from_reader(json!({"auths": self.logins}).to_string().as_bytes(), server)
     }
 }
 
