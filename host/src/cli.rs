@@ -162,7 +162,7 @@ fn exit_code(kind: ErrorKind) -> u8 {
     }
 }
 
-async fn run(Cli { command, globals }: Cli, console: &Console) -> Result<Answer> {
+async fn run(Cli { command, mut globals }: Cli, console: &Console) -> Result<Answer> {
     if let Some(path) = &globals.log_file {
         console.log_to(path)?;
     }
@@ -175,6 +175,7 @@ async fn run(Cli { command, globals }: Cli, console: &Console) -> Result<Answer>
         _ => logging::Format::Text,
     };
     logging::start(globals.verbose, format, console)?;
+    globals.read_keys()?;
     let done = match command {
         Command::Check(args) => return check::run(args, &globals, console).await,
         Command::Plan(args) => return plan::run(args, &globals, console).await,

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 
 use super::input::InputFlags;
 use crate::cluster::{Cluster, ConnectOptions};
+use crate::confine::Confinement;
 use crate::input::Input;
 use crate::pipeline::LoadOptions;
+use crate::registry::Signers;
 use crate::release::{DeletionLimit, PlanOptions, Release, StepSources};
 use crate::report::Reporter;
 use crate::show::outline::Detail;
@@ -41,6 +43,22 @@ pub struct Globals {
     /// A PEM file of certificate authorities to trust for registries
     #[arg(long, global = true, value_name = "FILE", env = "WEFT_CA_FILE", help_heading = "Registries")]
     ca_file: Option<PathBuf>,
+    /// Refuse whatever comes from a registry unless this cosign public key has signed it; repeatable
+    #[arg(long = "verify-key", global = true, value_name = "PEM", help_heading = "Registries")]
+    verify_keys: Vec<PathBuf>,
+    /// What `verify_keys` hold.
+    #[arg(skip)]
+    signers: Option<Signers>,
+    /// Whether to confine `helm`, `kustomize` and `git` when they work on a package, or for a Release
+    #[arg(
+        long,
+        global = true,
+        value_name = "MODE",
+        env = "WEFT_CONFINEMENT",
+        default_value = "auto",
+        help_heading = "Tools"
+    )]
+    confinement: Confinement,
     /// Also append warnings, errors and plugins' logs to a file
     #[arg(long, global = true, value_name = "FILE", env = "WEFT_LOG_FILE", help_heading = "Logging")]
     pub log_file: Option<PathBuf>,
@@ -53,8 +71,27 @@ pub struct Globals {
 }
 
 impl Globals {
+    /// A wrong key is reported before any work, whether or not anything is pulled.
+    pub fn read_keys(&mut self) -> Result<()> {
+        let read = |file: &PathBuf| {
+            let name = file.display().to_string();
+            std::fs::read_to_string(file)
+                .with_context(|| format!("cannot read the key {name}"))
+                .map(|text| (name, text))
+        };
+        let texts = self.verify_keys.iter().map(read).collect::<Result<Vec<_>>>()?;
+        self.signers = (!texts.is_empty()).then(|| Signers::parse(&texts, "`--verify-key`")).transpose()?;
+        Ok(())
+    }
+
     pub fn loading(&self) -> LoadOptions {
-        LoadOptions { plain_http: self.plain_http, ca_file: self.ca_file.clone(), ..LoadOptions::default() }
+        LoadOptions {
+            plain_http: self.plain_http,
+            ca_file: self.ca_file.clone(),
+            confinement: self.confinement,
+            signers: self.signers.iter().cloned().collect(),
+            ..LoadOptions::default()
+        }
     }
 
     pub async fn connect(&self, timeout: Duration) -> Result<Cluster> {

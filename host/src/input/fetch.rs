@@ -26,7 +26,7 @@ impl Input {
         for source in sources {
             let name = match &source {
                 Source::Files(path) | Source::Package(path) => path.to_string_lossy().into_owned(),
-                Source::Chart(_) | Source::Kustomization(_) | Source::Bytes { .. } | Source::FetchedPackage(_) => {
+                Source::Chart(_) | Source::Kustomization { .. } | Source::Bytes { .. } | Source::FetchedPackage(_) => {
                     String::new()
                 }
             };
@@ -37,6 +37,13 @@ impl Input {
                 self.unpack(&packed, &name, reporter).await?
             } else if self.is_pulled_by_helm(&name, processes).await? {
                 has_used_version = true;
+                ensure!(
+                    self.registries.signers.is_empty(),
+                    Error::invalid(format!(
+                        "{name} is in a Helm repository, where no cosign signature can be verified"
+                    ))
+                    .advise("give the chart's `oci://` address")
+                );
                 let (repository, version) = (self.chart_repository.clone(), self.chart_version.clone());
                 let (processes, reporter) = (processes.clone(), reporter.clone());
                 let pull = move || fetch::pull(&name, repository.as_deref(), version.as_deref(), &processes, &reporter);

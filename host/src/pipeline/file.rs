@@ -5,7 +5,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::select::Select;
@@ -58,6 +58,8 @@ pub struct StepSpec {
     /// Refuses a plugin with any other bytes.
     #[serde(default, deserialize_with = "sha256")]
     pub sha256: Option<String>,
+    /// Refuses a plugin from a registry unless one of these keys has signed it.
+    pub verify: Option<Verify>,
     /// The objects that it works on. By default, all.
     pub select: Option<Select>,
     /// The objects that it leaves out, although `select` matches them.
@@ -77,6 +79,15 @@ pub struct StepSpec {
     /// Runs it after the ordinary steps, and again at each write, rollback and repair of drift.
     #[serde(rename = "live")]
     pub is_live: Option<bool>,
+}
+
+/// Whose cosign signature is needed.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Verify {
+    /// Public keys in PEM. In a pipeline.yaml, one may be the path of such a file.
+    #[schemars(length(min = 1))]
+    pub keys: Vec<String>,
 }
 
 /// Parses a scalar as text, so that `timeout: 30` is told what it lacks and not that it is a number.

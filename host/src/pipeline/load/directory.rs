@@ -91,6 +91,10 @@ impl Directory {
                 place.error("/plugin", "only a pipeline can download a plugin, and only from an `oci://` address")
             );
         }
+        if spec.verify.is_some() {
+            let problem = Error::invalid("only a plugin at an `oci://` address has a signature to verify");
+            return Err(place.error("/verify", problem.advise("pin a file with `sha256`")));
+        }
         let (name, code) = if reference.contains('/') || reference.ends_with(".wasm") {
             let path: PathBuf = self.path.join(reference).components().collect();
             (path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), self.read(&path))

@@ -3,16 +3,16 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::future::join_all;
 use sha2::{Digest, Sha256};
 
-use super::FILE_NAME;
-use super::directory::new_step;
+use super::directory::{Directory, new_step};
 use super::layer::{Layer, Listing};
+use super::{FILE_NAME, paths};
 use crate::pipeline::code::Code;
-use crate::pipeline::{LoadOptions, Place, Step, StepSpec, standard};
-use crate::registry::{Address, Artifact, SCHEME};
+use crate::pipeline::{LoadOptions, Place, Step, StepSpec, Verify, standard};
+use crate::registry::{Address, Artifact, SCHEME, Signers};
 use crate::report::Reporter;
 
 /// A directory with its own steps, under their own names.
@@ -75,9 +75,15 @@ async fn listed_step(
         return Err(place.error("/memory", format!("a step may have at most {} MiB here", limit >> 20)));
     }
     let directory = &layer.directory;
-    let mut step = match spec.plugin.starts_with(SCHEME) {
-        true => pulled_step(spec.clone(), place, options, reporter).await?,
-        false => directory.step(spec.clone(), place)?,
+    let mut step = match (spec.plugin.starts_with(SCHEME), &spec.verify) {
+        (true, Some(verify)) => {
+            let signers = signers(verify, directory).map_err(|error| place.error("/verify", error))?;
+            // The copy in a package's archive comes with no signature.
+            let options = LoadOptions { vendored: None, ..options.also_signed_by(signers) };
+            pulled_step(spec.clone(), place, &options, reporter).await?
+        }
+        (true, None) => pulled_step(spec.clone(), place, options, reporter).await?,
+        (false, _) => directory.step(spec.clone(), place)?,
     };
     step.directory = Some(directory.path.clone());
     if let Some(entries) = &spec.config_from {
@@ -86,17 +92,31 @@ async fn listed_step(
     Ok(step)
 }
 
+fn signers(verify: &Verify, directory: &Directory) -> Result<Signers> {
+    let text = |(index, key): (usize, &String)| {
+        if key.contains("-----BEGIN") {
+            return Ok((format!("key {}", index + 1), key.clone()));
+        }
+        let path = paths::follow(&directory.path, key, directory.root.as_deref())?;
+        Ok((
+            path.display().to_string(),
+            fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?,
+        ))
+    };
+    Signers::parse(&verify.keys.iter().enumerate().map(text).collect::<Result<Vec<_>>>()?, "the step's `verify`")
+}
+
 /// The name under which a package's archive holds the plugin at an address.
 pub fn vendored_name(address: &str) -> String {
     format!("{}.wasm", hex::encode(Sha256::digest(address)))
 }
 
-/// The plugin at an address, and whether anything but its tag says what its bytes are.
+/// The plugin at an address, and whether anything but its tag vouches for its bytes.
 pub async fn pulled_code(address: &str, sha256: Option<&str>, options: &LoadOptions) -> Result<(Code, bool)> {
     let address = Address::parse(address)?;
     let vendored =
         options.vendored.as_ref().and_then(|folder| fs::read(folder.join(vendored_name(&address.to_string()))).ok());
-    let is_pinned = sha256.is_some() || address.has_digest() || vendored.is_some();
+    let is_pinned = sha256.is_some() || address.has_digest() || vendored.is_some() || !options.signers.is_empty();
     let wasm = match vendored {
         Some(wasm) => wasm,
         None => options.registry().pull(&address, Artifact::Plugin, sha256).await?,
