@@ -22,10 +22,11 @@ mod load;
 pub(crate) mod package;
 mod processes;
 mod source;
-mod tools;
+pub(crate) mod tools;
 
 pub(crate) use destination::{Capabilities, Destination, Reads, ServedKind};
 pub use load::{Input, Loaded};
+pub(crate) use processes::Processes;
 pub(crate) use source::Source;
 #[cfg(test)]
 pub(crate) use tools::RenderOptions;

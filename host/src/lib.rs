@@ -26,6 +26,7 @@ mod check;
 #[doc(hidden)]
 pub mod cli;
 pub mod cluster;
+mod confine;
 #[cfg(feature = "controller")]
 mod controller;
 mod error;

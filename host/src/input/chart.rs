@@ -46,7 +46,20 @@ pub struct Chart {
 
 impl Chart {
     pub fn at(folder: &Path) -> Self {
-        Self { folder: folder.into(), label: folder.display().to_string(), _unpacked: None }
+        Self::named(folder, folder.display().to_string())
+    }
+
+    pub fn named(folder: &Path, label: String) -> Self {
+        Self { folder: folder.into(), label, _unpacked: None }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// A hash of its files.
+    pub fn digest(&self) -> Result<String> {
+        Ok(Files::read(self)?.digest)
     }
 }
 

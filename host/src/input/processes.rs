@@ -4,14 +4,18 @@ use std::collections::HashMap;
 use std::io::{self, Read};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use crate::confine::{Allowance, MAX_TIME};
 use crate::report::Reporter;
 
 const POLL_EVERY: Duration = Duration::from_millis(1);
+/// For the standard output and the standard error of a confined program.
+const MAX_OUTPUT_BYTES: [usize; 2] = [64 << 20, 1 << 20];
 
 #[derive(Clone, Default)]
 pub struct Processes(Arc<Mutex<State>>);
@@ -31,31 +35,60 @@ impl Processes {
         KillOnDrop(self.clone(), reporter)
     }
 
-    /// Like `Command::output`. `activity` says what the program does, for when it has to be killed.
-    pub fn output(&self, command: &mut Command, activity: String) -> io::Result<Output> {
+    pub fn is_closed(&self) -> bool {
+        self.0.lock().is_closed
+    }
+
+    /// Like `Command::output`. `activity` says what the program does, for when it has to be killed. With an `allowance`
+    /// it is confined, and its time and its output are limited.
+    pub fn output(&self, command: &mut Command, activity: String, allowance: Option<&Allowance>) -> io::Result<Output> {
         let (id, stdout, stderr) = {
             let mut state = self.0.lock();
             if state.is_closed {
                 return Err(io::ErrorKind::Interrupted.into());
             }
-            let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+            command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            let mut child = match allowance {
+                Some(allowance) => allowance.spawn(command)?,
+                None => command.spawn()?,
+            };
             let started = (child.id(), child.stdout.take(), child.stderr.take());
             state.running.insert(child.id(), (child, activity));
             started
         };
-        let stderr = thread::Builder::new().spawn(|| read_all(stderr))?;
-        let (stdout, stderr) = (read_all(stdout)?, stderr.join().map_err(|_| io::ErrorKind::Other)??);
+        let (sender, pipes) = mpsc::channel();
+        let limits = if allowance.is_some() { MAX_OUTPUT_BYTES } else { [usize::MAX; 2] };
+        let other = sender.clone();
+        thread::Builder::new().spawn(move || sender.send(read_all(stdout, limits[0]).map(|bytes| (0, bytes))))?;
+        thread::Builder::new().spawn(move || other.send(read_all(stderr, limits[1]).map(|bytes| (1, bytes))))?;
+        let output = self.wait(id, &pipes, if allowance.is_some() { MAX_TIME } else { Duration::MAX });
+        if let Some((child, _)) = self.0.lock().running.remove(&id) {
+            kill(child);
+        }
+        output
+    }
+
+    fn wait(&self, id: u32, pipes: &Receiver<io::Result<(usize, Vec<u8>)>>, limit: Duration) -> io::Result<Output> {
+        let (started, mut printed) = (Instant::now(), [Vec::new(), Vec::new()]);
+        let too_slow = || io::Error::other(format!("it ran for longer than its limit of {}s", limit.as_secs()));
+        for _ in 0..printed.len() {
+            let (pipe, bytes) =
+                pipes.recv_timeout(limit.saturating_sub(started.elapsed())).map_err(|_| too_slow())??;
+            printed[pipe] = bytes;
+        }
         // Waiting would hold the lock, and a program may go on after it has closed its output.
-        loop {
+        while started.elapsed() < limit {
             let mut state = self.0.lock();
             let (child, _) = state.running.get_mut(&id).ok_or(io::ErrorKind::Interrupted)?;
             if let Some(status) = child.try_wait()? {
                 state.running.remove(&id);
+                let [stdout, stderr] = printed;
                 return Ok(Output { status, stdout, stderr });
             }
             drop(state);
             thread::sleep(POLL_EVERY);
         }
+        Err(too_slow())
     }
 }
 
@@ -64,19 +97,26 @@ impl Drop for KillOnDrop<'_> {
         let Self(Processes(state), reporter) = self;
         let mut state = state.lock();
         state.is_closed = true;
-        for (_, (mut child, activity)) in state.running.drain() {
-            #[cfg(target_os = "linux")]
-            kill_with_descendants(child.id());
-            _ = child.kill().and_then(|()| child.wait());
+        for (_, (child, activity)) in state.running.drain() {
+            kill(child);
             reporter.note(format!("stopped {activity}"));
         }
     }
 }
 
-fn read_all(pipe: Option<impl Read>) -> io::Result<Vec<u8>> {
+fn read_all(pipe: Option<impl Read>, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    pipe.ok_or(io::ErrorKind::BrokenPipe)?.read_to_end(&mut bytes)?;
+    pipe.ok_or(io::ErrorKind::BrokenPipe)?.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        return Err(io::Error::other(format!("it printed more than its limit of {} MiB", limit >> 20)));
+    }
     Ok(bytes)
+}
+
+fn kill(mut child: Child) {
+    #[cfg(target_os = "linux")]
+    kill_with_descendants(child.id());
+    _ = child.kill().and_then(|()| child.wait());
 }
 
 /// What hangs is often a program's own child, such as kustomize's `git`. A process group would reach those too, but

@@ -25,7 +25,11 @@ pub enum Source {
         bytes: Vec<u8>,
     },
     Chart(Chart),
-    Kustomization(PathBuf),
+    /// `label` stands for it in messages.
+    Kustomization {
+        folder: PathBuf,
+        label: PathBuf,
+    },
     /// A folder. Until it is fetched, also an archive or an `oci://` address, which may turn out to be a chart.
     Package(PathBuf),
     /// A package that the caller has fetched.
@@ -39,10 +43,15 @@ impl Source {
         } else if tools::is_chart(path) {
             Self::Chart(Chart::at(path))
         } else if tools::is_kustomization(path) {
-            Self::Kustomization(path.into())
+            Self::Kustomization { folder: path.into(), label: path.into() }
         } else {
             Self::Files(path.into())
         }
+    }
+
+    /// The files that `-f` would read for a file or a folder.
+    pub fn manifest_files(path: &Path, reporter: &Reporter) -> Result<Vec<PathBuf>> {
+        files_under(path, &Footprint::default(), reporter)
     }
 
     pub fn is_package(&self) -> bool {
@@ -63,7 +72,7 @@ impl Source {
         match self {
             Self::Files(path) => path.is_file() || path.is_dir(),
             Self::Bytes { .. } => true,
-            Self::Chart(_) | Self::Kustomization(_) | Self::Package(_) | Self::FetchedPackage(_) => false,
+            Self::Chart(_) | Self::Kustomization { .. } | Self::Package(_) | Self::FetchedPackage(_) => false,
         }
     }
 
@@ -81,7 +90,7 @@ impl Source {
             Self::Files(path) => files_under(&path, pipeline, reporter)?.into_iter().map(Text::File).collect(),
             Self::Bytes { name, bytes } => vec![Text::Bytes { name, bytes }],
             Self::Chart(found) => vec![chart::render(&found, values, options, reporter)?],
-            Self::Kustomization(path) => vec![tools::kustomize(&path, options, reporter)?],
+            Self::Kustomization { folder, label } => vec![tools::kustomize(&folder, &label, options, reporter)?],
             Self::Package(_) | Self::FetchedPackage(_) => Vec::new(),
         })
     }

@@ -30,6 +30,7 @@ use crate::report::Reporter;
 pub struct Endpoint {
     /// Its path is a secret of this run. Kubernetes' client sends no token over plain HTTP.
     pub url: String,
+    pub port: u16,
     server: Arc<Server>,
     _task: JoinSet<()>,
 }
@@ -55,7 +56,8 @@ impl Endpoint {
         };
         let listener = listen().context("cannot listen on loopback, for `helm` to read the cluster through")?;
         let prefix = format!("/{}", hex::encode(token));
-        let url = format!("http://{}{prefix}", listener.local_addr()?);
+        let address = listener.local_addr()?;
+        let url = format!("http://{address}{prefix}");
         let server = Arc::new(Server {
             api,
             prefix,
@@ -66,7 +68,7 @@ impl Endpoint {
         });
         let mut task = JoinSet::new();
         task.spawn(server.clone().accept(listener));
-        Ok(Self { url, server, _task: task })
+        Ok(Self { url, port: address.port(), server, _task: task })
     }
 
     /// The lookups that were made, or why one has failed.

@@ -33,7 +33,8 @@ pub fn is_in_a_repository(path: &Path, processes: &Processes) -> bool {
     let Some((repository, chart)) = path.to_str().and_then(|path| path.split_once('/')) else { return false };
     let is_known = || {
         let printed =
-            tools::run(Command::new("helm").args(["repo", "list", "--output=json"]), repository, processes).ok()?;
+            tools::run(Command::new("helm").args(["repo", "list", "--output=json"]), repository, processes, None)
+                .ok()?;
         let listed: Value = serde_json::from_slice(&printed.out).ok()?;
         Some(listed.items().iter().any(|known| known["name"] == repository))
     };
@@ -53,7 +54,7 @@ pub fn pull(
     helm.arg("pull").arg(format!("--destination={}", folder.path().display()));
     helm.args(repository.map(|url| format!("--repo={url}")))
         .args(version.map(|version| format!("--version={version}")));
-    let printed = tools::run(helm.arg("--").arg(name), name, processes)?;
+    let printed = tools::run(helm.arg("--").arg(name), name, processes, None)?;
     anyhow::ensure!(printed.has_succeeded, "`helm` could not pull {name}:\n{}", printed.said.trim());
     let file =
         fs::read_dir(folder.path())?.flatten().next().with_context(|| format!("`helm` pulled nothing for {name}"))?;

@@ -85,7 +85,7 @@ impl<'a> Helm<'a> {
     /// A `lookup` finds the objects of `overlay` in place of the cluster's.
     pub fn template(&self, moment: Moment, overlay: &[&Object]) -> Result<Output> {
         let Some(cluster) = &self.options.charts.cluster else {
-            let printed = self.run(&mut self.template_command(&[], &Path::new(".").join(&self.chart.folder)))?;
+            let printed = self.run(&mut self.template_command(&[], &Path::new(".").join(&self.chart.folder)), None)?;
             return self.output(printed, moment);
         };
         let Moment { is_upgrade, revision } = moment;
@@ -116,7 +116,7 @@ impl<'a> Helm<'a> {
             // With `--is-upgrade`, Helm does not ask whose the objects are.
             let flags = [&["--dry-run=server", "--is-upgrade", "--disable-openapi-validation"], more].concat();
             let mut command = self.template_command(&flags, &self.copy());
-            self.run(self.connected(&mut command, &endpoint)?)
+            self.run(self.connected(&mut command, &endpoint)?, Some(endpoint.port))
         };
         let mut printed = run(&[])?;
         if !printed.has_succeeded && printed.said.contains(UNKNOWN_KIND) {
@@ -159,7 +159,7 @@ impl<'a> Helm<'a> {
         write(&empty.join(CHART), "{apiVersion: v2, name: empty, version: 1.0.0}")?;
         let endpoint = Endpoint::start(Api::new(cluster, self.options, &HashSet::new(), &[]), cluster, self.reporter)?;
         let mut command = self.command(&["install", "--dry-run=client", "--output=json"]);
-        let printed = self.run(self.connected(command.arg("empty").arg(empty), &endpoint)?)?;
+        let printed = self.run(self.connected(command.arg("empty").arg(empty), &endpoint)?, Some(endpoint.port))?;
         let mut release: Value = serde_json::from_slice(&printed.checked("helm", &self.chart.label)?.out)?;
         Ok(release.take_key("config").unwrap_or(json!({})))
     }
@@ -203,8 +203,8 @@ impl<'a> Helm<'a> {
     }
 
     /// What Helm says then names the user's files, and not their copies.
-    fn run(&self, command: &mut Command) -> Result<tools::Printed> {
-        let mut printed = tools::run(command, &self.chart.label, &self.options.processes)?;
+    fn run(&self, command: &mut Command, port: Option<u16>) -> Result<tools::Printed> {
+        let mut printed = self.options.run(command, &self.chart.label, self.workspace.path(), port, self.reporter)?;
         for (number, file) in self.values.files.iter().enumerate() {
             printed.said = printed.said.replace(&self.values_file(number).display().to_string(), &file.name);
         }

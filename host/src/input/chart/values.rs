@@ -50,6 +50,11 @@ impl Values {
         Ok(())
     }
 
+    pub fn add_map(&mut self, name: &str, values: &Value) {
+        self.files.push(File { name: name.into(), bytes: Some(values.to_string().into()) });
+        self.merged = None;
+    }
+
     /// `setting` is what Helm's `--set` takes.
     pub fn add_setting(&mut self, setting: &str) {
         self.add_flag(format!("--set={setting}"));
