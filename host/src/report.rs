@@ -237,12 +237,21 @@ impl Reporter {
         match value {
             Value::Array(items) => items.iter().for_each(|item| self.learn_secret_value(item)),
             Value::Object(map) => map.values().for_each(|child| self.learn_secret_value(child)),
-            scalar => self.redactor.write().learn(&json!({"stringData": {"": scalar}})),
+            scalar => self.redactor.write().learn_given(scalar),
         }
     }
 
     pub(crate) fn redact(&self, text: &str) -> String {
         self.redactor.read().redact(text)
+    }
+
+    /// For a key, or for another text that only a value which was given as secret can have got into.
+    pub(crate) fn redact_given(&self, text: &str) -> String {
+        self.redactor.read().redact_given(text)
+    }
+
+    pub(crate) fn redact_image(&self, text: &str) -> String {
+        self.redactor.read().redact_image(text)
     }
 
     /// Every error passes through here on its way out of the library.

@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::manifest::fields::{Fields, LAST_APPLIED};
 use crate::manifest::{FieldChange, FieldPath, ObjectId, Segment, diff, drop_server_fields, secret};
 use crate::plugin::{Entry, FIELD_MANAGER};
+use crate::redact::IMAGE;
 use crate::release::marks;
 use crate::release::ownership::managed_fields;
 use crate::report::Reporter;
@@ -172,9 +173,20 @@ impl Change {
         for text in self.reason.iter_mut().chain(&mut self.notes).chain(&mut self.warnings).chain(&mut self.unchecked) {
             *text = reporter.redact(text);
         }
-        for Field { change, .. } in &mut self.fields {
+        for Field { change, set_by, .. } in &mut self.fields {
+            let is_an_image = change.path.0.last().is_some_and(|last| last.is_key(IMAGE));
             for value in change.old.iter_mut().chain(&mut change.new) {
-                reporter.redact_value(value);
+                match value {
+                    Value::String(image) if is_an_image => *image = reporter.redact_image(image),
+                    _ => reporter.redact_value(value),
+                }
+            }
+            for path in set_by.iter_mut().map(|(path, _)| path).chain([&mut change.path]) {
+                for segment in &mut path.0 {
+                    if let Segment::Key(name) | Segment::Item { name: Some(name), .. } = segment {
+                        *name = reporter.redact_given(name);
+                    }
+                }
             }
         }
     }

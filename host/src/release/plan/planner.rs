@@ -233,6 +233,9 @@ impl Planner<'_> {
                 Vec::new()
             } else {
                 images(finished.set.objects().filter(is_deployed))
+                    .iter()
+                    .map(|image| reporter.redact_image(image))
+                    .collect()
             },
             value_changes: value_changes.unwrap_or_default(),
             content_hash,
