@@ -1,16 +1,16 @@
 //! What the charts of an input are rendered against, and which values they start from.
 
-use std::path::PathBuf;
-
 use anyhow::{Result, bail, ensure};
-use serde_json::Value;
+use serde_json::json;
 use tokio::runtime::Handle;
 
 use super::chart::takeover::HelmRelease;
 use super::chart::{Cluster, History, Values};
 use super::destination::{Destination, ServedKind};
 use super::load::Input;
+use super::package::Layer;
 use crate::error::Error;
+use crate::manifest::Pointer;
 use crate::manifest::fields::Fields;
 use crate::report::Reporter;
 
@@ -59,7 +59,8 @@ impl Input {
         let last = history.and_then(|history| {
             history.last.iter().find_map(|last| Some((last.values.as_ref()?, last.has_inherited_values)))
         });
-        let gives_values = !self.values.is_empty() || !self.sets.is_empty() || !self.typed_sets.is_empty();
+        let gives_values =
+            !self.values.is_empty() || !self.sets.is_empty() || !self.typed_sets.is_empty() || !self.layers.is_empty();
         let save = "`weft get RELEASE --values --show-secrets` prints them for a file";
         match last {
             Some((values, is_inherited)) if self.reuse_values || self.from_helm => {
@@ -86,12 +87,23 @@ impl Input {
         }
         Ok(Values::default())
     }
-}
 
-/// This blocks while a pipe is read.
-pub fn with_given(mut values: Values, files: &[PathBuf], sets: &[String], typed: &[(String, Value)]) -> Result<Values> {
-    files.iter().try_for_each(|file| values.add_file(file))?;
-    sets.iter().for_each(|setting| values.add_setting(setting));
-    typed.iter().for_each(|(key, value)| values.add_value(key, value));
-    Ok(values)
+    /// This blocks while a pipe is read.
+    pub(super) fn with_given_values(&self, mut values: Values) -> Result<Values> {
+        for Layer { source, values: entries, is_text, .. } in &self.layers {
+            let mut map = json!({});
+            for (key, value) in entries {
+                // The key of a text is a path, as in `--set`.
+                let path: Vec<&str> = if *is_text { key.split('.').collect() } else { vec![key] };
+                Pointer::from_segments(path)
+                    .set(&mut map, value.clone())
+                    .map_err(|error| Error::invalid(error).within(source))?;
+            }
+            values.add_map(source, &map);
+        }
+        self.values.iter().try_for_each(|file| values.add_file(file))?;
+        self.sets.iter().for_each(|setting| values.add_setting(setting));
+        self.typed_sets.iter().for_each(|(key, value)| values.add_value(key, value));
+        Ok(values)
+    }
 }

@@ -10,14 +10,14 @@ use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 
 use super::chart::{self, Charts, Values};
-use super::chart_setting::with_given;
 use super::destination::{Destination, ServedKind};
 use super::package::{Choices, Installed, Layer, Tree, split_api};
 use super::processes::Processes;
 use super::source::Source;
 use super::tools::RenderOptions;
 use crate::error::Error;
-use crate::manifest::{self, Object};
+use crate::manifest::limits::check_documents;
+use crate::manifest::{self, Object, Text};
 use crate::pipeline::{self, Footprint, LoadOptions, Pipeline, Step};
 use crate::report::Reporter;
 
@@ -67,6 +67,10 @@ pub struct Input {
     pub(crate) fetched: Vec<Source>,
     /// Values that come after the profile, and before `values` and `sets`.
     pub(crate) layers: Vec<Layer>,
+    /// The folder that holds the `fetched` sources, which is all that their tools may read.
+    pub(crate) root: Option<PathBuf>,
+    /// Set for a tenant, who may have this many objects.
+    pub(crate) max_objects: Option<usize>,
     /// Makes up the values that are missing, for a check.
     pub(crate) invents_values: bool,
     /// Lets labels and annotations that are not strings through, for a caller that reports them all.
@@ -209,16 +213,18 @@ impl Input {
         let read_texts = if self.keeps_wrong_metadata { manifest::read_texts_unchecked } else { manifest::read_texts };
         let (input, reporter, charts) = (self.clone(), reporter.clone(), options.charts.clone());
         let read = spawn_blocking(move || {
-            let given = |first| with_given(first, &input.values, &input.sets, &input.typed_sets);
+            let given = |first| input.with_given_values(first);
             let values = first_values.map_or(Ok(Values::default()), given)?;
             let (pipeline, mut texts) = (Footprint::of(&input.plugin_directories(), None), Vec::new());
             for source in sources {
                 texts.extend(source.texts(&options, &values, &pipeline, &reporter)?);
             }
+            check_documents(texts.iter().map(Text::documents).sum(), options.max_objects)?;
             read_texts(texts, &reporter).map_err(|error| anyhow::Error::from(Error::of(&error).in_a_manifest()))
         });
         let mut objects = read.await??;
         objects.splice(..0, contents.objects);
+        check_documents(objects.len(), self.max_objects)?;
         let charts = charts.findings.lock().clone();
         Ok(Contents { objects, charts, ..contents })
     }
@@ -242,6 +248,9 @@ impl Input {
             kube_version: self.kube_version.clone(),
             api_versions: self.api_versions.clone(),
             allow_package_grants: self.allow_package_grants,
+            root: self.root.clone(),
+            confinement: self.registries.confinement,
+            max_objects: self.max_objects,
             processes,
             ..RenderOptions::default()
         };

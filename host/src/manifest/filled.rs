@@ -36,6 +36,10 @@ impl Filler {
         &self.filling.template.text
     }
 
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn error(&self, line: usize, problem: impl Into<Error>) -> anyhow::Error {
         self.filling.whole().error(line, problem)
     }

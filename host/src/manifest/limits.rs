@@ -44,3 +44,10 @@ pub fn too_many_objects() -> Error {
     Error::invalid(format!("there are more than {MAX_OBJECTS} objects, which is Weft's limit"))
         .advise("split them into several releases")
 }
+
+/// `most` is a tenant's limit.
+pub fn check_documents(count: usize, most: Option<usize>) -> Result<(), Error> {
+    let Some(most) = most.filter(|most| count > *most) else { return Ok(()) };
+    Err(Error::invalid(format!("it has more than {most} objects, which is this controller's limit"))
+        .advise("split it into several Releases, or ask the controller's operator to raise `--max-objects`"))
+}

@@ -44,6 +44,18 @@ pub enum Text {
     Filled(Filler),
 }
 
+impl Text {
+    /// How many separators of documents it has, if it is in memory.
+    pub fn documents(&self) -> usize {
+        let bytes = match self {
+            Self::File(_) => return 0,
+            Self::Bytes { bytes, .. } => bytes,
+            Self::Filled(filler) => filler.text().as_bytes(),
+        };
+        memchr::memmem::find_iter(bytes, b"\n---").count()
+    }
+}
+
 pub fn read_texts(texts: Vec<Text>, reporter: &Reporter) -> Result<Vec<Object>> {
     let objects = read_texts_unchecked(texts, reporter)?;
     objects.iter().try_for_each(check_metadata)?;

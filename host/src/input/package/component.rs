@@ -22,30 +22,31 @@ pub fn render(
     name: &str,
     context: &Value,
     options: &RenderOptions,
-    secrets: &template::Secrets,
+    renderer: &template::Renderer,
 ) -> Result<Vec<Object>> {
-    let reporter = &secrets.reporter;
+    let (reporter, options) =
+        (&renderer.reporter, &RenderOptions { root: Some(package.folder.clone()), ..options.clone() });
     let place = package.inside(
         spec.path.as_ref().or(spec.chart.as_ref()).or(spec.kustomization.as_ref()).context("it has no source")?,
     )?;
     let inputs = if spec.chart.is_some() || is_chart(&place) {
         let given = Value::Object(spec.values.clone().unwrap_or_default());
-        let values = Values::of("its `values`", template::expand(&given, context, secrets)?, false);
+        let values = Values::of("its `values`", template::expand(&given, context, renderer)?, false);
         // Two releases of the package must not give the chart's objects the same names.
         let release = Some(format!("{}-{}", options.release_name(), name.replace('/', "-")));
         let options = RenderOptions { release, is_in_a_package: true, ..options.clone() };
-        vec![chart::render(&Chart::at(&place), &values, &options, reporter)?]
+        vec![renderer.counted(chart::render(&Chart::at(&place), &values, &options, reporter)?)?]
     } else if spec.kustomization.is_some() || is_kustomization(&place) {
         check_bases(package, &place, &mut Vec::new(), reporter)?;
-        vec![tools::kustomize(&place, options, reporter)?]
+        vec![renderer.counted(tools::kustomize(&place, &place, options, reporter)?)?]
     } else {
         let read = |file: PathBuf| {
             let (name, bytes) =
                 (package.label.join(file.strip_prefix(&package.folder)?).display().to_string(), fs::read(&file)?);
-            match name.ends_with(".j2") {
-                true => template::render(name, &bytes, context, secrets).map(Text::Filled),
-                false => Ok(Text::Bytes { name, bytes }),
-            }
+            renderer.counted(match name.ends_with(".j2") {
+                true => Text::Filled(template::render(name, &bytes, context, renderer)?),
+                false => Text::Bytes { name, bytes },
+            })
         };
         manifests_in(package, &place, reporter)?.into_iter().map(read).collect::<Result<_>>()?
     };
@@ -72,7 +73,7 @@ fn manifests_in(package: &Package, place: &Path, reporter: &Reporter) -> Result<
 }
 
 /// Checks that a kustomization and its bases refer only to the package's own files. Kustomize restricts which files it
-/// reads, but it accepts a base from any folder or Git URL.
+/// reads, but it accepts a base from any folder or Git URL. Confinement is what stops that; this names the mistake.
 fn check_bases(package: &Package, folder: &Path, seen: &mut Vec<PathBuf>, reporter: &Reporter) -> Result<()> {
     let file = KUSTOMIZATIONS.iter().map(|name| folder.join(name)).find(|file| file.is_file());
     let Some(file) = file.filter(|file| !seen.contains(file)) else { return Ok(()) };

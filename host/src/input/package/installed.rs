@@ -20,6 +20,9 @@ pub struct Installed {
     pub settings: BTreeMap<String, Setting>,
     /// Strings that template filters such as `b64encode` derived from secret values. They are masked too.
     pub encoded_secrets: Vec<String>,
+    /// Whatever else templates made from secret values. It is masked, and is no reason for a new revision.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub derived_secrets: Vec<String>,
     /// In dependency order: a component comes after those that it depends on.
     pub components: Vec<Component>,
     /// The component of each of the revision's objects, run-length encoded as `(component, number of objects)`.
@@ -131,6 +134,9 @@ impl Installed {
                 self.encoded_secrets.push(text);
             }
         }
+        self.derived_secrets.extend(other.derived_secrets.iter().cloned());
+        self.derived_secrets.sort_unstable();
+        self.derived_secrets.dedup();
     }
 
     /// Whether the placement covers exactly so many objects, and names only listed components. An apply goes component
@@ -142,6 +148,7 @@ impl Installed {
 
     pub fn learn_secrets(&self, reporter: &Reporter) {
         reporter.learn_secret_value(&self.encoded_secrets.as_slice().into());
+        reporter.learn_secret_value(&self.derived_secrets.as_slice().into());
         for setting in self.settings.values().filter(|setting| setting.secret) {
             reporter.learn_secret_value(&setting.value);
         }

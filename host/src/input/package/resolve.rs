@@ -56,7 +56,7 @@ struct Resolver<'a> {
     options: &'a RenderOptions,
     choices: &'a Choices,
     reporter: &'a Reporter,
-    secrets: template::Secrets,
+    renderer: template::Renderer,
     installed: Installed,
     instances: HashMap<usize, Instance>,
     /// The components to render. Each has its package, its index in that package, and its template context.
@@ -87,7 +87,7 @@ impl Tree {
             options,
             choices,
             reporter,
-            secrets: template::Secrets { reporter: reporter.clone(), encoded: Arc::default() },
+            renderer: template::Renderer::new(options, reporter),
             installed,
             instances: HashMap::new(),
             to_render: HashMap::new(),
@@ -197,7 +197,7 @@ impl<'a> Resolver<'a> {
         let spec = &package.file.components[index];
         let mut own = node(&format!("{prefix}{}", spec.name));
         own.depends_on = spec.depends_on.iter().map(|other| format!("{prefix}{other}").into()).collect();
-        let is_enabled = is_enabled(spec, context, &self.secrets)?;
+        let is_enabled = is_enabled(spec, context, &self.renderer)?;
         own.handed_over = match &spec.unless_api {
             _ if self.choices.skip.iter().any(|skipped| **skipped == *own.name) => Some("`--skip` names it".into()),
             Some(api) if is_enabled && self.choices.served_by_others.contains(api) => {
@@ -217,7 +217,7 @@ impl<'a> Resolver<'a> {
                 }
                 values.apply(
                     &format!("component `{}`", own.name),
-                    template::expand(&spec.values.clone().into(), context, &self.secrets)?.entries(),
+                    template::expand(&spec.values.clone().into(), context, &self.renderer)?.entries(),
                 );
                 added = self.add_package(*place, &own.name, values);
                 for component in
@@ -257,15 +257,17 @@ impl<'a> Resolver<'a> {
                 name,
                 context,
                 self.options,
-                &self.secrets,
+                &self.renderer,
             ) {
                 Ok(rendered) => objects
                     .extend(rendered.into_iter().map(|object| Object { component: Some(name.clone()), ..object })),
                 Err(error) => problems.push(Error::of(&error).within(format!("component `{name}`"))),
             }
+            self.renderer.check_limits()?;
         }
         report_all(problems)?;
-        self.installed.encoded_secrets = self.secrets.encoded.lock().iter().cloned().collect();
+        self.installed.encoded_secrets = self.renderer.encoded.lock().iter().cloned().collect();
+        self.installed.derived_secrets = self.renderer.derived.lock().iter().cloned().collect();
         let mut scopes: Vec<_> =
             self.instances.into_iter().map(|(place, instance)| (place, instance.components)).collect();
         scopes.sort();
@@ -273,12 +275,12 @@ impl<'a> Resolver<'a> {
     }
 }
 
-fn is_enabled(spec: &ComponentSpec, context: &Value, secrets: &template::Secrets) -> Result<bool> {
+fn is_enabled(spec: &ComponentSpec, context: &Value, renderer: &template::Renderer) -> Result<bool> {
     match &spec.when {
         None => Ok(true),
         Some(Condition::Fixed(is_enabled)) => Ok(*is_enabled),
         Some(Condition::Expression(expression)) => {
-            template::evaluate(expression, context, secrets)?.as_bool().ok_or_else(|| {
+            template::evaluate(expression, context, renderer)?.as_bool().ok_or_else(|| {
                 anyhow!(
                     Error::invalid(format!("`when: {expression}` is neither true nor false"))
                         .advise("name a boolean, or compare, as in `size == 'large'`")

@@ -33,7 +33,7 @@ struct Index {
 }
 
 struct Unpacked {
-    folder: TempDir,
+    folder: Arc<TempDir>,
     index: Index,
 }
 
@@ -76,16 +76,17 @@ impl Tree {
         Self::of(Package::open(source, loading, reporter).await?, loading, reporter).await
     }
 
-    /// Loads a package from a temporary folder. As in an archive, a local dependency must be inside that folder.
-    /// `label` names the folder in messages.
-    pub async fn of_folder(folder: TempDir, label: &Path, loading: &LoadOptions, reporter: &Reporter) -> Result<Self> {
-        let unpacked = Arc::new(Unpacked { folder, index: Index::default() });
-        Self::of(
-            Package::of_folder(unpacked.folder.path(), label, Some(unpacked.clone()), reporter)?,
-            loading,
-            reporter,
-        )
-        .await
+    /// Loads the package at `path` of a temporary folder. As in an archive, a local dependency must be inside that
+    /// folder. `label` names the package in messages.
+    pub async fn of_folder(
+        folder: Arc<TempDir>,
+        path: &Path,
+        label: &Path,
+        loading: &LoadOptions,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        let (place, unpacked) = (folder.path().join(path), Arc::new(Unpacked { folder, index: Index::default() }));
+        Self::of(Package::of_folder(&place, label, Some(unpacked), reporter)?, loading, reporter).await
     }
 
     pub async fn of_archive(packed: &[u8], label: &Path, loading: &LoadOptions, reporter: &Reporter) -> Result<Self> {
@@ -209,7 +210,10 @@ impl Package {
             if let Some(format) = index.as_ref().map(|index| &index["format"]).filter(|format| **format != FORMAT) {
                 bail!(Error::unknown_format("it", format, FORMAT));
             }
-            Ok(Unpacked { folder, index: index.map(serde_json::from_value).transpose()?.unwrap_or_default() })
+            Ok(Unpacked {
+                folder: folder.into(),
+                index: index.map(serde_json::from_value).transpose()?.unwrap_or_default(),
+            })
         };
         let unpacked = unpack().with_context(|| format!("cannot unpack {}", label.display()))?;
         // An archive that `tar` made usually has the package in a folder.
