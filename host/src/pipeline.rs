@@ -6,6 +6,7 @@ mod file;
 pub(crate) mod function;
 mod hooks;
 mod load;
+mod platform;
 mod rendered;
 mod select;
 pub(crate) mod standard;
@@ -21,15 +22,17 @@ use std::time::Instant;
 use anyhow::Result;
 use futures::future::join_all;
 
+use crate::confine::Confinement;
 use crate::manifest::{self, Object, check_dns_label, check_metadata, check_unique, drop_server_fields};
 use crate::plugin::{Assumptions, Entry, Facts, LiveFiles, LiveState, Set, cache_directory, may_have_others_fields};
-use crate::registry::{Registry, Tenant};
+use crate::registry::{Registry, Signers, Tenant};
 use crate::report::Reporter;
 
 pub(crate) use config::problems;
-pub(crate) use file::{ApiVersion, PipelineFile, StepSpec, byte_count, duration, parse_byte_count};
+pub(crate) use file::{ApiVersion, PipelineFile, StepSpec, Verify, byte_count, duration, parse_byte_count};
 pub(crate) use hooks::Candidate;
-pub(crate) use load::{FILE_NAME, Footprint, lone_step, package_steps, plugins_in, steps, vendored_name};
+pub(crate) use load::{FILE_NAME, Footprint, files_of, lone_step, package_steps, plugins_in, steps, vendored_name};
+pub(crate) use platform::Platform;
 pub use rendered::Rendered;
 pub(crate) use rendered::{Checkpoint, Explanation};
 pub(crate) use select::Select;
@@ -75,6 +78,9 @@ pub struct LoadOptions {
     /// The most `memory` that a step may ask for.
     pub(crate) max_memory: Option<usize>,
     pub(crate) tenant: Option<Tenant>,
+    /// Whatever is pulled needs a signature from each of these.
+    pub(crate) signers: Vec<Signers>,
+    pub(crate) confinement: Confinement,
 }
 
 impl LoadOptions {
@@ -84,7 +90,13 @@ impl LoadOptions {
             ca_file: self.ca_file.clone(),
             cache: cache_directory().map(|cache| cache.join("blobs")),
             tenant: self.tenant.clone(),
+            signers: self.signers.clone(),
         }
+    }
+
+    /// Asks for one more signature. It never takes the place of another.
+    pub(crate) fn also_signed_by(&self, signers: Signers) -> Self {
+        Self { signers: self.signers.iter().cloned().chain([signers]).collect(), ..self.clone() }
     }
 }
 

@@ -51,7 +51,7 @@ use self::store::record::Control;
 use crate::cluster::Cluster;
 use crate::input::{Input, Loaded};
 use crate::manifest::Object;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Platform};
 use crate::report::Reporter;
 
 pub use apply::{ApplyOptions, Report};
@@ -87,7 +87,13 @@ impl Release {
     /// Names a release. Its record is kept in `namespace`, where objects that name no other also go.
     pub fn new(cluster: &Cluster, name: &str, namespace: &str, reporter: &Reporter) -> Result<Self> {
         let (release, reporter) = (ReleaseId::new(name, namespace)?, reporter.clone());
-        let client = Client { cluster: cluster.clone(), release, reporter, step_sources: StepSources::default() };
+        let client = Client {
+            cluster: cluster.clone(),
+            release,
+            reporter,
+            step_sources: StepSources::default(),
+            platform: None,
+        };
         Ok(Self { client, control: None })
     }
 
@@ -110,6 +116,11 @@ impl Release {
 
     pub(crate) fn with_step_sources(mut self, sources: StepSources) -> Self {
         self.client.step_sources = sources;
+        self
+    }
+
+    pub(crate) fn under(mut self, platform: Option<Platform>) -> Self {
+        self.client.platform = platform;
         self
     }
 

@@ -27,7 +27,7 @@ use crate::report::Reporter;
 
 pub use config_from::ConfigSource;
 pub use listed::{pulled_code, vendored_name};
-pub use paths::Footprint;
+pub use paths::{Footprint, files_of};
 
 pub const FILE_NAME: &str = "pipeline.yaml";
 

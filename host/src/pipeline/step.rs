@@ -83,6 +83,8 @@ pub struct Step {
     pub(super) has_one_role: bool,
     /// Its readiness rules count beside those of other such steps, and do not outrank them.
     pub(super) adds_up: bool,
+    /// It is of a platform's pipeline, which no revision stores.
+    pub is_platforms: bool,
     /// For a package's step, the components whose objects it sees.
     pub(super) scope: Option<Vec<Arc<str>>>,
     /// Whether the plugin gets every grant that it asks for. This is for authoring commands that take a plugin with no
@@ -174,6 +176,7 @@ impl Step {
             is_live: phase == Phase::Live,
             has_one_role: false,
             adds_up: false,
+            is_platforms: false,
             scope: None,
             is_unrestricted: false,
             may_keep: false,
@@ -237,7 +240,7 @@ impl Step {
     }
 
     fn may_match_nothing(&self) -> bool {
-        self.is_built_in("patch") && self.config["optional"] == true
+        self.is_platforms || self.is_built_in("patch") && self.config["optional"] == true
     }
 
     pub(super) fn prepared(&self) -> Option<&Ready> {

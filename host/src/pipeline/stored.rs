@@ -73,7 +73,7 @@ impl Step {
         LiveStep { plugin: self.plugin.clone(), config: self.config.clone(), sha256, allow: self.allow.clone() }
     }
 
-    fn stored(&self, role: Phase) -> StoredStep {
+    pub(super) fn stored(&self, role: Phase) -> StoredStep {
         let address = self.code.path().and_then(|path| path.to_str()).filter(|path| path.starts_with(SCHEME));
         StoredStep {
             name: self.name.to_string(),

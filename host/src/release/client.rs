@@ -10,7 +10,7 @@ use crate::cluster::lease::{self, Lock};
 use crate::cluster::{Cluster, Query, Resource, View};
 use crate::error::ApiError;
 use crate::input::Input;
-use crate::pipeline::{self, Live, LoadOptions, RunOptions, Step};
+use crate::pipeline::{self, Live, LoadOptions, Platform, RunOptions, Step};
 use crate::report::Reporter;
 
 /// One release in one cluster, and where to report on it.
@@ -20,6 +20,7 @@ pub struct Client {
     pub release: ReleaseId,
     pub reporter: Reporter,
     pub step_sources: StepSources,
+    pub platform: Option<Platform>,
 }
 
 /// What helps to get back the steps that a revision was made with.
@@ -47,8 +48,8 @@ impl StepSources {
 
 impl Client {
     pub fn with_steps(&self, at_hand: &[Step], replace_stored: bool) -> Self {
-        let step_sources =
-            StepSources { at_hand: at_hand.into(), replace_stored, loading: self.step_sources.loading.clone() };
+        let at_hand = at_hand.iter().filter(|step| !step.is_platforms).cloned().collect();
+        let step_sources = StepSources { at_hand, replace_stored, loading: self.step_sources.loading.clone() };
         Self { step_sources, ..self.clone() }
     }
 

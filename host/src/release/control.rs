@@ -18,6 +18,8 @@ pub struct Standing {
     pub owner: Option<String>,
     /// A hash of all that its controller made the latest revision from.
     pub inputs: Option<String>,
+    /// Why those inputs failed, if the latest revision is the rollback that followed.
+    pub undone: Option<String>,
     pub is_recorded: bool,
 }
 
@@ -38,7 +40,8 @@ impl Release {
     pub(crate) async fn standing(&self, prefetch: &Prefetch) -> Result<Standing> {
         let stored = self.masked(prefetch.record().await)?;
         let (owner, inputs) = stored.record.control.clone().map(|control| (control.namespace, control.inputs)).unzip();
-        Ok(Standing { latest: stored.record.latest().cloned(), owner, inputs, is_recorded: stored.exists() })
+        let undone = stored.record.control.as_ref().and_then(|control| control.undone.clone());
+        Ok(Standing { latest: stored.record.latest().cloned(), owner, inputs, undone, is_recorded: stored.exists() })
     }
 
     /// Whether a Release resource of this name still exists in `namespace`, as far as `cluster` may know.

@@ -1,12 +1,15 @@
 //! The paths that `include` and `configFrom` name: where they lead, and how far they may.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use walkdir::{DirEntry, WalkDir};
 
-use super::layer;
+use super::FILE_NAME;
+use super::layer::{self, Layer};
 use crate::error::Error;
 use crate::manifest;
 use crate::report::Reporter;
@@ -104,6 +107,32 @@ impl Footprint {
         }
         found
     }
+}
+
+/// Every file that loading these directories reads, by an absolute path.
+pub fn files_of(directories: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
+    let mut files = BTreeSet::new();
+    for Layer { directory, listing, .. } in layer::gather(directories, None, None, &Reporter::default())? {
+        let mut named: Vec<PathBuf> = directory.plugins.into_values().collect();
+        named.extend(listing.is_some().then(|| directory.path.join(FILE_NAME)));
+        for step in listing.iter().flat_map(|listing| listing.file.steps.iter().flatten()) {
+            let plugin = Some(&step.plugin).filter(|plugin| plugin.contains('/') || plugin.ends_with(".wasm"));
+            let written = step.config_from.iter().flat_map(|paths| paths.values());
+            let written = written.chain(step.verify.iter().flat_map(|verify| &verify.keys)).chain(plugin);
+            named.extend(written.map(|path| directory.path.join(path)).filter(|path| path.exists()));
+        }
+        let is_visible =
+            |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        for entry in
+            named.iter().flat_map(|path| WalkDir::new(path).follow_links(true).into_iter().filter_entry(is_visible))
+        {
+            let entry = entry?;
+            if entry.file_type().is_file() {
+                files.insert(tidy(&std::path::absolute(entry.path())?));
+            }
+        }
+    }
+    Ok(files)
 }
 
 /// Whether a file, or any in a folder, starts as a manifest might.

@@ -189,11 +189,14 @@ impl Executor<'_, '_> {
             .note(format!("revision {} failed; rolling back to revision {number}", failed.changes.revision));
         let options = ApplyOptions { unattended: true, ..self.options.clone() };
         let Self { client, control, tracker, .. } = *self;
+        let undone =
+            format!("revision {} failed: {}", failed.changes.revision, client.reporter.redact(&failure.message()));
+        let control = control.map(|control| Control { undone: Some(undone), ..control.clone() });
         let executor = Executor {
             options: &options,
             deadline: self.deadline.restarted(options.timeout),
             client,
-            control,
+            control: control.as_ref(),
             tracker,
         };
         let rollback = async {

@@ -55,8 +55,9 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
         assumptions: Arc::new(Assumptions { definitions, ..Assumptions::default() }),
         ..client.run_options(version.as_deref(), prefetch.view())
     };
+    let enforced = client.platform.as_ref().map_or(Ok(pipeline.clone()), |platform| platform.after(&pipeline))?;
     let rendered =
-        pipeline.run_ordinary_steps(objects, adds_namespace.then_some(0), &run_options, &client.reporter).await?;
+        enforced.run_ordinary_steps(objects, adds_namespace.then_some(0), &run_options, &client.reporter).await?;
     let is_input = |object: &Object| !(object.is_hook() || adds_namespace && release.is_own_namespace(&object.id));
     ensure!(
         rendered.set.objects().any(is_input),
@@ -74,6 +75,7 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
         adds_namespace,
         stored_steps: pipeline.stored_steps(),
         without: pipeline.without(),
+        platform: client.platform.as_ref().map(|platform| platform.hash.clone()),
         ..Recipe::default()
     };
     let needed = recipe.plugins();
@@ -92,7 +94,7 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
     let target = Target {
         intent: Intent::Apply,
         rendered,
-        pipeline,
+        pipeline: enforced,
         recipe,
         plugins,
         options: PlanOptions {

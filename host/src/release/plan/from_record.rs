@@ -30,10 +30,14 @@ pub async fn revision(
     let mut recipe = revision.recipe.clone();
     recipe.take_checks_of(&record.latest().unwrap_or(revision).recipe);
     let stored = Stored { objects, recipe, origin: &origin, roles, plugins: PluginBytes::new() };
-    Target::restore(stored, intent, options, client).await.map_err(|error| {
+    let mut target = Target::restore(stored, intent, options, client).await.map_err(|error| {
         let advice = format!("run {}", client.release.repair_command());
         if parts::is_unreadable(&error) { Error::of(&error).advise(advice).into() } else { error }
-    })
+    })?;
+    if matches!(intent, Intent::Rollback(_)) {
+        Box::pin(target.catch_up_with_platform(client)).await?;
+    }
+    Ok(target)
 }
 
 /// The target of a delete has only hooks, so that every member is pruned and the delete hooks run.
@@ -46,11 +50,13 @@ pub async fn deletion(prefetch: &Prefetch, intent: Intent, options: &PlanOptions
         client.reporter.warn("the record is damaged, so the plan cannot list the objects; they all stay");
     }
     let record = &found.record;
-    let objects = match record.last_success().or(record.latest()) {
+    let deployed = record.last_success().or(record.latest());
+    let objects = match deployed {
         Some(revision) if intent == Intent::Delete => objects_for_hooks(client, revision).await?,
         _ => Vec::new(),
     };
-    let mut recipe = Recipe::default();
+    let mut recipe =
+        Recipe { platform: deployed.and_then(|revision| revision.recipe.platform.clone()), ..Recipe::default() };
     // Dropping the record deletes nothing, and is the way out of a record whose steps cannot be had.
     let roles: &[Phase] = if intent == Intent::Delete { &[Phase::Review] } else { &[] };
     if let Some(latest) = record.latest() {
@@ -64,6 +70,7 @@ pub async fn deletion(prefetch: &Prefetch, intent: Intent, options: &PlanOptions
     let ordinary: HashSet<ObjectId> =
         set.objects().filter(|object| !object.is_hook()).map(|object| object.id.clone()).collect();
     set.entries.retain(|entry| !ordinary.contains(&entry.object.id));
+    Box::pin(target.catch_up_with_platform(client)).await?;
     Ok(target)
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::options::PlanOptions;
+use super::options::{Intent, PlanOptions};
 use crate::pipeline::{Phase, Pipeline, PluginBytes, StoredStep, Supply};
 use crate::release::client::Client;
 use crate::release::store::plugins;
@@ -14,6 +14,13 @@ pub const ALL_ROLES: &[Phase] = &[Phase::Live, Phase::Final, Phase::Review, Phas
 pub const WITHOUT_FINAL: &[Phase] = &[Phase::Live, Phase::Review, Phase::Readiness];
 /// For a plan that nothing may refuse.
 pub const UNCHECKED: &[Phase] = &[Phase::Live, Phase::Readiness];
+
+/// A platform's live steps see whatever is written, and its final steps see every rollback.
+pub fn platforms_roles(roles: &[Phase], intent: Intent) -> Vec<Phase> {
+    let is_always_due =
+        |role: Phase| role == Phase::Live || role == Phase::Final && matches!(intent, Intent::Rollback(_));
+    ALL_ROLES.iter().copied().filter(|role| roles.contains(role) || is_always_due(*role)).collect()
+}
 
 /// The steps of a recipe that have one of the `roles`.
 ///

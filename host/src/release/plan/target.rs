@@ -7,11 +7,11 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::options::{Intent, PlanOptions};
-use super::steps;
+use super::{hooks, steps};
 use crate::error::{Error, ErrorKind};
 use crate::input::package::Installed;
 use crate::manifest::{Object, ObjectId, Origin, hash};
-use crate::pipeline::{Phase, Pipeline, PluginBytes, Rendered};
+use crate::pipeline::{Phase, Pipeline, Platform, PluginBytes, Rendered};
 use crate::plugin::{Entry, Set};
 use crate::release::client::Client;
 use crate::release::store::record::Recipe;
@@ -65,10 +65,41 @@ impl Target {
             set.scopes.insert(object.id.kind.clone(), object.id.namespace.is_some());
             set.entries.push(Arc::new(Entry::new(Object { component: components.next().flatten(), ..object })));
         }
-        let pipeline = steps::restore(client, &mut recipe, roles, &mut plugins, options).await?;
+        let mut pipeline = steps::restore(client, &mut recipe, roles, &mut plugins, options).await?;
+        if let Some(platform) = &client.platform {
+            pipeline = platform.in_roles_after(&pipeline, &steps::platforms_roles(roles, intent))?;
+        }
         plugins.retain(|sha256, _| recipe.plugins().contains(sha256));
         let rendered = Rendered::of(set);
         Ok(Self { intent, rendered, pipeline, recipe, plugins, options: options.clone(), spared: HashSet::new() })
+    }
+
+    /// Holds objects that were stored under another pipeline of the platform's, or under none, to today's.
+    pub async fn catch_up_with_platform(&mut self, client: &Client) -> Result<()> {
+        let is_new = |platform: &&Platform| self.recipe.platform.as_ref() != Some(&platform.hash);
+        let Some(platform) = client.platform.as_ref().filter(is_new) else { return Ok(()) };
+        let (options, reporter) =
+            (client.run_options(self.recipe.version.as_deref(), &client.new_view()), &client.reporter);
+        if self.intent == Intent::Delete {
+            // Only these are written, so no rule about another object may hold up the delete.
+            let is_due = |entry: &Arc<Entry>| hooks::has_delete_hooks([&entry.object].into_iter());
+            let set = &mut self.rendered.set;
+            let entries = set.entries.extract_if(.., |entry| is_due(entry)).collect();
+            let mut due = Rendered::of(Set { entries, scopes: set.scopes.clone() });
+            if !due.set.entries.is_empty() {
+                platform.edit_again(&mut due, &options, reporter).await?;
+                platform.check(&due, &options, reporter).await?;
+            }
+            set.entries.extend(due.set.entries.into_iter().filter(is_due));
+            return Ok(());
+        }
+        platform.edit_again(&mut self.rendered, &options, reporter).await?;
+        if let Some(package) = &mut self.recipe.package {
+            package.note_placement(self.rendered.set.objects());
+        }
+        self.recipe.steps.append(&mut self.rendered.steps);
+        self.recipe.platform = Some(platform.hash.clone());
+        Ok(())
     }
 
     /// Whether the user has overruled any step.
@@ -86,6 +117,7 @@ impl Target {
         let mut objects: Vec<String> = self.values().into_iter().map(hash::short).collect();
         objects.sort_unstable();
         let Recipe { version, live_steps, uses_plugin_directory, adds_namespace, package, .. } = &self.recipe;
+        let package = package.clone().map(|package| Installed { derived_secrets: Vec::new(), ..package });
         hash::short(&json!([objects, version, live_steps, uses_plugin_directory, adds_namespace, package]))
     }
 }

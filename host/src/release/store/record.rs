@@ -67,6 +67,9 @@ pub struct Control {
     /// Until that revision succeeds, a hash of each deletion, recreation and adoption in its plan.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub approved: BTreeSet<String>,
+    /// Set if the latest revision is a rollback that `inputs` caused by failing. It says how they failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undone: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -170,6 +173,9 @@ pub struct Recipe {
     /// Where the bytes of its users' plugins are, by their sha256. One that is too large is not here.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub stored_plugins: BTreeMap<String, Blob>,
+    /// The hash of the platform's pipeline that its objects have been through.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub platform: Option<String>,
 }
 
 impl Recipe {
