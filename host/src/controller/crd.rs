@@ -42,16 +42,20 @@ fn tidy(schema: &mut Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::controller::spec::ONE_SOURCE;
     use crate::manifest::{self, FieldPath, diff};
     use crate::report::Reporter;
 
     /// A Release that the released CRD accepted has to stay valid, and mean the same.
     #[test]
     fn the_released_crd_has_only_been_added_to() {
-        // A rule that loses one of its conditions still accepts all that it did.
+        // A rule that loses a condition, or gains a choice, still accepts all that it did.
         let released = include_str!("../../../tests/frozen/release-crd.yaml")
             .replace(" && !self.metadata.name.contains('.')", "")
-            .replace("53 characters, and no dot", "53 characters");
+            .replace("53 characters, and no dot", "53 characters")
+            .replace("has(self.oci) != has(self.configMap)", &format!("'{ONE_SOURCE}'"))
+            .replace("oci and configMap", "oci, configMap and git")
+            .replace("A package in a registry", "A package or a Helm chart in a registry");
         let released = manifest::parse("crd", &released, &Reporter::default());
         let (mut released, mut current) = (released.unwrap()[0].value.clone(), definition().unwrap());
         [&mut released, &mut current].into_iter().for_each(make_comparable);

@@ -45,6 +45,7 @@ pub fn pipeline(_: &mut SchemaGenerator) -> Schema {
         "name": text("The step's name in messages."),
         "config": {"description": "The plugin's own settings.", "x-kubernetes-preserve-unknown-fields": true},
         "sha256": text("Refuses a plugin with any other bytes."),
+        "verify": open_map("Refuses a plugin from a registry unless one of these keys has signed it.", json!({"keys": strings})),
         "timeout": text("How long the step may run."),
         "memory": text("How much memory the step may use."),
         "final": {"description": "Runs it last and read-only, on the finished objects.", "type": "boolean"},

@@ -1,8 +1,10 @@
 //! Fetches what `spec.source` names.
 
+mod repository;
+
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,27 +12,73 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
+use tokio::task::spawn_blocking;
 
+use super::Controller;
 use super::follow::{Files, Reader};
+use super::git::Checkout;
 use super::spec::{Holder, Source};
 use crate::error::Error;
 use crate::input;
+use crate::input::chart::{self, Chart};
 use crate::input::package::{self, Tree};
 use crate::manifest::fields::Fields;
 use crate::manifest::{hash, is_manifest};
 use crate::pipeline::{self, LoadOptions};
-use crate::registry::Address;
+use crate::registry::{Address, Artifact};
 use crate::report::Reporter;
 
 const DOCKER_CONFIG: &str = ".dockerconfigjson";
 
 pub struct Fetched {
-    /// One package, or plain manifests.
+    /// One package, chart or kustomization, or plain manifests.
     pub sources: Vec<input::Source>,
     /// The `.wasm` keys beside plain manifests.
     pub plugins: Files,
     /// Of every file, those of dependencies and the package's plugins included.
     pub hash: String,
+    /// All that `helm` or `kustomize` may read, if the source is for one of them.
+    pub root: Option<PathBuf>,
+    /// Held, so that its files stay.
+    pub checkout: Option<Arc<Checkout>>,
+}
+
+impl Fetched {
+    fn of(sources: Vec<input::Source>, hash: String) -> Self {
+        Self { sources, plugins: Files::new(), hash, root: None, checkout: None }
+    }
+
+    async fn of_package(tree: Tree, loading: &LoadOptions, reporter: &Reporter) -> Result<Self> {
+        let hash = hash_of(&tree.files(loading, reporter).await?);
+        Ok(Self::of(vec![input::Source::FetchedPackage(Arc::new(tree))], hash))
+    }
+
+    async fn of_chart(chart: Chart) -> Result<Self> {
+        spawn_blocking(move || {
+            let (hash, root) = (chart.digest()?, Some(chart.folder().into()));
+            Ok(Self { root, ..Self::of(vec![input::Source::Chart(chart)], hash) })
+        })
+        .await?
+    }
+
+    async fn of_archive(packed: &[u8], label: &str, loading: &LoadOptions, reporter: &Reporter) -> Result<Self> {
+        match chart::fetch::unpack(packed, label)? {
+            Some(chart) => Self::of_chart(chart).await,
+            None => {
+                Self::of_package(Tree::of_archive(packed, label.as_ref(), loading, reporter).await?, loading, reporter)
+                    .await
+            }
+        }
+    }
+}
+
+/// The keys of the source's ConfigMap, or of its Git Secret.
+pub async fn read(source: &Source, reader: &mut Reader<'_>) -> Result<Files> {
+    match (&source.config_map, source.git.as_ref().and_then(|git| git.secret.as_ref())) {
+        (Some(named), _) => reader.require(Holder::ConfigMap, &named.name).await,
+        (None, Some(named)) => reader.require(Holder::Secret, &named.name).await,
+        (None, None) => Ok(Files::new()),
+    }
 }
 
 /// The `auths` of the pull Secret.
@@ -54,28 +102,44 @@ pub async fn logins(source: &Source, reader: &mut Reader<'_>) -> Result<Value> {
     Ok(logins)
 }
 
-pub async fn fetch(source: &Source, reader: &mut Reader<'_>, loading: &LoadOptions) -> Result<Fetched> {
-    let reporter = reader.reporter;
-    let tree = match (&source.oci, &source.config_map) {
-        (Some(oci), None) => Tree::load(Path::new(&Address::parse(&oci.url)?.to_string()), loading, reporter).await?,
-        (None, Some(named)) => {
-            let (files, label) =
-                (reader.require(Holder::ConfigMap, &named.name).await?, format!("ConfigMap/{}", named.name));
-            check_names(&files, &label)?;
+/// `files` are what [`read`] has given.
+pub async fn fetch(
+    source: &Source,
+    files: &Files,
+    controller: &Controller,
+    loading: &LoadOptions,
+    reporter: &Reporter,
+) -> Result<Fetched> {
+    match (&source.oci, &source.config_map, &source.git) {
+        (Some(oci), None, None) => {
+            let address = Address::parse(&oci.url)?;
+            let packed = loading.registry().pull(&address, Artifact::Package, None).await?;
+            Fetched::of_archive(&packed, &address.to_string(), loading, reporter).await
+        }
+        (None, Some(named), None) => {
+            let label = format!("ConfigMap/{}", named.name);
+            check_names(files, &label)?;
             match files.first_key_value() {
                 _ if files.contains_key(package::FILE_NAME) => {
-                    Tree::of_folder(folder_of(&files)?, label.as_ref(), loading, reporter).await?
+                    let tree =
+                        Tree::of_folder(folder_of(files)?.into(), "".as_ref(), label.as_ref(), loading, reporter)
+                            .await?;
+                    Fetched::of_package(tree, loading, reporter).await
                 }
                 Some((key, packed)) if files.len() == 1 && package::is_archive(key) => {
-                    Tree::of_archive(packed, &Path::new(&label).join(key), loading, reporter).await?
+                    Fetched::of_archive(packed, &format!("{label}/{key}"), loading, reporter).await
                 }
-                _ => return plain(&files, &label, reporter),
+                _ => plain(files, &label, reporter),
             }
         }
-        _ => bail!(Error::invalid("the source needs exactly one of `oci` and `configMap`")),
-    };
-    let hash = hash_of(&tree.files(loading, reporter).await?);
-    Ok(Fetched { sources: vec![input::Source::FetchedPackage(Arc::new(tree))], plugins: Files::new(), hash })
+        (None, None, Some(git)) => {
+            let checkout = controller.checkouts.get(git, files, &controller.options, reporter).await?;
+            let top = format!("{}/", checkout.folder.path().display());
+            let read = repository::read(checkout, git.path.as_deref().unwrap_or_default(), loading, reporter).await;
+            read.map_err(|error| Error::of(&error).masked(&|text| text.replace(&top, "")).into())
+        }
+        _ => bail!(Error::invalid("the source needs exactly one of `oci`, `configMap` and `git`")),
+    }
 }
 
 /// Nobody reads a controller's warnings before it prunes, so a manifest that its key would leave out is an error.
@@ -120,7 +184,7 @@ fn plain(files: &Files, label: &str, reporter: &Reporter) -> Result<Fetched> {
         }
     }
     ensure!(!manifests.is_empty(), "{label} has no {} and no .yaml, .yml or .json key", package::FILE_NAME);
-    Ok(Fetched { sources: manifests, plugins, hash: hash_of(files) })
+    Ok(Fetched { plugins, ..Fetched::of(manifests, hash_of(files)) })
 }
 
 /// The server sees to it that a key is a plain file name.

@@ -16,11 +16,13 @@ use serde_json::{Map, Value};
 use super::schema;
 use super::status::Status;
 use crate::cluster::Resource;
+use crate::pipeline::Verify;
 use crate::release::{ApplyOptions, DeletionLimit, PlanOptions};
 
 /// A new value makes the controller run the pipeline again, although its inputs are the same.
 pub const REPLAN: &str = "weft.dev/replan";
 pub const FINALIZER: &str = "weft.dev/uninstall";
+pub const ONE_SOURCE: &str = "[has(self.oci), has(self.configMap), has(self.git)].exists_one(given, given)";
 const OBJECT_NAME: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
 
 /// What the release is to be.
@@ -72,6 +74,15 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::pipeline")]
     pub pipeline: Option<Map<String, Value>>,
+    /// Refuses whatever this Release pulls from a registry, unless one of these keys has signed it.
+    pub verify: Option<Verify>,
+    /// Releases of this namespace that have to be Ready before a new revision is planned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub depends_on: Vec<Named>,
+    /// After a failed upgrade, returns to the last revision that succeeded. The upgrade is tried again only if retries is set.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rollback_on_failure: bool,
     /// How often drift is repaired, and a tag is looked up again.
     #[serde(
         default = "five_minutes",
@@ -139,12 +150,30 @@ pub struct Spec {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(transform = schema::rule("has(self.oci) != has(self.configMap)", "give exactly one of oci and configMap"))]
+#[schemars(transform = schema::rule(ONE_SOURCE, "give exactly one of oci, configMap and git"))]
 pub struct Source {
-    /// A package in a registry that the controller's operator has allowed.
+    /// A package or a Helm chart in a registry that the controller's operator has allowed.
     pub oci: Option<OciSource>,
     /// A ConfigMap whose keys are the files of a package, one packed package, or plain manifests.
     pub config_map: Option<Named>,
+    /// A Git repository that the controller's operator has allowed.
+    pub git: Option<GitSource>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GitSource {
+    /// As in https://git.example.com/team/shop.git, or git@git.example.com:team/shop.git.
+    #[schemars(length(min = 1, max = 1024))]
+    pub url: String,
+    /// A branch, a tag or the whole id of a commit. By default, the default branch. It is looked up again at each interval.
+    #[schemars(length(min = 1, max = 255))]
+    pub r#ref: Option<String>,
+    /// Plain manifests, a package, a chart or a kustomization. By default, the top of the repository.
+    #[schemars(length(max = 1024))]
+    pub path: Option<String>,
+    /// For HTTPS, a Secret with username and password, or bearerToken, and perhaps ca.crt. For SSH, with identity and known_hosts.
+    pub secret: Option<Named>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

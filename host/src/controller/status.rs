@@ -38,6 +38,9 @@ pub struct Status {
     /// The version of the latest revision's package.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// The Git commit whose objects the latest revision has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     /// The plan that waits for approval, or that is blocked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan: Option<Summary>,
@@ -114,12 +117,7 @@ impl Summary {
             operation: plan.operation().to_string(),
             summary: text::totals(plan.changes()),
             counts: text::ACTIONS.into_iter().map(count).collect(),
-            images: plan
-                .images()
-                .iter()
-                .take(MAX_IMAGES)
-                .map(|image| clipped(&plan.release.reporter().redact(image), MAX_IMAGE_BYTES))
-                .collect(),
+            images: plan.images().iter().take(MAX_IMAGES).map(|image| clipped(image, MAX_IMAGE_BYTES)).collect(),
             diff,
             truncated: is_cut || plan.images().len() > MAX_IMAGES,
         }
