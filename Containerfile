@@ -1,5 +1,6 @@
 # The controller's image. docs/controller.md says how to build it.
 ARG BUILDER=rust:1.95-slim-trixie
+ARG TOOLS=mambaorg/micromamba:2
 ARG BASE=debian:trixie-slim
 
 FROM ${BUILDER} AS build
@@ -7,8 +8,15 @@ WORKDIR /weft
 COPY . .
 RUN cargo build --locked --release --bin weft
 
+# The versions that the tests run. Both programs are linked statically.
+FROM ${TOOLS} AS tools
+RUN micromamba create --yes --prefix /tmp/tools --override-channels --channel conda-forge kubernetes-helm=4.2.0 kustomize=5.8.1
+
 FROM ${BASE}
-COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+# ssh refuses to run as a user that has no name.
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates git openssh-client \
+    && rm -rf /var/lib/apt/lists/* && useradd --uid 65532 --no-create-home weft
+COPY --from=tools /tmp/tools/bin/helm /tmp/tools/bin/kustomize /usr/local/bin/
 COPY --from=build /weft/target/release/weft /usr/local/bin/
 USER 65532:65532
 ENTRYPOINT ["weft"]

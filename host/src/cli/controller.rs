@@ -1,20 +1,26 @@
 //! `weft controller`
 
 use std::net::SocketAddr;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use clap::{Args, Subcommand};
+use clap::{Args, Subcommand, ValueEnum};
 
 use super::Console;
 use super::act::stop_signal;
 use super::flags::Globals;
-use crate::controller::install::Install;
-use crate::controller::{self, Options};
+use crate::confine::Confinement;
+use crate::controller::install::{Install, Plugins};
+use crate::controller::{self, Options, git};
 use crate::manifest::{self, LabelSelector, check_dns_label};
 use crate::pipeline::{LoadOptions, parse_byte_count};
 
 const DEFAULT_NAMESPACE: &str = "weft-system";
+const REPLANS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(120).unwrap();
+/// An apply of so many takes about 800 MB.
+const MAX_OBJECTS: u32 = 20_000;
 /// Each try of a request gets a fifth of this.
 const PATIENCE: Duration = Duration::from_secs(150);
 
@@ -49,6 +55,32 @@ pub struct Duty {
     /// Let Releases pull from this host, or from under this path of it; repeatable [default: from nowhere]
     #[arg(long = "allow-registry", value_name = "HOST[/PATH]", value_delimiter = ',', value_parser = parse_registry)]
     allowed_registries: Vec<String>,
+    /// Let Releases fetch from this Git host, or from under this path of it; repeatable [default: from nowhere]
+    #[arg(long = "allow-git", value_name = "HOST[/PATH]", value_delimiter = ',', value_parser = git::parse_allowed)]
+    allowed_git: Vec<String>,
+    /// The platform's pipeline, which runs after each Release's own; repeatable
+    #[arg(long, value_name = "DIR")]
+    plugins: Vec<PathBuf>,
+    /// How many Releases a change to the platform's pipeline may plan again in a minute [default: 120]
+    #[arg(long, value_name = "N")]
+    replans_per_minute: Option<NonZeroU32>,
+    /// The most objects that one Release may have, and that large Releases may have in work at once [default: 20000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_objects: Option<u32>,
+}
+
+impl Duty {
+    /// Those that `controller run` takes as they are.
+    fn flags(&self, confinement: Confinement) -> Vec<String> {
+        let mut flags: Vec<String> =
+            self.allowed_registries.iter().map(|place| format!("--allow-registry={place}")).collect();
+        flags.extend(self.allowed_git.iter().map(|place| format!("--allow-git={place}")));
+        flags.extend(self.replans_per_minute.map(|rate| format!("--replans-per-minute={rate}")));
+        flags.extend(self.max_objects.map(|most| format!("--max-objects={most}")));
+        let mode = confinement.to_possible_value().filter(|_| confinement != Confinement::default());
+        flags.extend(mode.map(|mode| format!("--confinement={}", mode.get_name())));
+        flags
+    }
 }
 
 pub async fn run(command: Command, globals: &Globals, console: &Console) -> Result<()> {
@@ -56,9 +88,17 @@ pub async fn run(command: Command, globals: &Globals, console: &Console) -> Resu
     check_dns_label("namespace", namespace, 63)?;
     match command {
         Command::Manifests { duty, image } => {
-            let selector = duty.selector.unwrap_or_default();
-            let (allowed_registries, loading) = (&duty.allowed_registries, &globals.loading());
-            let install = Install { namespace, image: &image, selector: &selector, allowed_registries, loading };
+            let loading = &globals.loading();
+            let (flags, plugins) =
+                (duty.flags(loading.confinement), &Plugins::gather(&duty.plugins, loading, &console.reporter()).await?);
+            let install = Install {
+                namespace,
+                image: &image,
+                selector: &duty.selector.unwrap_or_default(),
+                flags,
+                plugins,
+                loading,
+            };
             console.emit(&manifest::to_yaml(&install.objects()?))
         }
         Command::Run { duty, listen, max_step_memory } => {
@@ -70,6 +110,10 @@ pub async fn run(command: Command, globals: &Globals, console: &Console) -> Resu
                 selector: duty.selector.unwrap_or_default(),
                 listen,
                 allowed_registries: duty.allowed_registries.into(),
+                allowed_git: duty.allowed_git,
+                plugins: duty.plugins,
+                replans_per_minute: duty.replans_per_minute.unwrap_or(REPLANS_PER_MINUTE),
+                max_objects: duty.max_objects.unwrap_or(MAX_OBJECTS),
                 loading: LoadOptions { max_memory: Some(max_step_memory), ..globals.loading() },
             };
             controller::run(globals.connect(PATIENCE).await?, options, stop).await
@@ -104,5 +148,6 @@ fn parse_registry(text: &str) -> Result<String> {
         is_plain && !prefix.is_empty() && !prefix.contains("//"),
         "write it as a host, or as `registry.example.com/team`"
     );
-    Ok(prefix.into())
+    // An address has Docker Hub's name in its short form.
+    Ok(if prefix.split('/').next() == Some("index.docker.io") { &prefix["index.".len()..] } else { prefix }.into())
 }

@@ -1,5 +1,7 @@
 //! The objects that install the controller.
 
+mod plugins;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
@@ -12,11 +14,16 @@ use serde_json::{Value, json};
 
 use super::{crd, shard_name};
 use crate::error::Error;
-use crate::manifest::{LabelSelector, Object};
+use crate::manifest::{LabelSelector, Object, hash};
 use crate::pipeline::LoadOptions;
+use crate::registry::Signers;
+
+pub use plugins::Plugins;
 
 const NAME: &str = "weft-controller";
-const AUTHORITIES: &str = "/etc/weft";
+/// Where the pod has the authorities and the keys that it trusts.
+const TRUST: &str = "/etc/weft";
+const PLUGINS: &str = "/etc/weft-plugins";
 const PORT: u16 = 8080;
 const NOBODY: u32 = 65532;
 
@@ -24,12 +31,14 @@ pub struct Install<'a> {
     pub namespace: &'a str,
     pub image: &'a str,
     pub selector: &'a LabelSelector,
-    pub allowed_registries: &'a [String],
+    /// Further arguments of `controller run`, which name no file.
+    pub flags: Vec<String>,
+    pub plugins: &'a Plugins,
     pub loading: &'a LoadOptions,
 }
 
 impl Install<'_> {
-    /// The shards of one namespace differ only in their Deployments, and in the authorities that those trust.
+    /// The shards of one namespace differ only in their Deployments, and in the ConfigMaps that those mount.
     pub fn objects(&self) -> Result<Vec<Object>> {
         let restricted = BTreeMap::from([("pod-security.kubernetes.io/enforce".into(), "restricted".into())]);
         let namespace = ObjectMeta { labels: Some(restricted), ..cluster_wide(self.namespace) };
@@ -40,15 +49,27 @@ impl Install<'_> {
         ];
         values.extend(self.rights());
         let name = shard_name(self.selector);
+        let mut trusted = BTreeMap::new();
         if let Some(file) = &self.loading.ca_file {
-            let data = BTreeMap::from([("ca.pem".into(), read_authorities(file)?)]);
+            trusted.insert("ca.pem".into(), read_authorities(file)?);
+        }
+        trusted.extend(self.loading.signers.first().map(|signers| ("keys.pem".into(), Signers::to_pem(signers))));
+        let mut volumes = vec![("/tmp", json!({"name": "tmp", "emptyDir": {"sizeLimit": "4Gi"}}))];
+        if !trusted.is_empty() {
             values.push(json!(ConfigMap {
                 metadata: self.namespaced(&name),
-                data: Some(data),
+                data: Some(trusted),
                 ..ConfigMap::default()
             }));
+            volumes.push((TRUST, json!({"name": "authorities", "configMap": {"name": name}})));
         }
-        values.push(self.deployment(&name));
+        let (config_maps, sources): (Vec<Value>, Vec<Value>) =
+            self.plugins.config_maps(&name, self.namespace).into_iter().unzip();
+        if !sources.is_empty() {
+            volumes.push((PLUGINS, json!({"name": "plugins", "projected": {"sources": sources}})));
+        }
+        values.extend(config_maps);
+        values.push(self.deployment(&name, &volumes));
         values.into_iter().map(Object::new).collect()
     }
 
@@ -95,24 +116,29 @@ impl Install<'_> {
         if *self.selector != LabelSelector::default() {
             arguments.push(format!("--selector={}", self.selector));
         }
-        arguments.extend(self.allowed_registries.iter().map(|registry| format!("--allow-registry={registry}")));
+        arguments.extend_from_slice(&self.flags);
+        let directories =
+            self.plugins.directories.iter().map(|directory| directory.to_string_lossy().replace('\\', "/"));
+        arguments.extend(directories.map(|directory| format!("--plugins={PLUGINS}/{directory}")));
+        if !self.loading.signers.is_empty() {
+            arguments.push(format!("--verify-key={TRUST}/keys.pem"));
+        }
         if self.loading.plain_http {
             arguments.push("--plain-http".into());
         }
         if self.loading.ca_file.is_some() {
-            arguments.push(format!("--ca-file={AUTHORITIES}/ca.pem"));
+            arguments.push(format!("--ca-file={TRUST}/ca.pem"));
         }
         arguments
     }
 
-    /// Any authorities are in the ConfigMap of the same name.
-    fn deployment(&self, name: &str) -> Value {
-        let mut volumes = vec![json!({"name": "tmp", "emptyDir": {"sizeLimit": "4Gi"}})];
-        let mut mounts = vec![json!({"name": "tmp", "mountPath": "/tmp"})];
-        if self.loading.ca_file.is_some() {
-            volumes.push(json!({"name": "authorities", "configMap": {"name": name}}));
-            mounts.push(json!({"name": "authorities", "mountPath": AUTHORITIES}));
-        }
+    /// Each of the `volumes` comes after the path at which it is mounted.
+    fn deployment(&self, name: &str, volumes: &[(&str, Value)]) -> Value {
+        let mounts: Value =
+            volumes.iter().map(|(path, volume)| json!({"name": volume["name"], "mountPath": path})).collect();
+        let volumes: Value = volumes.iter().map(|(_, volume)| volume.clone()).collect();
+        // The keys are read once, so new ones have to replace the pods.
+        let keys = self.loading.signers.first().map(|signers| hash::short(&signers.to_pem().into()));
         let labels = json!({"app.kubernetes.io/name": "weft", "app.kubernetes.io/instance": name});
         let probe = |path: &str| json!({"httpGet": {"path": path, "port": "http"}, "timeoutSeconds": 5});
         let container = json!({
@@ -123,7 +149,7 @@ impl Install<'_> {
             "ports": [{"name": "http", "containerPort": PORT}],
             "livenessProbe": probe("/healthz"),
             "readinessProbe": probe("/readyz"),
-            "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"memory": "1Gi"}},
+            "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"memory": "2Gi"}},
             "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
             "volumeMounts": mounts,
         });
@@ -135,11 +161,15 @@ impl Install<'_> {
             "containers": [container],
             "volumes": volumes,
         });
+        let mut template = json!({"metadata": {"labels": labels}, "spec": pod});
+        if let Some(keys) = keys {
+            template["metadata"]["annotations"] = json!({"weft.dev/keys": keys});
+        }
         json!({
             "apiVersion": "apps/v1",
             "kind": "Deployment",
             "metadata": {"name": name, "namespace": self.namespace, "labels": labels},
-            "spec": {"replicas": 2, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
+            "spec": {"replicas": 2, "selector": {"matchLabels": labels}, "template": template},
         })
     }
 

@@ -1,0 +1,93 @@
+//! Puts the platform's pipeline into ConfigMaps, which the controller's pod mounts.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use crate::error::Error;
+use crate::manifest::hash;
+use crate::pipeline::{self, LoadOptions, Platform};
+use crate::report::Reporter;
+
+/// A ConfigMap holds 1 MiB, its keys included.
+const MAX_BYTES: usize = 1000 << 10;
+
+/// Its paths start at the folder that holds all of it.
+#[derive(Default)]
+pub struct Plugins {
+    pub directories: Vec<PathBuf>,
+    files: BTreeMap<PathBuf, Vec<u8>>,
+}
+
+impl Plugins {
+    /// It loads a copy of the files, so that a pipeline which would not load in the pod is refused here.
+    pub async fn gather(directories: &[PathBuf], loading: &LoadOptions, reporter: &Reporter) -> Result<Self> {
+        if directories.is_empty() {
+            return Ok(Self::default());
+        }
+        Platform::load(directories, loading, reporter).await?;
+        let directories =
+            directories.iter().map(|directory| directory.canonicalize()).collect::<Result<Vec<_>, _>>()?;
+        let files = pipeline::files_of(&directories)?;
+        let holds_all = |top: &&Path| directories.iter().chain(&files).all(|path| path.starts_with(top));
+        let top = directories[0].ancestors().skip(1).find(holds_all).unwrap_or(Path::new("/"));
+        let mut plugins = Self::default();
+        plugins.directories.extend(directories.iter().flat_map(|path| path.strip_prefix(top)).map(PathBuf::from));
+        let copy = tempfile::tempdir()?;
+        let root = copy.path().canonicalize()?;
+        for file in &files {
+            let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+            ensure!(
+                bytes.len() <= MAX_BYTES,
+                Error::invalid(format!("{} is larger than the 1 MB that a ConfigMap holds", file.display())).advise(
+                    "push a large plugin with `weft plugin push`, and give its step the address and the sha256"
+                )
+            );
+            let within = file.strip_prefix(top)?;
+            fs::create_dir_all(root.join(within.parent().unwrap_or(within)))?;
+            fs::write(root.join(within), &bytes)?;
+            plugins.files.insert(within.into(), bytes);
+        }
+        let copies: Vec<PathBuf> = plugins.directories.iter().map(|directory| root.join(directory)).collect();
+        let loaded =
+            Platform::load(&copies, &LoadOptions { root: Some(root), ..loading.clone() }, &reporter.muted()).await;
+        loaded.context("the pipeline would not load in the controller's pod, where only relative paths hold")?;
+        Ok(plugins)
+    }
+
+    /// Each ConfigMap, with its entry in a projected volume. Their names follow their content, so a change replaces the
+    /// pods, and no pod ever sees a half of it.
+    pub fn config_maps(&self, prefix: &str, namespace: &str) -> Vec<(Value, Value)> {
+        let mut groups: Vec<Vec<(&PathBuf, &Vec<u8>)>> = Vec::new();
+        for (path, bytes) in &self.files {
+            match groups.last_mut() {
+                Some(last)
+                    if last.iter().map(|(_, other)| other.len() + 8).sum::<usize>() + bytes.len() <= MAX_BYTES =>
+                {
+                    last.push((path, bytes))
+                }
+                _ => groups.push(vec![(path, bytes)]),
+            }
+        }
+        let config_map = |group: &Vec<(&PathBuf, &Vec<u8>)>| {
+            let (mut object, mut items) =
+                (json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {}}), Vec::new());
+            for (number, (path, bytes)) in group.iter().enumerate() {
+                let key = format!("file-{number}");
+                match str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) {
+                    Some(text) => object["data"][&key] = text.into(),
+                    None => object["binaryData"][&key] = BASE64_STANDARD.encode(bytes).into(),
+                }
+                items.push(json!({"key": key, "path": path.to_string_lossy().replace('\\', "/")}));
+            }
+            let name = format!("{prefix}-plugins-{:.10}", hash::short(&json!([object, items])));
+            (object["metadata"], object["immutable"]) = (json!({"name": name, "namespace": namespace}), true.into());
+            (object, json!({"configMap": {"name": name, "items": items}}))
+        };
+        groups.iter().map(config_map).collect()
+    }
+}
