@@ -4,8 +4,10 @@ pub mod approval;
 mod crd;
 mod failure;
 mod follow;
+pub mod git;
 mod inputs;
 pub mod install;
+mod platform;
 mod reconciler;
 mod scheduler;
 mod schema;
@@ -17,6 +19,8 @@ mod telemetry;
 mod wording;
 
 use std::net::SocketAddr;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,14 +33,18 @@ use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::{WatchStreamExt, applier, watcher};
 
 use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
+use self::git::Checkouts;
+use self::platform::Enforcement;
 use self::scheduler::{Key, Scheduler};
 use self::telemetry::Telemetry;
 use crate::cluster::lease::{Lease, Lock};
 use crate::cluster::{Cluster, Query, Resource};
+use crate::confine::{self, Confinement, LACK};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::{LabelSelector, hash};
 use crate::pipeline::LoadOptions;
@@ -55,7 +63,13 @@ pub struct Options {
     pub selector: LabelSelector,
     pub listen: SocketAddr,
     pub allowed_registries: Arc<[String]>,
+    pub allowed_git: Vec<String>,
     pub loading: LoadOptions,
+    /// The directories of the platform's pipeline.
+    pub plugins: Vec<PathBuf>,
+    pub replans_per_minute: NonZeroU32,
+    /// For one Release, and for all the large ones that are planned at once.
+    pub max_objects: u32,
 }
 
 /// What all Releases share.
@@ -64,6 +78,10 @@ struct Controller {
     options: Options,
     scheduler: Scheduler,
     turns: Arc<Semaphore>,
+    /// A permit for each object of a large Release.
+    room: Arc<Semaphore>,
+    enforcement: Option<Enforcement>,
+    checkouts: Checkouts,
     telemetry: Arc<Telemetry>,
 
     shutdown: CancellationToken,
@@ -79,6 +97,9 @@ pub async fn run(cluster: Cluster, options: Options, stop: impl Future<Output = 
     let (scheduler, wakes) = Scheduler::new();
     let controller = Arc::new(Controller {
         turns: Arc::new(Semaphore::new(TURNS)),
+        room: Arc::new(Semaphore::new(options.max_objects as usize)),
+        enforcement: Enforcement::start(&options).await?,
+        checkouts: Checkouts::default(),
         _runtime: Runtime::shared()?,
         cluster,
         options,
@@ -86,6 +107,11 @@ pub async fn run(cluster: Cluster, options: Options, stop: impl Future<Output = 
         telemetry,
         shutdown,
     });
+    if controller.options.loading.confinement != Confinement::Off && !confine::is_available() {
+        warn!("`helm`, `kustomize` and `git` would work on tenants' files, and {LACK}; see `--confinement`");
+    }
+    let mut following = JoinSet::new();
+    following.spawn(controller.clone().follow_platform());
     let mut leading = std::pin::pin!(controller.lead(wakes));
     let result = tokio::select! {
         result = &mut leading => result,
@@ -107,6 +133,12 @@ fn shard_name(selector: &LabelSelector) -> String {
 }
 
 impl Controller {
+    async fn follow_platform(self: Arc<Self>) {
+        if let Some(enforcement) = &self.enforcement {
+            enforcement.follow(|| self.scheduler.wake_all()).await;
+        }
+    }
+
     async fn lead(self: &Arc<Self>, wakes: scheduler::Wakes) -> Result<()> {
         let Some(lease) = self.shutdown.run_until_cancelled(self.elect()).await.transpose()? else { return Ok(()) };
         self.telemetry.leader.set(1);

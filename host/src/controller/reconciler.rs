@@ -1,6 +1,7 @@
 //! One reconciliation of one Release: what frames it, what a failure means, and when the next is due.
 
 mod converge;
+mod dependencies;
 mod uninstall;
 
 use std::sync::Arc;
@@ -11,10 +12,13 @@ use kube::runtime::controller::Action;
 use parking_lot::Mutex;
 
 use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::failure::{Failure, operation_name, running_reason};
+use super::inputs::Supplies;
+use super::platform::Enforcement;
 use super::scheduler::Key;
 use super::spec::{Approval, Spec};
 use super::status::{Stage, Truth};
@@ -24,7 +28,7 @@ use super::{Controller, RETRY_AFTER};
 use crate::cluster::Resource;
 use crate::error::{Error, ErrorKind};
 use crate::manifest::fields::Fields;
-use crate::pipeline::LoadOptions;
+use crate::pipeline::{LoadOptions, Platform};
 use crate::registry::Tenant;
 use crate::release::StepSources;
 use crate::release::{ApplyOptions, Operation, Plan, Release};
@@ -35,6 +39,8 @@ const LONGEST_TURN: Duration = Duration::from_secs(2);
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 /// Caps the backoff, so that a missing source or service account is looked for again about twice a minute.
 const MAX_PRECONDITION_FAILURES: u32 = 6;
+/// A Release with no more objects than this never waits for room.
+const LARGE: usize = 500;
 
 struct Reconciler<'a> {
     controller: &'a Controller,
@@ -43,6 +49,15 @@ struct Reconciler<'a> {
     stop: &'a CancellationToken,
     /// `spec.timeout` counts from here, for all the phases together.
     started: Instant,
+    /// Lets another Release have its turn.
+    give_way: &'a (dyn Fn() + Send + Sync),
+    /// The same for the whole reconciliation.
+    platform: Option<Platform>,
+    /// What it has gathered, and from which commit.
+    supplies: Option<Arc<Supplies>>,
+    commit: Option<String>,
+    /// A large Release's share of the controller's memory.
+    room: Mutex<Option<OwnedSemaphorePermit>>,
 }
 
 /// How long until the next reconciliation, or with `None`, that only a change brings one.
@@ -77,12 +92,12 @@ async fn reconcile_once(
     controller: &Controller,
     key: &Key,
     stop: &CancellationToken,
-    give_way: impl Fn() + Send + Sync + 'static,
+    give_way: impl Fn() + Clone + Send + Sync + 'static,
 ) -> Result<Next> {
     let found = controller.cluster.get(&Resource::releases(), Some(&key.namespace), &key.name).await;
     let Some(resource) = found.context("cannot read the Release")? else { return Ok(None) };
     controller.scheduler.begin(key, &resource, stop);
-    let (spec, mut writer) = (Spec::of(&resource), StatusWriter::new(controller, key, resource, give_way));
+    let (spec, mut writer) = (Spec::of(&resource), StatusWriter::new(controller, key, resource, give_way.clone()));
     let spec = match spec {
         Ok(spec) => spec,
         Err(error) => {
@@ -95,7 +110,18 @@ async fn reconcile_once(
             return writer.publish().await.map(|()| None);
         }
     };
-    let mut reconciler = Reconciler { controller, writer, spec: &spec, stop, started: Instant::now() };
+    let mut reconciler = Reconciler {
+        controller,
+        writer,
+        spec: &spec,
+        stop,
+        started: Instant::now(),
+        give_way: &give_way,
+        platform: controller.enforcement.as_ref().map(Enforcement::platform),
+        supplies: None,
+        commit: None,
+        room: Mutex::default(),
+    };
     let outcome = if reconciler.writer.resource.is_terminating() {
         reconciler.uninstall().await
     } else {
@@ -105,7 +131,12 @@ async fn reconcile_once(
         // Whatever stopped it has usually queued the Release again. The timer is for when it has not.
         _ if stop.is_cancelled() => return Ok(Some(RETRY_AFTER)),
         Ok(None) if reconciler.writer.resource.is_terminating() => return Ok(None),
-        Ok(next) => next,
+        Ok(next) => {
+            // A Release that is only waiting does not ask its registry or its repository at each look.
+            let is_soon = next.is_some_and(|next| next < spec.interval);
+            controller.scheduler.keep_supplies(key, reconciler.supplies.take().filter(|_| is_soon));
+            next
+        }
         Err(Failure { error, .. }) if error.kind().needs_new_plan() => return Ok(Some(FIRST_BACKOFF)),
         Err(failure) => Some(reconciler.note_failure(failure)),
     };
@@ -140,7 +171,10 @@ impl Reconciler<'_> {
         let tenant = Some(Tenant { allowed: options.allowed_registries.clone(), logins: Value::Null });
         let sources =
             StepSources { loading: LoadOptions { tenant, ..options.loading.clone() }, ..StepSources::default() };
-        Ok(release.map_err(Failure::precondition("InvalidSpec"))?.with_step_sources(sources))
+        Ok(release
+            .map_err(Failure::precondition("InvalidSpec"))?
+            .with_step_sources(sources)
+            .under(self.platform.clone()))
     }
 
     /// Gives work that writes nothing the time that the attempt has left, and drops it if the reconciliation is stopped.
@@ -165,9 +199,27 @@ impl Reconciler<'_> {
         }
     }
 
+    /// Each object of a large Release takes a place in the controller's room, until the reconciliation ends.
+    fn take_room(&self, objects: usize) -> Result<(), Failure> {
+        if objects > LARGE {
+            let permit = self.controller.room.clone().try_acquire_many_owned(objects as u32).map_err(|_| {
+                let problem = format!("its {objects} objects wait until other large Releases have been applied");
+                Failure::precondition("Queued")(Error::new(ErrorKind::Unavailable, problem).into())
+            })?;
+            *self.room.lock() = Some(permit);
+        }
+        Ok(())
+    }
+
     fn apply_options(&self) -> ApplyOptions {
         let Spec { timeout, status_grace, .. } = *self.spec;
-        ApplyOptions { timeout, status_grace, elapsed: self.started.elapsed(), ..ApplyOptions::default() }
+        ApplyOptions {
+            timeout,
+            status_grace,
+            elapsed: self.started.elapsed(),
+            commit: self.commit.clone(),
+            ..ApplyOptions::default()
+        }
     }
 
     /// Applies a plan that needs no more approval, and says so before and after. `approval` is how this plan got it.
@@ -180,7 +232,9 @@ impl Reconciler<'_> {
         let message = format!("revision {}: {}", plan.revision(), text::totals(plan.changes()));
         self.writer.status.set_from(Stage::Applied, Truth::Unknown, running, &message);
         self.writer.publish().await.map_err(failed())?;
-        let options = ApplyOptions { unattended: approval == Approval::Automatic, ..self.apply_options() };
+        let rollback_on_failure = self.spec.rollback_on_failure && plan.operation() == Operation::Upgrade;
+        let options =
+            ApplyOptions { unattended: approval == Approval::Automatic, rollback_on_failure, ..self.apply_options() };
         let applied = plan.apply(&options, self.stop.cancelled()).await;
         self.writer.pass_on_remarks().await;
         let result = if self.stop.is_cancelled() {
@@ -203,6 +257,7 @@ impl Reconciler<'_> {
         let (status, latest) = (&mut self.writer.status, standing.latest.as_ref());
         (status.revision, status.version) =
             (latest.map(|latest| latest.number), latest.and_then(|latest| latest.recipe.version.clone()));
+        status.commit = latest.and_then(|latest| latest.commit.clone());
     }
 
     fn note_approved(&mut self) {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
+use std::sync::Arc;
 
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use kube::ResourceExt;
@@ -11,6 +12,7 @@ use serde_json::Value;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use super::inputs::Supplies;
 use super::spec::REPLAN;
 use crate::manifest::fields::Fields;
 
@@ -37,6 +39,8 @@ struct Slot {
     /// What the latest reconciliation works from, and what stops it.
     running: (Version, CancellationToken),
     followers: JoinSet<()>,
+    /// Kept between two looks that are less than an interval apart.
+    supplies: Option<Arc<Supplies>>,
 }
 
 #[derive(Default, Clone, PartialEq, Eq)]
@@ -110,6 +114,23 @@ impl Scheduler {
         }
         if let Some(slot) = self.slots.lock().get_mut(key) {
             slot.followers = followers;
+        }
+    }
+
+    pub fn take_supplies(&self, key: &Key) -> Option<Arc<Supplies>> {
+        self.slots.lock().get_mut(key)?.supplies.take()
+    }
+
+    pub fn keep_supplies(&self, key: &Key, supplies: Option<Arc<Supplies>>) {
+        if let Some(slot) = self.slots.lock().get_mut(key) {
+            slot.supplies = supplies;
+        }
+    }
+
+    /// Makes every Release due. One that is being worked on is finished first.
+    pub fn wake_all(&self) {
+        for key in self.slots.lock().keys() {
+            _ = self.wake.unbounded_send(key.clone());
         }
     }
 

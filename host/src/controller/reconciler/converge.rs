@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use tokio::time::{Instant, sleep_until};
 
 use super::{Next, Reconciler};
 use crate::controller::failure::{Failure, operation_name};
@@ -55,34 +56,68 @@ impl Reconciler<'_> {
             && inputs.is_ok()
             && standing.inputs.as_deref() == Some(hash)
         {
-            if latest.outcome.is_success() {
+            let (undone, is_finished) = (standing.undone.as_deref(), latest.outcome.is_success());
+            if is_finished && undone.is_none() {
                 return self.correct_drift(&release, prefetch, latest.operation).await;
             }
-            if !self.has_no_retries_left() {
+            if !is_finished && !self.has_no_retries_left() {
                 let failed = Failure::at(Stage::Applied, format!("{}Failed", operation_name(latest.operation)));
                 self.note_approved();
                 let options = self.spec.plan_options();
                 if let Some(plan) = self.bounded(release.plan_resumption(&prefetch, &options)).await.map_err(failed)? {
-                    return self.finish(&plan, Approval::Automatic).await;
+                    let Some(failure) = undone else { return self.finish(&plan, Approval::Automatic).await };
+                    self.apply(&plan, Approval::Automatic).await?;
+                    return Ok(self.note_undone(failure));
                 }
             }
+            let is_given_up =
+                self.spec.rollback_on_failure && (self.spec.retries.is_none() || self.has_no_retries_left());
+            if let Some(failure) = undone.filter(|_| is_finished && is_given_up) {
+                self.try_to_repair(&release, &mut prefetch).await;
+                return Ok(self.note_undone(failure));
+            }
         }
+        let unmet = match inputs.is_ok() && self.spec.rollback_to.is_none() {
+            true => self.bounded(self.unmet_dependency()).await.map_err(Failure::precondition("DependencyNotReady"))?,
+            false => None,
+        };
         // A new revision that is applied at once corrects any drift by itself. One that may have to wait for its inputs,
         // an approval or a retry leaves the deployed revision in place, so that one is repaired first.
-        let may_wait = inputs.is_err() || self.spec.approval == Approval::Manual || self.writer.status.failures > 0;
-        if deployed.is_some()
-            && may_wait
-            && let Err(error) = self.repair(&release, &mut prefetch).await
-        {
-            self.writer.warn(&format!("cannot repair drift: {error:#}"));
+        let may_wait = inputs.is_err()
+            || unmet.is_some()
+            || self.spec.approval == Approval::Manual
+            || self.writer.status.failures > 0;
+        if deployed.is_some() && may_wait {
+            self.try_to_repair(&release, &mut prefetch).await;
         }
         let inputs = inputs?;
         if self.has_no_retries_left() {
             return Ok(Some(self.spec.interval));
         }
+        if let Some(reason) = unmet {
+            self.writer.status.plan = None;
+            self.writer.status.set_from(Stage::Planned, Truth::False, "DependencyNotReady", &reason);
+            return Ok(Some(self.spec.interval.min(RECHECK_AFTER)));
+        }
+        if standing.inputs.as_ref().is_some_and(|last| inputs.differ_only_in_platform(last)) {
+            self.wait_to_replan().await;
+            prefetch = release.prefetch();
+        }
         // If the controller made the latest revision, then a spec that has no `pipeline` any more means that.
         let options = PlanOptions { no_plugins: is_owned, ..self.spec.plan_options() };
         self.advance(&release, &prefetch, &inputs, &options).await
+    }
+
+    /// A change to the platform's pipeline makes every Release due at once. The wait does not count towards `timeout`.
+    async fn wait_to_replan(&mut self) {
+        if let Some(enforcement) = &self.controller.enforcement {
+            let (began, booked) = (Instant::now(), enforcement.book_replan());
+            if booked > Instant::now() {
+                (self.give_way)();
+            }
+            self.stop.run_until_cancelled(sleep_until(booked)).await;
+            self.started += began.elapsed();
+        }
     }
 
     /// Whether this Release has written the release. If someone else has, it has to be asked to take it over.
@@ -104,10 +139,12 @@ impl Reconciler<'_> {
 
     async fn gather(&mut self, release: &Release) -> Result<Inputs, Failure> {
         let mut reader = Reader::new(release.cluster(), &self.writer.reporter);
-        let gathering = Inputs::gather(&self.writer.resource, self.spec, &mut reader, &self.controller.options);
+        let recent = self.controller.scheduler.take_supplies(self.writer.key);
+        let gathering = Inputs::gather(&self.writer.resource, self.spec, &mut reader, self.controller, recent);
         let inputs = self.bounded_step(Box::pin(gathering), Failure::precondition("SourceFailed")).await;
         self.follow(reader.readings);
-        let (inputs, status) = (inputs?, &mut self.writer.status);
+        let (inputs, status) = (inputs?.under(self.platform.as_ref()), &mut self.writer.status);
+        (self.supplies, self.commit) = (inputs.supplies(), inputs.commit());
         if status.observed_inputs.replace(inputs.versions.clone()).as_ref() != Some(&inputs.versions) {
             status.failures = 0;
         }
@@ -139,7 +176,16 @@ impl Reconciler<'_> {
         let planning = async {
             match reusable.and_then(|pending| pending.plan(release, prefetch)) {
                 Some(stored) => stored.await.map_err(failed()),
-                None => inputs.plan(self.spec, release, prefetch, options).await,
+                None => match inputs.load(release, prefetch).await? {
+                    Some(loaded) => {
+                        self.take_room(loaded.objects.len())?;
+                        release.plan_loaded(prefetch, loaded, options).await.map_err(failed())
+                    }
+                    None => {
+                        let plan = release.plan_rollback(prefetch, self.spec.rollback_to, options).await;
+                        plan.context("cannot follow `rollbackTo`").map_err(failed())
+                    }
+                },
             }
         };
         let plan = self.bounded_step(Box::pin(planning), failed()).await;
@@ -232,6 +278,13 @@ impl Reconciler<'_> {
         Ok(Some(next))
     }
 
+    /// For a release that has something worse to report.
+    async fn try_to_repair(&self, release: &Release, prefetch: &mut Prefetch) {
+        if let Err(error) = self.repair(release, prefetch).await {
+            self.writer.warn(&format!("cannot repair drift: {error:#}"));
+        }
+    }
+
     /// Returns a plan that shows the release as it is afterwards. If it writes, it renews `prefetch`.
     async fn repair(&self, release: &Release, prefetch: &mut Prefetch) -> Result<Plan> {
         let plan = self.bounded(release.plan_repair(prefetch)).await?;
@@ -259,8 +312,19 @@ impl Reconciler<'_> {
     fn note_applied(&mut self, operation: Operation) {
         let status = &mut self.writer.status;
         let message = format!("revision {} is applied", status.revision.unwrap_or_default());
-        status.failures = 0;
+        (status.failures, status.commit) = (0, self.commit.clone().or(status.commit.take()));
         status.set_from(Stage::Applied, Truth::True, &format!("{}Succeeded", operation_name(operation)), &message);
+    }
+
+    /// The objects are ready, but they are not those that the Release asks for.
+    fn note_undone(&mut self, failure: &str) -> Next {
+        let revision = self.writer.status.revision.unwrap_or_default();
+        let message = format!(
+            "it was rolled back, as revision {revision}, after {failure}\n help: to try again, change an input, or give the annotation `{REPLAN}` a new value"
+        );
+        self.note_approved();
+        self.writer.status.set_from(Stage::Applied, Truth::False, "UpgradeFailed", &message);
+        Some(self.spec.interval)
     }
 
     fn note_pending(&mut self, plan: Summary) {
