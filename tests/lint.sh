@@ -22,7 +22,7 @@ if [ "${1:-}" = --each-feature ]; then
   done
 fi
 dependencies=$(cargo tree --locked --no-default-features --edges normal --prefix none)
-if grep -E '^(clap|axum|oci-client|quick-junit) ' <<<"$dependencies"; then
+if grep -E '^(clap|axum|reqwest|quick-junit) ' <<<"$dependencies"; then
   echo "error: a build with no features has a front end's library; make that dependency optional" >&2
   exit 1
 fi
@@ -30,10 +30,11 @@ fi
 PATH=$(conda_tools lint shellcheck=0.11.0 actionlint=1.7.12 clang-format=20):$(language_tools):$PATH
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 actionlint .github/workflows/*.yml examples/ci/*.yml
-for program in tests/benchmark tests/kubernetes-schemas tests/picture; do
+peers=$(peer_tools)
+for program in tests/benchmark tests/git-server tests/kubernetes-schemas tests/picture; do
   ruff format --no-cache --check --line-length 120 "$program"
   ruff check --no-cache --line-length 120 "$program"
-  mypy --cache-dir /dev/null --strict "$program"
+  mypy --cache-dir /dev/null --python-executable "$peers/python" --strict "$program"
 done
 
 # A plugin is checked as it is built: beside its helper, and the bindings of the WIT.

@@ -15,7 +15,8 @@ source tests/tools.sh
 use_kubernetes_tools
 use_registry_tools
 WEFT_LANGUAGE_TOOLS=$(wasm_tools):$(language_tools)
-export WEFT_LANGUAGE_TOOLS
+WEFT_PEER_TOOLS=$(peer_tools)
+export WEFT_LANGUAGE_TOOLS WEFT_PEER_TOOLS PATH="$PATH:$WEFT_PEER_TOOLS"
 
 # The tests of these two modules are marked #[ignore], and run only when what they need is here.
 skips=()

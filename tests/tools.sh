@@ -78,3 +78,8 @@ use_registry_tools() {
     rm -rf "$prefix/lists" "$prefix/cache"
   fi
 }
+
+# Prints the folder of cosign, OpenSSH's client, and the Python that tests/git-server runs on.
+peer_tools() {
+  conda_tools peers cosign=3.0.4 openssh=10.5p1 python=3.12 asyncssh=2
+}
