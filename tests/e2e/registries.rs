@@ -1,5 +1,8 @@
 //! Every test that needs `docker-registry`: plugins and packages in a real OCI registry.
 
+mod protocol;
+mod signatures;
+
 use std::fs;
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
