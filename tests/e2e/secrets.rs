@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use crate::lab::{Lab, Ran};
-use crate::objects::{config_map, job, object, secret};
+use crate::objects::{config_map, deployment, job, object, package, secret};
 
 /// Every value here starts with `canary`, whose six bytes always give the same base64.
 #[track_caller]
@@ -88,4 +88,49 @@ fn a_plugin_that_may_see_a_value_cannot_show_it() {
     sealed(lab.apply(&input, "--plugins p")).ok().warns(&["saw ***"]);
     steps("{fail: canary-one}");
     sealed(lab.plan(&input, "--plugins p")).exits(2);
+}
+
+#[test]
+fn whatever_a_template_makes_of_a_secret_is_masked_and_what_none_reached_is_not() {
+    let lab = Lab::new();
+    let parameters = "{word: {type: string, secret: true}, pin: {type: integer, secret: true}, key: {type: string, secret: true}, plain: {type: string, default: readable}}";
+    package(&lab, "a", &format!("parameters: {parameters}\ncomponents: [{{name: a, path: a.yaml.j2}}]"));
+    let made = [
+        "word | escape",
+        "word | indent(3)",
+        "word | pprint",
+        "word | tojson | tojson",
+        "word[1:9]",
+        "word | list | join('.')",
+        "pin * 2",
+    ];
+    let data: String =
+        made.iter().enumerate().map(|(number, made)| format!("k{number}: 'is {{{{ {made} }}}}', ")).collect();
+    let template = config_map("c", &format!("{data} '{{{{ key }}}}': set, plain: '{{{{ plain | upper }}}}'"))
+        + &deployment("db", "postgres:16", "revisionHistoryLimit: {{ pin }} ")
+        + &secret("s", "user: postgres");
+    lab.file("a/a.yaml.j2", template);
+    let mut said = String::new();
+    for (word, pin) in [("canary<\"\ncanary", 48213), ("canary-2<\"\ncanary", 48214)] {
+        lab.file("values.yaml", json!({"word": word, "pin": pin, "key": format!("canary{pin}")}).to_string());
+        for command in
+            ["plan r -o json", "plan r -o markdown --full", "check --trace", "apply r --full --yes --trace -v"]
+        {
+            let ran = lab.weft(&format!("{command} -f a --values values.yaml")).ok();
+            said += &(ran.out + &ran.err);
+        }
+    }
+    for command in ["get r", "get r --values", "diff r 1 --full", "history r -o json", "rollback r --yes --full"] {
+        said += &lab.weft(command).ok().out;
+    }
+    let leaks = regex::Regex::new(r"anary|a\.n\.a|\b(4821|9642)[0-9]\b").unwrap();
+    assert_eq!(said.lines().filter(|line| leaks.is_match(line)).collect::<Vec<_>>(), [""; 0]);
+    assert!(said.contains("plain: READABLE") && said.contains("image: postgres:16"), "{said}");
+}
+
+#[test]
+fn a_value_that_the_server_quotes_with_escapes_is_masked() {
+    let (lab, value) = (Lab::new(), r#""canary\u00a0&\e<canary""#);
+    let input = secret("s", &format!("word: {value}")) + &config_map(&format!("c, labels: {{a: {value}}}"), "");
+    sealed(lab.apply(&input, "")).fails(&["Invalid value: \"***\""]);
 }
