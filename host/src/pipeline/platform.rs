@@ -1,6 +1,6 @@
 //! A platform's pipeline, which has the last word on every release of a controller.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -43,20 +43,27 @@ impl Platform {
         joined(own, steps)
     }
 
-    /// Runs the ordinary steps on objects that were stored under another pipeline. An object that a step adds takes the
-    /// place of the one that it added then.
-    pub async fn edit_again(&self, rendered: &mut Rendered, options: &RunOptions, reporter: &Reporter) -> Result<()> {
-        let stored = rendered.set.entries.len();
+    /// The objects that its steps have added.
+    pub fn additions(&self, rendered: &Rendered) -> BTreeSet<ObjectId> {
+        let is_own = |name: &Arc<str>| self.pipeline.steps.iter().any(|step| step.name == *name);
+        let added = rendered.set.present().filter(|(_, entry)| entry.added_by.as_ref().is_some_and(is_own));
+        added.map(|(_, entry)| entry.object.id.clone()).collect()
+    }
+
+    /// Runs the ordinary steps on objects that were stored under another pipeline, which had `added` some of them.
+    /// The steps do not see those, and so make them anew. One that they do not make stays, since an old edit may need it.
+    pub async fn edit_again(
+        &self,
+        rendered: &mut Rendered,
+        added: &BTreeSet<ObjectId>,
+        options: &RunOptions,
+        reporter: &Reporter,
+    ) -> Result<()> {
+        let earlier: Vec<_> = rendered.set.entries.extract_if(.., |entry| added.contains(&entry.object.id)).collect();
         self.pipeline.run_phase(Phase::Ordinary, rendered, Scope::All, options, reporter).await?;
-        let set = &mut rendered.set;
-        let added = set.present().filter(|(index, _)| *index >= stored);
-        let added: HashSet<ObjectId> = added.map(|(_, entry)| entry.object.id.clone()).collect();
-        for index in 0..stored {
-            if added.contains(&set.entries[index].object.id) {
-                set.entry_mut(index).discarded_by = Some(Arc::default());
-            }
-        }
-        check_unique(set.objects())
+        let present: HashSet<ObjectId> = rendered.set.objects().map(|object| object.id.clone()).collect();
+        rendered.set.entries.extend(earlier.into_iter().filter(|entry| !present.contains(&entry.object.id)));
+        check_unique(rendered.set.objects())
     }
 
     pub async fn check(&self, rendered: &Rendered, options: &RunOptions, reporter: &Reporter) -> Result<()> {

@@ -76,6 +76,7 @@ pub async fn render(prefetch: &Prefetch, loaded: Loaded, options: &PlanOptions) 
         stored_steps: pipeline.stored_steps(),
         without: pipeline.without(),
         platform: client.platform.as_ref().map(|platform| platform.hash.clone()),
+        added_by_platform: client.platform.iter().flat_map(|platform| platform.additions(&rendered)).collect(),
         ..Recipe::default()
     };
     let needed = recipe.plugins();

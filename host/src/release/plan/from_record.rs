@@ -55,8 +55,10 @@ pub async fn deletion(prefetch: &Prefetch, intent: Intent, options: &PlanOptions
         Some(revision) if intent == Intent::Delete => objects_for_hooks(client, revision).await?,
         _ => Vec::new(),
     };
-    let mut recipe =
-        Recipe { platform: deployed.and_then(|revision| revision.recipe.platform.clone()), ..Recipe::default() };
+    let mut recipe = Recipe::default();
+    if let Some(Recipe { platform, added_by_platform, .. }) = deployed.map(|revision| revision.recipe.clone()) {
+        (recipe.platform, recipe.added_by_platform) = (platform, added_by_platform);
+    }
     // Dropping the record deletes nothing, and is the way out of a record whose steps cannot be had.
     let roles: &[Phase] = if intent == Intent::Delete { &[Phase::Review] } else { &[] };
     if let Some(latest) = record.latest() {

@@ -87,13 +87,14 @@ impl Target {
             let entries = set.entries.extract_if(.., |entry| is_due(entry)).collect();
             let mut due = Rendered::of(Set { entries, scopes: set.scopes.clone() });
             if !due.set.entries.is_empty() {
-                platform.edit_again(&mut due, &options, reporter).await?;
+                platform.edit_again(&mut due, &self.recipe.added_by_platform, &options, reporter).await?;
                 platform.check(&due, &options, reporter).await?;
             }
             set.entries.extend(due.set.entries.into_iter().filter(is_due));
             return Ok(());
         }
-        platform.edit_again(&mut self.rendered, &options, reporter).await?;
+        platform.edit_again(&mut self.rendered, &self.recipe.added_by_platform, &options, reporter).await?;
+        self.recipe.added_by_platform.extend(platform.additions(&self.rendered));
         if let Some(package) = &mut self.recipe.package {
             package.note_placement(self.rendered.set.objects());
         }

@@ -176,6 +176,9 @@ pub struct Recipe {
     /// The hash of the platform's pipeline that its objects have been through.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub platform: Option<String>,
+    /// Those of its objects that the platform's steps have added.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub added_by_platform: BTreeSet<ObjectId>,
 }
 
 impl Recipe {
