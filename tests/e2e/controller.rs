@@ -203,7 +203,7 @@ fn the_server_refuses_a_release_that_makes_no_sense() {
     let (source, account) = ("source: {configMap: {name: a}}", "serviceAccountName: a");
     for (name, spec, problem) in [
         ("r", source.to_string(), "serviceAccountName: Required"),
-        ("r", format!("{account}, source: {{}}"), "exactly one of oci and configMap"),
+        ("r", format!("{account}, source: {{}}"), "exactly one of oci, configMap and git"),
         ("r", format!("{account}, source: {{configMap: {{name: a}}, oci: {{url: 'oci://a.test/b'}}}}"), "exactly one"),
         ("r", format!("{account}, {source}, interval: 0s"), "between 1s"),
         ("r", format!("{account}, {source}, approval: Maybe"), "Unsupported value"),

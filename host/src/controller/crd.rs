@@ -54,7 +54,7 @@ mod tests {
             .replace(" && !self.metadata.name.contains('.')", "")
             .replace("53 characters, and no dot", "53 characters")
             .replace("has(self.oci) != has(self.configMap)", &format!("'{ONE_SOURCE}'"))
-            .replace("oci and configMap", "oci, configMap and git")
+            .replace("give exactly one of oci and configMap", "'give exactly one of oci, configMap and git'")
             .replace("A package in a registry", "A package or a Helm chart in a registry");
         let released = manifest::parse("crd", &released, &Reporter::default());
         let (mut released, mut current) = (released.unwrap()[0].value.clone(), definition().unwrap());
