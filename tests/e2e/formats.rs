@@ -77,6 +77,32 @@ fn a_record_of_format_1_keeps_its_steps_and_their_plugin() {
 }
 
 #[test]
+fn a_record_of_format_1_keeps_its_charts_values_its_user_and_its_commit() {
+    let lab = Lab::named("frozen-chart");
+    lab.kubectl("create namespace $NS");
+    lab.create(&sample("record-1-chart.json"));
+    let revision = lab.weft("history r -o json").ok().json()[0].clone();
+    assert_eq!(
+        json!([revision["user"], revision["commit"], revision["charts"]]),
+        json!(["admin", "0123456789abcdef0123456789abcdef01234567", [{"name": "c", "version": "1.2.3"}]])
+    );
+    lab.weft("get r --values").ok().prints(&["k: given"]);
+}
+
+#[test]
+fn a_record_of_format_1_keeps_what_a_platform_added_and_what_came_from_a_secret() {
+    let mut fleet = Fleet::installed_in(Lab::named("frozen-platform"));
+    fleet.lab.create(&sample("record-1-platform.json"));
+    assert!(record_of(&fleet.lab).0["control"]["undone"].as_str().unwrap().starts_with("revision 2 failed"));
+    fleet.lab.weft("get r").ok().prints(&[r#"k: "***""#, "by: old"]);
+    fleet.lab.pipeline("steps: [{plugin: config-map, config: {name: added, data: {by: new}}}]");
+    fleet.start("--plugins p");
+    fleet.release("r", "rollbackTo: 1").reaches("RollbackSucceeded", &["revision 4"]);
+    let data = ["c", "added"].map(|name| fleet.lab.get(&format!("configmap/{name}"))["data"].clone());
+    assert_eq!(data, [json!({"k": "sample-pa"}), json!({"by": "new"})]);
+}
+
+#[test]
 fn a_plan_of_format_1_applies_with_its_digest() {
     let lab = Lab::without_namespace();
     let _proxy = Proxy::start(&lab);
