@@ -105,6 +105,7 @@ fn no_secret_value_reaches_a_status_an_event_or_the_log() {
         said += &fleet.change(spec).reaches(reason, &[phrase]).to_string();
     }
     said += &(lab.kubectl("get events -o yaml").out + &fleet.log(0) + &lab.weft("status r").ok().out);
+    said += &fleet.served(0, "/metrics");
     for value in ["canary", "ca9\\\"", "ca9\"", &BASE64_STANDARD.encode("canary-1234")] {
         assert!(!said.contains(value), "{value} in {said}");
     }

@@ -49,6 +49,7 @@ mod gallery;
 mod git_sources;
 mod guides;
 mod hooks;
+mod image;
 mod interop;
 mod keeping;
 mod languages;

@@ -20,6 +20,7 @@ mod commands;
 mod composing;
 mod flags;
 mod formats;
+mod manual;
 mod package_files;
 mod package_values;
 mod pipelines;
