@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Measures a release build of Weft beside its peers.
-# Arguments choose among: render, apply, stack, scale, controller, growth, languages.
+# Arguments choose among: render, apply, stack, scale, controller, neighbours, growth, languages.
 # WEFT_GROWTH_PERCENT=10 runs `growth` on a tenth of its inputs.
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -9,6 +9,7 @@ import applying
 import authoring
 import fleet
 import growth
+import neighbours
 import rendering
 from measure import require, ticks, ticks_since
 
@@ -18,6 +19,7 @@ PARTS = {
     "stack": applying.stack_beside_one_release,
     "scale": applying.at_scale,
     "controller": fleet.run,
+    "neighbours": neighbours.run,
     "growth": growth.run,
     "languages": authoring.run,
 }
