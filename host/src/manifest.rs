@@ -19,8 +19,9 @@ mod scalar;
 mod scope;
 pub(crate) mod secret;
 mod selector;
-pub(crate) mod sops;
+mod sops;
 mod source;
+pub(crate) mod values_file;
 mod write;
 mod yaml;
 

@@ -41,12 +41,27 @@ fn the_values_of_a_chart_and_of_a_package_come_back_with_their_secrets_masked() 
     chart(&lab, "c", "", &[&secret("s", "url: 'db://{{ .Values.login }}@host' ")]);
     lab.file("c/values.yaml", "dropped: default").file("v.yaml", "{login: canary-a, dropped: null, size: 3}");
     lab.weft("apply chart -f c --values v.yaml --set apiToken=canary-b --yes").ok();
-    let values = lab.weft("get chart --values -o json").ok().json();
+    let mut values = lab.weft("get chart --values -o json").ok().json();
+    assert!(values.as_object_mut().unwrap().remove("weft.dev/masked").is_some());
     assert_eq!(values, serde_json::json!({"apiToken": "***", "dropped": null, "login": "***", "size": 3}));
     lab.weft("get chart --values --show-secrets").ok().prints(&["canary-a", "canary-b"]);
     needing(&lab, "p", "parameters: {size: {type: integer, default: 1}, word: {type: string, secret: true}}", &[]);
     lab.weft("apply package -f p --set word=canary-c --yes").ok();
     lab.weft("get package --values").ok().prints(&["size: 1"]).never_says(&["canary"]);
+
+    for (name, source) in [("chart", "c"), ("package", "p")] {
+        let plan_from = |flag: &str| {
+            lab.file("saved.yaml", lab.weft(&format!("get {name} --values {flag}")).ok().out);
+            lab.weft(&format!("plan {name} -f {source} --values saved.yaml --exit-code"))
+        };
+        plan_from("").fails(&["saved.yaml has `***` in place", "--show-secrets"]);
+        plan_from("--show-secrets").ok();
+    }
+    lab.file("v.yaml.gotmpl", "login: '{{ env \"LOGIN\" }}'")
+        .weft("render -f c --values v.yaml.gotmpl")
+        .fails(&["helmfile"]);
+    chart(&lab, "numbered", "", &[&config_map("c, labels: {version: {{ 1 }} }", "")]);
+    lab.weft("plan other -f numbered").fails(&["string"]).never_says(&["helmignore"]);
 }
 
 #[test]

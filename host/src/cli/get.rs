@@ -7,6 +7,7 @@ use super::Console;
 use super::flags::{Globals, READ_TIMEOUT};
 use crate::error::{Error, ErrorKind};
 use crate::manifest;
+use crate::manifest::values_file::MASKED;
 use crate::show::json;
 
 #[derive(clap::Args)]
@@ -36,13 +37,16 @@ pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()>
     let release = globals.release(&args.release, READ_TIMEOUT, &console.reporter()).await?;
     let contents = release.contents(args.revision).await?;
     if args.values {
-        let values = contents.values(args.show_secrets).ok_or_else(|| {
+        let mut values = contents.values(args.show_secrets).ok_or_else(|| {
             Error::new(
                 ErrorKind::NotFound,
                 format!("revision {} of {release} has recorded no values", contents.revision.number),
             )
             .advise("only a package has them, or a chart that was given to `-f` itself")
         })?;
+        if contents.values(true).as_ref() != Some(&values) {
+            values[MASKED] = "pass --show-secrets to get values that can be applied".into();
+        }
         return console.emit(&match args.output {
             Output::Yaml => manifest::yaml_document(&values),
             Output::Json => json::document(&values),

@@ -103,7 +103,7 @@ impl Input {
         }
         self.values.iter().try_for_each(|file| values.add_file(file))?;
         self.sets.iter().for_each(|setting| values.add_setting(setting));
-        self.typed_sets.iter().for_each(|(key, value)| values.add_value(key, value));
+        values.add_values(&self.typed_sets);
         Ok(values)
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 
@@ -237,9 +237,6 @@ impl Input {
         reporter: &Reporter,
     ) -> Result<RenderOptions> {
         // A package reads a value by its parameter's type, so a string needs no quotes.
-        let as_setting = |(key, value): &(String, Value)| {
-            format!("{key}={}", value.as_str().map_or_else(|| value.to_string(), Into::into))
-        };
         let mut options = RenderOptions {
             release: self.release.clone(),
             namespace: self.namespace.clone(),
@@ -353,4 +350,14 @@ async fn served_by_others(tree: &Tree, destination: &dyn Destination) -> Result<
         }
     }
     Ok(served)
+}
+
+/// The `--set` that gives a package's parameter this value.
+fn as_setting((path, value): &(String, Value)) -> String {
+    match (value.as_str(), path.rsplit_once('.').filter(|(parent, _)| !parent.ends_with('\\'))) {
+        // Within an object there is no type to go by, and `5` would be read as a number.
+        (Some(text), Some((parent, key))) => format!("{parent}={}", json!({key: text})),
+        (Some(text), None) => format!("{path}={text}"),
+        (None, _) => format!("{path}={value}"),
+    }
 }

@@ -18,7 +18,9 @@ use super::fields::Fields;
 use super::fields::SAVED_PLAN_KIND;
 use super::limits::{self, MAX_INPUT_BYTES, MAX_OBJECTS};
 use super::source::{Chunk, Document, Source};
-use super::{Filler, Object, Origin, UNNAMED, check_metadata, is_local, json, pointer, require_name, sops, yaml};
+use super::{
+    Filler, Object, Origin, UNNAMED, check_metadata, is_local, json, pointer, require_name, sops, values_file, yaml,
+};
 use crate::error::{Error, ErrorKind};
 use crate::report::Reporter;
 
@@ -142,7 +144,7 @@ impl ConfigFile {
                 .or_kind(ErrorKind::Invalid)
         };
         let file = Self::of(&source, reporter).map_err(unquoted)?;
-        sops::refuse_values(&file.value, &source.name).map(|()| Some(file.value))
+        values_file::check(&file.value, &source.name).map(|()| Some(file.value))
     }
 
     /// `name` stands for the bytes in messages.

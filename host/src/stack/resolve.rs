@@ -21,6 +21,8 @@ pub struct Target {
     pub members: Vec<Member>,
     /// Whether the file names it.
     is_named: bool,
+    /// Whether the file has other targets, and yet does not say which cluster is this one's.
+    pub is_ambiguous: bool,
 }
 
 /// A release as one target has it.
@@ -61,8 +63,7 @@ pub fn targets(stack: &StackFile, folder: &Path) -> Result<Vec<Target>, Fault> {
     let (no_overrides, mut targets) = (Overrides::default(), Vec::new());
     for (place, target) in specs.iter().enumerate() {
         let at = format!("/targets/{place}");
-        check_dns_label("target name", &target.name, 63)
-            .map_err(|error| (format!("{at}/name"), Error::of(&error.into())))?;
+        check_dns_label("target name", &target.name, 63).map_err(|error| (format!("{at}/name"), Error::of(&error)))?;
         if let Some(unknown) = target.releases.keys().find(|name| !names().any(|known| known == *name)) {
             let problem = Error::invalid(format!("there is no release `{unknown}`{}", suggest(unknown, names())));
             return Err((format!("{at}/releases/{}", pointer::escape(unknown)), problem));
@@ -94,6 +95,7 @@ pub fn targets(stack: &StackFile, folder: &Path) -> Result<Vec<Target>, Fault> {
             cluster_uid: cluster_uid.clone(),
             members,
             is_named,
+            is_ambiguous: specs.len() > 1 && context.is_none() && cluster_uid.is_none(),
         });
     }
     Ok(targets)
@@ -180,13 +182,7 @@ fn input<'a>(
         plugins: directories.next(),
         more_plugins: directories.collect(),
         values: release.values.iter().chain(&own.values).map(local).collect(),
-        typed_sets: release
-            .set
-            .iter()
-            .filter(|(key, _)| !own.set.contains_key(*key))
-            .chain(&own.set)
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect(),
+        typed_sets: release.set.iter().chain(&own.set).map(|(key, value)| (key.clone(), value.clone())).collect(),
         profile: own.profile.clone().or(release.profile.clone()),
         skip: own.skip.clone().unwrap_or(release.skip.clone()),
         allow_package_grants: release.allow_package_grants,
@@ -264,7 +260,7 @@ mod tests {
         let input = resolved(stack).unwrap().remove(0).members.remove(0).input;
         let paths = json!([input.paths, input.values, input.plugins, input.more_plugins]);
         assert_eq!(paths, json!([["oci://h/c"], ["top/a.yaml", "top/b.yaml"], "top/team", ["top/all", "top/own"]]));
-        assert_eq!(json!([input.typed_sets, input.chart_version]), json!([[["y", 1], ["x", 2]], "2"]));
+        assert_eq!(json!([input.typed_sets, input.chart_version]), json!([[["x", 1], ["y", 1], ["x", 2]], "2"]));
     }
 
     #[test]

@@ -122,11 +122,11 @@ impl<'a> Helm<'a> {
         if !printed.has_succeeded && printed.said.contains(UNKNOWN_KIND) {
             // With `--debug`, it prints what it has rendered before it fails.
             let again = run(&["--debug"])?;
-            printed = if again.said.contains(UNKNOWN_KIND) {
-                tools::Printed { has_succeeded: true, said: String::new(), ..again }
-            } else {
-                again
-            };
+            if !again.said.contains(UNKNOWN_KIND) {
+                printed = again;
+            } else if !again.out.trim_ascii().is_empty() {
+                printed = tools::Printed { has_succeeded: true, said: String::new(), ..again };
+            }
         }
         let made =
             endpoint.finish().map_err(|refusal| refusal.within(format!("cannot render {}", self.chart.label)))?;
@@ -139,7 +139,7 @@ impl<'a> Helm<'a> {
         let mut output = self.output(printed, moment)?;
         let last = output.take(LAST);
         let data = last.as_ref().and_then(|part| part.objects().first()).map(|object| &object.value["data"]);
-        let Some(data) = data.filter(|data| data["revision"] == moment.revision.to_string()) else {
+        let Some(data) = data.filter(|data| data["revision"].text().parse() == Ok(moment.revision)) else {
             let problem = format!("`helm` has left out a template that Weft adds to {}", self.chart.label);
             bail!(
                 Error::invalid(problem).advise(format!("see that its .helmignore matches neither {LAST} nor {FIRST}"))

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::manifest::limits::MAX_INPUT_BYTES;
-use crate::manifest::{ConfigFile, sops};
+use crate::manifest::{ConfigFile, values_file};
 use crate::report::Reporter;
 
 /// Later ones win. Each file is read once, since it may be a pipe and Helm runs several times.
@@ -40,10 +40,11 @@ impl Values {
         let name = path.display().to_string();
         let bytes =
             if name.contains("://") { None } else { Some(read(path).with_context(|| format!("cannot read {name}"))?) };
+        values_file::check_is_no_template(bytes.as_deref().unwrap_or_default(), &name)?;
         // Any other fault is Helm's to find, since it reads YAML in its own way.
         if let Some(file) = bytes.as_ref().and_then(|bytes| ConfigFile::parse(&name, bytes, &Reporter::default()).ok())
         {
-            sops::refuse_values(&file.value, &name)?;
+            values_file::check(&file.value, &name)?;
         }
         self.files.push(File { name, bytes });
         self.merged = None;
@@ -60,11 +61,9 @@ impl Values {
         self.add_flag(format!("--set={setting}"));
     }
 
-    /// `key` is a path as in `--set`.
-    pub fn add_value(&mut self, key: &str, value: &Value) {
-        // Helm reads a number in JSON as a float, and would print a large one as `1e+06`.
-        let flag = if value.is_i64() { "--set" } else { "--set-json" };
-        self.add_flag(format!("{flag}={key}={value}"));
+    /// Each key is a path as in `--set`. A map is merged into what is there, and later values win.
+    pub fn add_values(&mut self, values: &[(String, Value)]) {
+        flags_for(values).into_iter().for_each(|flag| self.add_flag(flag));
     }
 
     fn add_flag(&mut self, flag: String) {
@@ -75,6 +74,31 @@ impl Values {
     pub(super) fn is_empty(&self) -> bool {
         self.files.is_empty() && self.sets.is_empty()
     }
+}
+
+/// Helm takes each `--set-json` before any `--set`, and lets a map replace a map. So only leaves are given, and only
+/// those that no later one overrides.
+fn flags_for(values: &[(String, Value)]) -> Vec<String> {
+    let (mut open, mut leaves): (Vec<_>, Vec<(String, &Value)>) =
+        (values.iter().rev().map(|(path, value)| (path.clone(), value)).collect(), Vec::new());
+    let is_within = |path: &str, outer: &str| {
+        path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    };
+    while let Some((path, value)) = open.pop() {
+        if let Some(map) = value.as_object().filter(|map| !map.is_empty()) {
+            open.extend(map.iter().rev().map(|(key, child)| (format!("{path}.{}", escaped(key)), child)));
+            continue;
+        }
+        leaves.retain(|(earlier, old)| !is_within(earlier, &path) && (old.is_array() || !is_within(&path, earlier)));
+        leaves.push((path, value));
+    }
+    // Helm reads a number in JSON as a float, and would print a large one as `1e+06`.
+    let flag = |value: &Value| if value.is_i64() { "--set" } else { "--set-json" };
+    leaves.into_iter().map(|(path, value)| format!("{}={path}={value}", flag(value))).collect()
+}
+
+fn escaped(key: &str) -> String {
+    key.chars().flat_map(|c| r"\.,=[".contains(c).then_some('\\').into_iter().chain([c])).collect()
 }
 
 fn read(path: &Path) -> std::io::Result<Vec<u8>> {
