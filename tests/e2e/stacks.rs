@@ -207,3 +207,43 @@ fn a_large_or_refused_plan_still_has_its_json_and_fits_a_comment() {
             && plans[1]["target"] == "default"
     );
 }
+
+#[test]
+fn a_targets_values_are_merged_over_the_releases_however_each_is_spelt() {
+    let lab = Lab::offline();
+    chart(&lab, "c", "", &[&config_map("c", "k: {{ .Values.m | toJson | quote }} ")]);
+    package(&lab, "p", "parameters: {m: {type: object, default: {}}}\ncomponents: [{name: c, path: c.yaml.j2}]");
+    lab.file("p/c.yaml.j2", config_map("c", "k: '{{ m | tojson }}' ")).file("v.yaml", "m: {file: 1}");
+    let spellings = |value: &str| [format!("m: {{w: {value}}}"), format!("m.w: {value}")];
+    for (source, old, new) in [("c", "5", "nine"), ("c", "five", "9"), ("p", "5", "'9'")] {
+        for (own, targets) in spellings(old).iter().flat_map(|own| spellings(new).map(|targets| (own, targets))) {
+            let own = own.replace("m: {", "m: {a.b/c: kept, ");
+            let release = format!("{{name: r, from: {source}, values: [v.yaml], set: {{{own}}}}}");
+            stack(
+                &lab,
+                &format!("releases: [{release}]\ntargets: [{{name: t, releases: {{r: {{set: {{{targets}}}}}}}}}]"),
+            );
+            let object = lab.render(&lab.weft("stack render").ok().out, "").remove(0);
+            let mut expected = serde_json::json!({"file": 1, "w": new.parse::<u32>().map_or(new.trim_matches('\'').into(), Value::from)});
+            if own.contains("kept") {
+                expected["a.b/c"] = "kept".into();
+            }
+            let merged: Value = serde_json::from_str(object["data"]["k"].as_str().unwrap()).unwrap();
+            assert_eq!(merged, expected, "{source}: {own}, and then {targets}");
+        }
+    }
+}
+
+#[test]
+fn a_target_with_no_context_and_a_delete_of_what_is_needed_get_a_warning() {
+    let lab = Lab::new();
+    lab.file("a.yaml", config_map("a", "")).file("b.yaml", config_map("b", ""));
+    let releases = "releases: [{name: a, from: a.yaml}, {name: b, from: b.yaml, needs: [a]}]";
+    stack(&lab, &format!("{releases}\ntargets: [{{name: staging}}, {{name: prod}}]"));
+    lab.weft("stack apply --target prod --yes").ok().warns(&["target `prod` has no `context`"]);
+    stack(&lab, releases)
+        .weft("stack delete --release a --yes")
+        .ok()
+        .warns(&["`b` needs this one"])
+        .never_says(&["no `context`"]);
+}

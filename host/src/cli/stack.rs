@@ -62,7 +62,7 @@ impl Selection {
 }
 
 /// Every target's cluster is checked before any is used.
-async fn connect(targets: &[Target], timeout: Duration, globals: &Globals) -> Result<Vec<Cluster>> {
+async fn connect(targets: &[Target], timeout: Duration, globals: &Globals, console: &Console) -> Result<Vec<Cluster>> {
     let connect = async |target: &Target| {
         ensure!(
             target.context.is_none() || globals.context.is_none() || target.context == globals.context,
@@ -71,6 +71,12 @@ async fn connect(targets: &[Target], timeout: Duration, globals: &Globals) -> Re
         );
         let cluster = globals.connect_to(target.context.as_deref(), timeout).await;
         let cluster = cluster.map_err(|error| Error::of(&error).within(format!("target `{}`", target.name)))?;
+        if target.is_ambiguous && globals.context.is_none() {
+            let (name, context) = (&target.name, cluster.context());
+            console
+                .reporter()
+                .warn(format!("target `{name}` has no `context`, so it goes to the current one, `{context}`"));
+        }
         target.check_cluster(&cluster).await.map(|()| cluster)
     };
     try_join_all(targets.iter().map(connect)).await

@@ -141,6 +141,10 @@ pub async fn target(
             }
             Goal::Apply | Goal::Orphan => release,
         };
+        let stays = |other: &&Member| goal == Goal::Delete && !other.is_selected && other.needs.contains(&member.name);
+        for other in target.members.iter().filter(stays) {
+            release.reporter().warn(format!("the release `{}` needs this one, and is not deleted", other.name));
+        }
         let options = PlanOptions { create_namespace, ..options.clone() };
         needs.push((0..members.len()).filter(|other| member.needs.contains(&members[*other].name)).collect::<Vec<_>>());
         creators.push(

@@ -100,7 +100,7 @@ async fn make(
 ) -> Result<StackPlan> {
     let plan = async {
         let targets = selection.read(globals, console)?;
-        let clusters = connect(&targets, deadline.limit, globals).await?;
+        let clusters = connect(&targets, deadline.limit, globals, console).await?;
         let reporter_for = |label: &str| console.reporter_for(label).keeping_findings();
         let plans = targets
             .iter()

@@ -33,7 +33,7 @@ struct Row {
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<Answer> {
     let targets = args.selection.read(globals, console)?;
     let mut jobs = Vec::new();
-    for (target, cluster) in targets.iter().zip(connect(&targets, READ_TIMEOUT, globals).await?) {
+    for (target, cluster) in targets.iter().zip(connect(&targets, READ_TIMEOUT, globals, console).await?) {
         for member in target.selected() {
             let (label, target) = (target.label(&member.name), target.name.clone());
             let namespace = member.namespace.as_deref().unwrap_or(cluster.default_namespace());
