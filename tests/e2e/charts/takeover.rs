@@ -49,6 +49,20 @@ fn a_takeover_changes_nothing_and_leaves_helm_no_release() {
 }
 
 #[test]
+fn a_release_that_has_gone_back_to_helm_can_be_taken_over_again() {
+    let lab = installed_by_helm("");
+    lab.weft("plan r -f c").fails(&["`weft apply --from-helm` takes that over"]);
+    lab.weft("apply r -f c --from-helm --yes").ok();
+    lab.weft("delete r --orphan --yes").ok();
+    lab.kubectl("label secrets -l owner=retired-by-weft,name=r owner=helm --overwrite");
+    lab.run("helm upgrade r c --reuse-values --set tag=3 --take-ownership --force-conflicts", "").ok();
+    lab.weft("apply r -f c --from-helm --yes")
+        .ok()
+        .prints(&["is taken over from Helm"])
+        .never_says(&["restarts its pods"]);
+}
+
+#[test]
 fn a_takeover_says_what_differs_and_takes_only_that_releases_objects() {
     let lab = installed_by_helm("");
     lab.weft("plan r -f c --from-helm --set more=false")

@@ -82,7 +82,7 @@ impl Target {
             (client.run_options(self.recipe.version.as_deref(), &client.new_view()), &client.reporter);
         if self.intent == Intent::Delete {
             // Only these are written, so no rule about another object may hold up the delete.
-            let is_due = |entry: &Arc<Entry>| hooks::has_delete_hooks([&entry.object].into_iter());
+            let is_due = |entry: &Arc<Entry>| hooks::has_delete_hooks([&entry.object]);
             let set = &mut self.rendered.set;
             let entries = set.entries.extract_if(.., |entry| is_due(entry)).collect();
             let mut due = Rendered::of(Set { entries, scopes: set.scopes.clone() });

@@ -12,7 +12,12 @@ use crate::release::{marks, ownership};
 pub fn objection(plan: PlanContext<'_>, desired: &DesiredObject, live: &Value) -> Option<Error> {
     let blocked = |problem: String, remedy| Some(Error::new(ErrorKind::Blocked, problem).with_remedy(remedy));
     if !plan.options.adopt && !was_helms(plan, desired, live) {
-        let problem = format!("it exists, and belongs to {}", ownership::other_owner(plan.release, live));
+        let has_a_chart = plan.recipe.charts.iter().any(|chart| chart.values.is_some());
+        let hint = match has_a_chart && is_helms_namesake(plan, live) {
+            true => "; `weft apply --from-helm` takes that over whole, with its values",
+            false => "",
+        };
+        let problem = format!("it exists, and belongs to {}{hint}", ownership::other_owner(plan.release, live));
         return blocked(problem, Remedy::turn_on(&[Switch::Adopt], "to take it over"));
     }
     let replaced = replaced_secret_keys(desired, live);
@@ -34,9 +39,14 @@ fn was_helms(plan: PlanContext<'_>, desired: &DesiredObject, live: &Value) -> bo
     let is_left_over_hook = desired.object().is_hook()
         && live.annotation(HOOK).is_some()
         && recipes().flat_map(|recipe| &recipe.charts).any(|chart| chart.came_from_helm);
-    let is_member = plan.options.helm_takeover.is_some()
-        && marks::helm_release(live) == Some((&plan.release.namespace, &plan.release.name));
-    live.label(marks::PART_OF).is_none() && (is_member || is_left_over_hook)
+    let is_member = plan.options.helm_takeover.is_some() && is_helms_namesake(plan, live);
+    // A release that has gone back to Helm still bears Weft's label.
+    let is_no_others = live.label(marks::PART_OF).is_none() || is_member && ownership::bears_label(plan.release, live);
+    is_no_others && (is_member || is_left_over_hook)
+}
+
+fn is_helms_namesake(plan: PlanContext<'_>, live: &Value) -> bool {
+    marks::helm_release(live) == Some((&plan.release.namespace, &plan.release.name))
 }
 
 fn replaced_secret_keys(desired: &DesiredObject, live: &Value) -> Vec<String> {
