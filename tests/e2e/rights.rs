@@ -66,6 +66,18 @@ fn a_reader_can_plan_without_dry_runs_even_if_it_may_not_list() {
 }
 
 #[test]
+fn the_printed_role_is_enough_to_plan_another_count_of_replicas() {
+    let (lab, web) = (Lab::new(), |count: u32| deployment("web", "app:1", &format!("replicas: {count}")));
+    lab.apply(&web(1), "").ok();
+    lab.create(&lab.plan(&web(1), "--print-role").ok().out);
+    lab.create(&binding("b", "Role/weft-plan-r", "name: deployer"));
+    eventually("the role is in force", || {
+        lab.run(&format!("kubectl auth can-i get deployments {AS}"), "").code == Some(0)
+    });
+    lab.plan(&web(2), &format!("{AS} --no-dry-run")).ok().prints(&["replicas: 2"]);
+}
+
+#[test]
 fn a_missing_right_is_found_before_the_first_write() {
     let rules = "{apiGroups: [''], resources: [configmaps, secrets, serviceaccounts], verbs: ['*']}, {apiGroups: [''], resources: [pods], verbs: [get]}";
     let lab = lab_with(&(role("partial", rules) + &binding("b", "Role/partial", "name: deployer")), "get secrets");

@@ -15,6 +15,8 @@ use crate::manifest::{GroupKind, Object, ObjectId};
 use crate::pipeline::{Live, RunOptions};
 use crate::plugin::LiveFiles;
 
+const SCALABLE: &[&str] = &["Deployment.apps", "StatefulSet.apps", "ReplicaSet.apps"];
+
 /// One verb on one resource.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Right {
@@ -56,10 +58,14 @@ impl Release {
             let verb = if lookup.name.is_some() { "get" } else { "list" };
             wanted.insert((lookup.kind.kind, lookup.namespace, verb, lookup.name));
         }
-        for step in loaded.pipeline.steps().iter().filter(|step| !step.is_lazy()) {
+        // Of the standard steps, only `hpa` reads other objects. It does so as soon as a count of replicas differs.
+        let has_replicas =
+            |object: &Object| object.id.kind.is_any(SCALABLE) || object.value["spec"]["replicas"].is_number();
+        for step in loaded.pipeline.steps().iter().filter(|step| !step.is_lazy() || step.plugin == "hpa") {
             let ready = step.ready(&reporter).await?;
             let is_selected = |object: &&Object| {
                 ready.select.kinds.as_ref().is_none_or(|kinds| kinds.is_empty() || kinds.contains(&object.id.kind))
+                    && (!step.is_lazy() || has_replicas(object))
             };
             for namespace in objects.iter().filter(is_selected).map(|object| object.id.namespace().unwrap_or(home)) {
                 for (kind, verb) in ready.grants.read.iter().flat_map(|kind| [(kind, "get"), (kind, "list")]) {
