@@ -45,7 +45,9 @@ fn follow_the_tutorial(language: &str) -> Lab {
 fn the_tutorial_works_as_written() {
     let lab = follow_the_tutorial("go");
     lab.file("plugins/team/more.go", "package main\n");
-    shell(&lab, "weft plugin test plugins").exits(1).prints(&["more.go has changed since", "weft plugin build"]);
+    for command in ["weft plugin test plugins", "weft plugin validate plugins"] {
+        shell(&lab, command).exits(1).prints(&["more.go has changed since", "weft plugin build"]);
+    }
 }
 
 #[test]

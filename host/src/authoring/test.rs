@@ -65,10 +65,10 @@ pub async fn test(
 
 /// The plugins that are known to be built from their sources, or that have had their warning.
 #[derive(Default)]
-struct Builds(HashSet<PathBuf>);
+pub(super) struct Builds(HashSet<PathBuf>);
 
 impl Builds {
-    fn check(&mut self, step: &Step, reporter: &Reporter) -> Result<(), Error> {
+    pub(super) fn check(&mut self, step: &Step, reporter: &Reporter) -> Result<(), Error> {
         let Some(file) = step.code.path().filter(|file| !self.0.contains(*file)) else { return Ok(()) };
         match freshness(file, step.code.bytes()) {
             Freshness::Fresh => {}

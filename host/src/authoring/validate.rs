@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::behaviour::{self, Inputs};
 use super::case::{self, Case, ERROR, Tested};
+use super::test::Builds;
 use super::variations::Variations;
 use super::{Check, Hook, hook_behaviour, plugin_file, samples, unrestricted_step};
 use crate::error::Error;
@@ -55,7 +56,7 @@ pub async fn validate(
     loading: &LoadOptions,
     reporter: &Reporter,
 ) -> Result<Vec<Check>> {
-    let mut checks = Vec::new();
+    let (mut checks, mut builds) = (Vec::new(), Builds::default());
     for path in paths {
         let label = path.display().to_string();
         let subjects = match plugin_file(path) {
@@ -79,6 +80,10 @@ pub async fn validate(
                 .path()
                 .filter(|path| path.exists())
                 .map_or_else(|| file.join(pipeline::FILE_NAME), Into::into);
+            if let Err(stale) = builds.check(&subject.step, reporter) {
+                checks.push(Check::new(&subject.label, "built", &file, Err(stale.into())));
+                continue;
+            }
             let results = check(&subject, trials, reporter).await?;
             checks.extend(results.into_iter().map(|(name, result)| {
                 Check::new(&subject.label, name, &file, result.map_err(|error| reporter.redact_error(error)))

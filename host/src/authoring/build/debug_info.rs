@@ -56,8 +56,10 @@ fn is_for_debugging(section: &str) -> bool {
     section == "name" || section.starts_with(".debug_")
 }
 
+type Sections<'a> = HashMap<&'a str, &'a [u8]>;
+
 /// Where the code of the author's own module is, and its custom sections. Adapters come after that module.
-fn first_module(component: &[u8]) -> Result<(std::ops::Range<usize>, HashMap<&str, &[u8]>)> {
+fn first_module(component: &[u8]) -> Result<(std::ops::Range<usize>, Sections<'_>)> {
     let (mut code, mut sections) = (0..0, HashMap::new());
     for payload in Parser::new(0).parse_all(component) {
         match payload? {
