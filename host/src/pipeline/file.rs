@@ -59,6 +59,7 @@ pub struct StepSpec {
     #[serde(default, deserialize_with = "sha256")]
     pub sha256: Option<String>,
     /// Refuses a plugin from a registry unless one of these keys has signed it.
+    #[serde(default, deserialize_with = "not_null")]
     pub verify: Option<Verify>,
     /// The objects that it works on. By default, all.
     pub select: Option<Select>,
@@ -88,6 +89,11 @@ pub struct Verify {
     /// Public keys in PEM. In a pipeline.yaml, one may be the path of such a file.
     #[schemars(length(min = 1))]
     pub keys: Vec<String>,
+}
+
+/// A `verify:` whose keys were lost must not turn the check off.
+fn not_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Verify>, D::Error> {
+    Option::deserialize(deserializer)?.map(Some).ok_or_else(|| D::Error::custom("`verify` needs `keys`"))
 }
 
 /// Parses a scalar as text, so that `timeout: 30` is told what it lacks and not that it is a number.

@@ -82,6 +82,7 @@ fn only_what_a_trusted_key_has_signed_is_pulled_in_either_form_and_from_the_cach
     registry.render(":foreign0", "verify: {keys: [../other.pub]}").ok().never_says(&["not pinned"]);
     registry.run("weft render -f - --plugins p --verify-key good.pub").fails(&["by no key of `--verify-key`"]);
     registry.run("weft render -f - --verify-key good.key").fails(&["good.key is not a public key"]);
+    registry.render(":unsigned0", "verify: null").fails(&["`verify` needs `keys`"]);
     registry.lab.pipeline("steps: [{plugin: labels, verify: {keys: [../good.pub]}}]");
     registry.run("weft render -f - --plugins p").fails(&["only a plugin at an `oci://` address"]);
 
