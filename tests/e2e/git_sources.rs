@@ -95,6 +95,35 @@ fn a_branch_is_followed_and_a_tag_or_a_commit_is_held() {
     fleet.change(&at("--upload-pack=id")).reaches("SourceFailed", &["has no refs/heads/--upload-pack=id"]);
     fleet.change("source: {git: {ref: main, path: dploy}}").reaches("SourceFailed", &[&unrelated, "has no `dploy`"]);
     assert_eq!((host.fetches(), value(lab)), (3, "two".into()));
+
+    lab.file("git/open/app/deploy/run.sh", "#!/bin/sh\nkubectl apply -f - <<END\napiVersion: v1\nkind: Namespace\nEND");
+    lab.file("git/open/app/deploy/other.yaml", config_map("other", ""));
+    host.commit("open/app", "git mv deploy/deep/c.yaml deploy/deep/c.yam");
+    fleet.change("source: {git: {path: deploy}}").reaches("SourceFailed", &["deploy/deep/c.yam is a manifest"]);
+    host.commit("open/app", "git mv deploy/deep/c.yam deploy/deep/c.yaml");
+    fleet.reaches("UpgradeSucceeded", &["revision 5"]);
+    let tag = lab.run("git -C git/open/app rev-parse v1", "").ok().out;
+    assert_eq!(fleet.change(&at(tag.trim())).reaches("UpgradeSucceeded", &["revision 6"])["commit"], first);
+}
+
+#[test]
+fn a_commit_that_changes_two_releases_reaches_the_dependency_first() {
+    let host = Host::start();
+    let (fleet, lab) = (&host.fleet, &host.fleet.lab);
+    let write = |value: &str| {
+        for name in ["db", "r"] {
+            lab.file(&format!("git/open/app/{name}.yaml"), config_map(name, &format!("k: {value}")));
+        }
+        host.commit("open/app", "")
+    };
+    write("one");
+    fleet.release("db", &format!("interval: 1h, {}", host.source("open/app", "path: db.yaml")));
+    fleet
+        .release("r", &format!("interval: 1s, dependsOn: [{{name: db}}], {}", host.source("open/app", "path: r.yaml")));
+    fleet.reaches("InstallSucceeded", &[]);
+    let second = write("two");
+    assert_eq!(fleet.reaches("UpgradeSucceeded", &["revision 2"])["commit"], second);
+    assert_eq!(lab.get("configmap/db")["data"]["k"], "two");
 }
 
 #[test]

@@ -127,6 +127,13 @@ impl Scheduler {
         }
     }
 
+    /// Makes a Release due, if it is this controller's.
+    pub fn wake(&self, key: Key) {
+        if self.slots.lock().contains_key(&key) {
+            _ = self.wake.unbounded_send(key);
+        }
+    }
+
     /// Makes every Release due. One that is being worked on is finished first.
     pub fn wake_all(&self) {
         for key in self.slots.lock().keys() {

@@ -86,7 +86,7 @@ impl Address {
         ensure!(
             allowed.iter().any(|prefix| places.iter().any(|place| place.starts_with(&format!("{prefix}/")))),
             Error::new(ErrorKind::Refused, "it is not on the controller's allow-list")
-                .advise(format!("the controller's operator can pass `--allow-git {}`", self.authority()))
+                .advise(format!("the controller's operator can pass `--allow-git {}/{path}`", self.authority()))
         );
         ensure!(
             self.scheme != Scheme::Http || plain_http || is_loopback(&self.authority()),

@@ -67,7 +67,8 @@ impl Checkout {
             }
         }
         Ok(Self {
-            commit: commit.clone(),
+            // An id may be that of an annotated tag.
+            commit: git.run(&["rev-parse", &tree], None)?.trim().into(),
             folder: folder.into(),
             bytes: content + BLOCK_BYTES * entries.len() as u64,
             gaps,
@@ -108,7 +109,7 @@ impl Checkout {
         if let Some((gap, what)) = self.gaps.iter().find(|(gap, _)| matters(gap)) {
             bail!(
                 Error::invalid(format!("`{}` is {what}", gap.display()))
-                    .advise("commit its files, or choose a `path` without it")
+                    .advise("commit the files that it stands for, or choose a `path` without it")
             );
         }
         Ok(())

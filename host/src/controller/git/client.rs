@@ -235,7 +235,10 @@ fn explain(said: &str) -> Error {
     let (kind, advice) = if has(&["Host key verification failed"]) {
         (ErrorKind::Refused, "the Secret's `known_hosts` does not have the server's key")
     } else if has(&["could not read Username", "Authentication failed", "error: 403", "Permission denied ("]) {
-        (ErrorKind::Refused, "give the source a `secret` with a login that may read the repository")
+        (
+            ErrorKind::Refused,
+            "the server has refused access; the source needs a `secret` with a login that may read the repository",
+        )
     } else if has(&["error: 30"]) {
         (ErrorKind::Refused, "Weft follows no redirect; give the URL that it leads to, which often ends in .git")
     } else if has(&["certificate"]) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tokio::time::{Instant, sleep_until};
 
+use super::dependencies::Unmet;
 use super::{Next, Reconciler};
 use crate::controller::failure::{Failure, operation_name};
 use crate::controller::follow::{Reader, Reading};
@@ -94,7 +95,9 @@ impl Reconciler<'_> {
         if self.has_no_retries_left() {
             return Ok(Some(self.spec.interval));
         }
-        if let Some(reason) = unmet {
+        if let Some(Unmet { reason, is_behind }) = unmet {
+            // It is this Release that is behind if the ref has moved again meanwhile.
+            self.supplies.take_if(|_| is_behind);
             self.writer.status.plan = None;
             self.writer.status.set_from(Stage::Planned, Truth::False, "DependencyNotReady", &reason);
             return Ok(Some(self.spec.interval.min(RECHECK_AFTER)));

@@ -7,23 +7,46 @@ use serde_json::Value;
 
 use super::Reconciler;
 use crate::cluster::Resource;
+use crate::controller::scheduler::Key;
 use crate::manifest::fields::Fields;
 
 /// How many Releases are read in the search for a cycle.
 const MAX_SEARCHED: usize = 100;
 
+pub struct Unmet {
+    pub reason: String,
+    /// Whether the dependency is ready, but at another commit.
+    pub is_behind: bool,
+}
+
 impl Reconciler<'_> {
     /// Why the Release has to wait, if it does.
-    pub(super) async fn unmet_dependency(&self) -> Result<Option<String>> {
+    pub(super) async fn unmet_dependency(&self) -> Result<Option<Unmet>> {
         for dependency in &self.spec.depends_on {
-            if let Some(reason) = why_unready(self.sibling(&dependency.name).await?.as_ref()) {
-                return Ok(Some(match self.cycle().await? {
+            let release = self.sibling(&dependency.name).await?;
+            let unready = why_unready(release.as_ref());
+            let is_behind = unready.is_none();
+            if let Some(reason) = unready.or_else(|| self.why_behind(release.as_ref()?)) {
+                let reason = match self.cycle().await? {
                     Some(cycle) => format!("Releases depend on each other in a cycle: {cycle}"),
                     None => format!("it depends on the Release `{}`, which {reason}", dependency.name),
-                }));
+                };
+                return Ok(Some(Unmet { reason, is_behind }));
             }
         }
         Ok(None)
+    }
+
+    /// One commit may change both Releases, so a dependency that follows the same ref has to be at the same commit.
+    /// It is then asked to look at once.
+    fn why_behind(&self, release: &Value) -> Option<String> {
+        let (own, commit, spec) = (self.spec.source.git.as_ref()?, self.commit.as_ref()?, &release["spec"]);
+        let theirs = &spec["source"]["git"];
+        let is_alike = theirs["url"] == own.url && theirs["ref"].as_str() == own.r#ref.as_deref();
+        (is_alike && spec["rollbackTo"].is_null() && release["status"]["commit"] != *commit).then(|| {
+            self.controller.scheduler.wake(Key { name: release.name().into(), ..self.writer.key.clone() });
+            format!("is not at commit {commit} yet")
+        })
     }
 
     async fn sibling(&self, name: &str) -> Result<Option<Value>> {

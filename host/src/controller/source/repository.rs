@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde_json::json;
 use tokio::task::spawn_blocking;
+use walkdir::{DirEntry, WalkDir};
 
 use super::{Fetched, hash_of};
 use crate::controller::follow::Files;
@@ -14,10 +15,13 @@ use crate::error::Error;
 use crate::input::Source;
 use crate::input::chart::Chart;
 use crate::input::package::{self, Tree};
-use crate::manifest::hash;
 use crate::manifest::limits::MAX_INPUT_BYTES;
+use crate::manifest::{self, hash, is_manifest};
 use crate::pipeline::LoadOptions;
 use crate::report::Reporter;
+
+/// A larger file with another ending is not searched for objects.
+const MAX_STRAY_BYTES: u64 = 8 << 20;
 
 /// A commit that changes none of its files gives the same hash, unless it is a kustomization, whose bases may be anywhere.
 pub async fn read(checkout: Arc<Checkout>, path: &str, loading: &LoadOptions, reporter: &Reporter) -> Result<Fetched> {
@@ -52,6 +56,7 @@ pub async fn read(checkout: Arc<Checkout>, path: &str, loading: &LoadOptions, re
 }
 
 fn plain(top: &Path, place: &Path, reporter: &Reporter) -> Result<Fetched> {
+    check_endings(top, place)?;
     let (mut files, mut size) = (Files::new(), 0);
     for file in Source::manifest_files(place, reporter)? {
         size += file.metadata()?.len();
@@ -63,4 +68,23 @@ fn plain(top: &Path, place: &Path, reporter: &Reporter) -> Result<Fetched> {
     }
     let hash = hash_of(&files);
     Ok(Fetched::of(files.into_iter().map(|(name, bytes)| Source::Bytes { name, bytes }).collect(), hash))
+}
+
+/// Nobody reads a controller's warnings before it prunes, so a manifest that its name would leave out is an error.
+fn check_endings(top: &Path, place: &Path) -> Result<()> {
+    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    for entry in WalkDir::new(place).min_depth(1).follow_links(true).into_iter().filter_entry(is_visible) {
+        let file = entry?.into_path();
+        if file.is_file() && !is_manifest(&file) && file.metadata()?.len() <= MAX_STRAY_BYTES {
+            let text = std::fs::read_to_string(&file).unwrap_or_default();
+            let has_objects =
+                || manifest::parse("", &text, &Reporter::default()).is_ok_and(|objects| !objects.is_empty());
+            ensure!(
+                !(text.contains("apiVersion") && has_objects()),
+                Error::invalid(format!("{} is a manifest, and would be left out", file.strip_prefix(top)?.display()))
+                    .advise("name it NAME.yaml, or move it out of `source.git.path`")
+            );
+        }
+    }
+    Ok(())
 }
