@@ -2,8 +2,6 @@
 //!
 //! A chain is one release that meets one fault after another. tests/campaign.sh runs many; CI runs a fixed few.
 
-#![allow(clippy::print_stderr)]
-
 mod check;
 mod inject;
 mod input;

@@ -4,7 +4,6 @@
 #[allow(dead_code, reason = "only a plan's checksum is needed")]
 mod hash;
 #[path = "../fuzz/mutate.rs"]
-#[allow(clippy::print_stderr)]
 mod mutate;
 
 use std::io::Write;

@@ -1,6 +1,7 @@
 //! The full tier: runs the `weft` binary with a real API server and real tools. tests/run.sh sets it all up.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+#![allow(clippy::print_stdout, clippy::print_stderr, reason = "`--nocapture` shows the figures that the manual gives")]
 
 #[path = "../control-plane/kubelet.rs"]
 mod kubelet;
