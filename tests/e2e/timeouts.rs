@@ -49,7 +49,8 @@ fn a_tool_that_hangs_is_ended_by_the_timeout_and_by_ctrl_c() {
         ("apply r -f chart --yes --timeout 8s", None),
         ("plan r -f overlay --timeout 8s", None),
         ("plan r -f chart", Some("INT")),
-        ("apply r -f p --yes", Some("TERM")),
+        // A confined tool could not write down its process ids.
+        ("apply r -f p --yes --confinement off", Some("TERM")),
     ];
     std::thread::scope(|scope| cases.into_iter().for_each(|case| _ = scope.spawn(move || ends(case))));
 }
