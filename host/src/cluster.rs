@@ -37,7 +37,7 @@ pub(crate) use concurrency::{CONCURRENCY, concurrently};
 pub(crate) use discovery::Resource;
 
 pub(crate) use objects::{Applied, ApplyParams, Dependents, Query, WriteMode};
-pub(crate) use view::View;
+pub(crate) use view::{SharedLists, View};
 pub(crate) use watch::Sighting;
 
 /// Which cluster to talk to, and as whom. The defaults are kubectl's.

@@ -48,7 +48,7 @@ use self::plan::options::Intent;
 use self::plan::target::Target;
 use self::plan::{from_input, from_record, planner, steps};
 use self::store::record::Control;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, SharedLists};
 use crate::input::{Input, Loaded};
 use crate::manifest::Object;
 use crate::pipeline::{Pipeline, Platform};
@@ -93,6 +93,7 @@ impl Release {
             reporter,
             step_sources: StepSources::default(),
             platform: None,
+            shared_lists: None,
         };
         Ok(Self { client, control: None })
     }
@@ -121,6 +122,16 @@ impl Release {
 
     pub(crate) fn under(mut self, platform: Option<Platform>) -> Self {
         self.client.platform = platform;
+        self
+    }
+
+    /// What `sharers` releases of one namespace can give to [`Self::sharing`].
+    pub(crate) fn lists_to_share(&self, sharers: usize) -> Arc<SharedLists> {
+        Arc::new(SharedLists::new(self.namespace(), marks::PART_OF, sharers))
+    }
+
+    pub(crate) fn sharing(mut self, lists: Arc<SharedLists>) -> Self {
+        self.client.shared_lists = Some(lists);
         self
     }
 

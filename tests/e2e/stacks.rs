@@ -6,6 +6,7 @@ use crate::approval::answer;
 use crate::charts::{KEPT_PASSWORD, chart};
 use crate::lab::Lab;
 use crate::objects::*;
+use crate::proxy::Proxy;
 
 fn stack<'a>(lab: &'a Lab, keys: &str) -> &'a Lab {
     lab.file("stack.yaml", format!("apiVersion: weft.dev/v1\nkind: Stack\n{keys}\n"))
@@ -246,4 +247,23 @@ fn a_target_with_no_context_and_a_delete_of_what_is_needed_get_a_warning() {
         .ok()
         .warns(&["`b` needs this one"])
         .never_says(&["no `context`"]);
+}
+
+#[test]
+fn a_plan_lists_a_kind_once_for_the_releases_of_a_namespace_and_is_what_an_apply_makes() {
+    let lab = Lab::new();
+    let proxy = Proxy::start(&lab);
+    lab.file("a.yaml", config_maps(0..5, "x")).file("b.yaml", config_maps(5..10, "x"));
+    stack(&lab, "releases: [{name: a, from: a.yaml}, {name: b, from: b.yaml}]").weft("stack apply --yes").ok();
+    lab.weft("stack plan --exit-code --kubeconfig proxied").ok();
+    let lists = proxy.take_requests().into_iter().filter(|request| request.contains("/configmaps?labelSelector"));
+    assert_eq!(lists.count(), 1);
+
+    let names = lab.config_maps();
+    lab.kubectl(&format!("delete configmap {}", names[0]));
+    lab.kubectl(&format!("label configmap {} applyset.kubernetes.io/part-of-", names[1]));
+    lab.file("b.yaml", config_maps(5..16, "new"));
+    lab.weft(&format!("stack apply --expect {}", digest(&lab))).ok();
+    assert_eq!(lab.config_maps().len(), 16);
+    lab.weft("stack plan --exit-code").ok();
 }

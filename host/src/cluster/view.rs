@@ -36,10 +36,29 @@ enum Likely {
     Crowded,
 }
 
+/// One list of each kind in a namespace, for all the views of the releases there. It may be older than a view, so it
+/// is only for plans that are not applied.
+pub struct SharedLists {
+    namespace: String,
+    /// It matches the objects of any release.
+    selector: &'static str,
+    sharers: usize,
+    lists: Mutex<HashMap<Resource, Arc<OnceCell<ById>>>>,
+}
+
+type ById = HashMap<ObjectId, Arc<Value>>;
+
+impl SharedLists {
+    pub fn new(namespace: &str, selector: &'static str, sharers: usize) -> Self {
+        Self { namespace: namespace.into(), selector, sharers, lists: Mutex::default() }
+    }
+}
+
 pub struct View {
     cluster: Cluster,
     /// A label selector for the objects that are most likely to be wanted.
     likely: Option<String>,
+    shared: Option<Arc<SharedLists>>,
     known: Mutex<Known>,
     apis: OnceCell<Arc<ServedApis>>,
 }
@@ -54,7 +73,11 @@ struct Known {
 
 impl View {
     pub fn new(cluster: Cluster, likely: Option<String>) -> Self {
-        Self { cluster, likely, known: Mutex::default(), apis: OnceCell::new() }
+        Self { cluster, likely, shared: None, known: Mutex::default(), apis: OnceCell::new() }
+    }
+
+    pub fn sharing(self, shared: Option<Arc<SharedLists>>) -> Self {
+        Self { shared, ..self }
     }
 
     fn remember(&self, id: ObjectId, resource: &Resource, object: Reading) {
@@ -101,6 +124,32 @@ impl View {
         }
     }
 
+    async fn take_shared(
+        &self,
+        shared: &SharedLists,
+        resource: &Resource,
+        wanted: &mut HashSet<ObjectId>,
+    ) -> Result<()> {
+        let (list, namespace) =
+            (shared.lists.lock().entry(resource.clone()).or_default().clone(), Some(&*shared.namespace));
+        let read = async {
+            let query = Query { namespace, labels: shared.selector, ..Query::default() };
+            let count = self.cluster.count(resource, namespace);
+            anyhow::Ok(match self.list_likely(resource, query, count, wanted.len() * shared.sharers).await? {
+                Likely::Listed(listed) => {
+                    listed.into_iter().map(|one| (id_of(resource, &one), Arc::new(one))).collect()
+                }
+                Likely::Forbidden | Likely::Crowded => ById::new(),
+            })
+        };
+        let listed = list.get_or_try_init(|| read.boxed()).await?;
+        for id in wanted.extract_if(|id| listed.contains_key(id)) {
+            let object = listed.get(&id).cloned();
+            self.remember(id, resource, Ok(object));
+        }
+        Ok(())
+    }
+
     /// Reads what lists can tell of the wanted objects of a kind in one namespace, and returns the rest.
     async fn list_in(
         &self,
@@ -109,6 +158,11 @@ impl View {
         mut wanted: HashSet<ObjectId>,
         likely: Option<&str>,
     ) -> Result<HashSet<ObjectId>> {
+        if let Some(shared) =
+            self.shared.as_ref().filter(|shared| namespace == Some(&shared.namespace) && wanted.len() > FEW)
+        {
+            self.take_shared(shared, resource, &mut wanted).await?;
+        }
         let everything = Query { namespace, ..Query::default() };
         let count = self.cluster.count(resource, namespace).boxed().shared();
         if let Some(labels) = likely

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::id::ReleaseId;
 use super::marks;
 use crate::cluster::lease::{self, Lock};
-use crate::cluster::{Cluster, Query, Resource, View};
+use crate::cluster::{Cluster, Query, Resource, SharedLists, View};
 use crate::error::ApiError;
 use crate::input::Input;
 use crate::pipeline::{self, Live, LoadOptions, Platform, RunOptions, Step};
@@ -21,6 +21,7 @@ pub struct Client {
     pub reporter: Reporter,
     pub step_sources: StepSources,
     pub platform: Option<Platform>,
+    pub shared_lists: Option<Arc<SharedLists>>,
 }
 
 /// What helps to get back the steps that a revision was made with.
@@ -55,7 +56,9 @@ impl Client {
 
     /// The cluster as it is from now on. A view never reads an object twice.
     pub fn new_view(&self) -> Arc<View> {
-        Arc::new(View::new(self.cluster.clone(), Some(self.release.label_selector())))
+        Arc::new(
+            View::new(self.cluster.clone(), Some(self.release.label_selector())).sharing(self.shared_lists.clone()),
+        )
     }
 
     pub fn run_options(&self, version: Option<&str>, view: &Arc<View>) -> RunOptions {

@@ -22,6 +22,8 @@ use crate::report::Reporter;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Goal {
     Apply,
+    /// Plan an apply, only to show the plan.
+    Preview,
     Delete,
     /// Drop each record, and keep the objects.
     Orphan,
@@ -69,7 +71,12 @@ impl Job {
         let input = Input { foreseen_crds: foreseen.crds().cloned().map(Arc::new).collect(), ..self.input.clone() };
         let options = PlanOptions { foreseen: Arc::new(foreseen), ..self.options.clone() };
         match self.plan_with(&input, None, &options).await {
-            Err(error) if self.goal != Goal::Apply && Error::of(&error).kind() == ErrorKind::NotFound => Ok(None),
+            Err(error)
+                if matches!(self.goal, Goal::Delete | Goal::Orphan)
+                    && Error::of(&error).kind() == ErrorKind::NotFound =>
+            {
+                Ok(None)
+            }
             planned => planned.map(|planned| Some(Arc::new(planned))),
         }
     }
@@ -97,8 +104,8 @@ impl Job {
             (Goal::Orphan, _) => {
                 return Ok(Planned { plan: release.plan_orphan(&prefetch, options).await?, loaded: None });
             }
-            (Goal::Apply, Some(loaded)) => loaded,
-            (Goal::Apply, None) => {
+            (Goal::Apply | Goal::Preview, Some(loaded)) => loaded,
+            (Goal::Apply | Goal::Preview, None) => {
                 let contents = release.named_input(input).read(Some(&prefetch), release.reporter()).await?;
                 let shared = self.pipelines.0.lock().entry(input.plugin_directories()).or_default().clone();
                 input.complete(contents, &shared, release.reporter()).await?
@@ -119,6 +126,7 @@ pub async fn target(
     let (members, pipelines): (Vec<&Member>, Arc<Pipelines>) = (target.selected().collect(), Arc::default());
     let namespace_of = |member: &Member| member.namespace.clone().unwrap_or(cluster.default_namespace().into());
     let (mut jobs, mut needs, mut creators) = (Vec::new(), Vec::new(), Vec::new());
+    let mut lists = HashMap::new();
     for member in &members {
         let (label, namespace) = (target.label(&member.name), namespace_of(member));
         // Of the releases that would create one Namespace, it is always the first's.
@@ -139,6 +147,13 @@ pub async fn target(
             Goal::Delete => {
                 release.clone().with_step_sources(StepSources::of(&member.input, release.reporter()).await?)
             }
+            Goal::Preview => match members.iter().filter(|other| namespace_of(other) == namespace).count() {
+                1 => release,
+                sharers => {
+                    let lists = lists.entry(namespace.clone()).or_insert_with(|| release.lists_to_share(sharers));
+                    release.sharing(lists.clone())
+                }
+            },
             Goal::Apply | Goal::Orphan => release,
         };
         let stays = |other: &&Member| goal == Goal::Delete && !other.is_selected && other.needs.contains(&member.name);
@@ -161,7 +176,7 @@ pub async fn target(
         });
     }
     match goal {
-        Goal::Apply => to_apply(jobs, needs, &creators, cluster).await,
+        Goal::Apply | Goal::Preview => to_apply(jobs, needs, &creators, cluster).await,
         Goal::Delete | Goal::Orphan => to_delete(jobs, &needs, &creators).await,
     }
 }

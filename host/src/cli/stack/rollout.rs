@@ -114,7 +114,7 @@ async fn make(
 pub async fn plan(args: PlanArgs, globals: &Globals, console: &Console) -> Result<Answer> {
     let (deadline, detail) = (Deadline::start(args.timeout.limit, console), args.detail.detail());
     let options = PlanOptions { no_dry_run: args.no_dry_run, ..args.shape.options() };
-    let stack = make(&args.shape.selection, Goal::Apply, &options, &deadline, globals, console).await?;
+    let stack = make(&args.shape.selection, Goal::Preview, &options, &deadline, globals, console).await?;
     deadline.uncounted(|| match args.output {
         Output::Text => console.print(&show::stack::text(&stack, detail)),
         Output::Json => console.emit(&json::document(&show::stack::json(&stack, args.no_dry_run))),
