@@ -32,7 +32,7 @@ def edit(path: Path, old: str, new: str) -> None:
 
 
 def run() -> None:
-    print("\n| Language | From nothing | Edit, build and test | Size |\n|---|---|---|---|", flush=True)
+    print("\n| Language | First build and test | Edit, build and test | Size |\n|---|---|---|---|", flush=True)
     for language, source in SOURCES.items():
         folder = Path(f"team-{language}")
         Timing().run(f"weft plugin new {folder} --lang {language}")
