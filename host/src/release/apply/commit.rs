@@ -109,6 +109,12 @@ pub async fn success(run: Run<'_>, mut stored: StoredRecord) -> Result<()> {
     Ok(())
 }
 
+/// Deletes the parts of a revision whose head was never sent. With no head at all, they may be a lost record's, and stay.
+pub async fn abandon(run: Run<'_>) -> Result<()> {
+    let stored = store::load(run.client).await?;
+    if stored.exists() { store::delete_unused_parts(run.client, &stored).await } else { Ok(()) }
+}
+
 /// The head is read again, since a commit that was cut short may or may not have reached the server.
 pub async fn failure(run: Run<'_>, error: &Error) -> Result<()> {
     let mut stored = store::load(run.client).await?;

@@ -158,6 +158,9 @@ impl Executor<'_, '_> {
             if !matches!(recorded, Ok(Ok(()))) {
                 self.client.reporter.warn("could not record how this revision ended, so it will show as interrupted");
             }
+        } else if lease.is_held() && run.plan.target.intent.makes_a_revision() {
+            // Whatever this misses, the next revision clears.
+            _ = timeout(TIME_TO_RECORD, lease.guard(commit::abandon(run))).await;
         }
         Err(error)
     }
