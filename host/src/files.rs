@@ -73,6 +73,15 @@ fn trim(directory: &Path, max_bytes: u64) -> io::Result<()> {
     Ok(())
 }
 
+/// For a walk that leaves hidden files and folders out, unless it starts at one.
+pub fn is_visible(entry: &walkdir::DirEntry) -> bool {
+    entry.depth() == 0 || !is_hidden(entry.path())
+}
+
+pub fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
 #[cfg(test)]
 mod tests {
     use std::time::Duration;

@@ -92,14 +92,13 @@ impl Checkout {
     /// For a folder of which every file counts. To pass over a gap there would prune the objects that it stands for.
     pub fn check_is_whole(&self, within: &Path) -> Result<()> {
         let top = self.folder.path().canonicalize()?;
-        let is_visible = |path: &Path| !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".");
         let entries = WalkDir::new(top.join(within)).follow_links(true).into_iter();
-        for (count, entry) in entries.filter_entry(|entry| entry.depth() == 0 || is_visible(entry.path())).enumerate() {
+        for (count, entry) in entries.filter_entry(files::is_visible).enumerate() {
             ensure!(count <= 2 * MAX_FILES, "its links lead to more than {MAX_FILES} files, which is the limit");
             let entry = entry.context("its links form a loop")?;
             if entry.file_type().is_dir() {
                 let folder = entry.path().canonicalize()?;
-                self.check_gaps(|gap| is_visible(gap) && top.join(gap).parent() == Some(&folder))?;
+                self.check_gaps(|gap| !files::is_hidden(gap) && top.join(gap).parent() == Some(&folder))?;
             }
         }
         Ok(())

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde_json::json;
 use tokio::task::spawn_blocking;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use super::{Fetched, hash_of};
 use crate::controller::follow::Files;
 use crate::controller::git::Checkout;
 use crate::error::Error;
+use crate::files::is_visible;
 use crate::input::Source;
 use crate::input::chart::Chart;
 use crate::input::package::{self, Tree};
@@ -72,7 +73,6 @@ fn plain(top: &Path, place: &Path, reporter: &Reporter) -> Result<Fetched> {
 
 /// Nobody reads a controller's warnings before it prunes, so a manifest that its name would leave out is an error.
 fn check_endings(top: &Path, place: &Path) -> Result<()> {
-    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
     for entry in WalkDir::new(place).min_depth(1).follow_links(true).into_iter().filter_entry(is_visible) {
         let file = entry?.into_path();
         if file.is_file() && !is_manifest(&file) && file.metadata()?.len() <= MAX_STRAY_BYTES {

@@ -9,11 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use super::paths;
 use super::shape::{self, BASE64, Found, Shape};
 use crate::error::Error;
+use crate::files::is_visible;
 use crate::manifest::limits::alias_budget;
 use crate::manifest::{ConfigFile, Origin, Pointer, is_manifest, pointer};
 use crate::pipeline::Step;
@@ -202,8 +203,6 @@ impl Reader<'_> {
 
     /// The YAML and JSON files under a folder, as `-f` finds them.
     fn manifests_under(&mut self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let is_visible =
-            |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
         let mut files = Vec::new();
         for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_visible) {
             let entry = entry.with_context(|| format!("cannot read {}", folder.display()))?;

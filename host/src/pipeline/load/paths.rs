@@ -6,11 +6,12 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use super::FILE_NAME;
 use super::layer::{self, Layer};
 use crate::error::Error;
+use crate::files::is_visible;
 use crate::manifest;
 use crate::report::Reporter;
 
@@ -121,8 +122,6 @@ pub fn files_of(directories: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
             let written = written.chain(step.verify.iter().flat_map(|verify| &verify.keys)).chain(plugin);
             named.extend(written.map(|path| directory.path.join(path)).filter(|path| path.exists()));
         }
-        let is_visible =
-            |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
         for entry in
             named.iter().flat_map(|path| WalkDir::new(path).follow_links(true).into_iter().filter_entry(is_visible))
         {
