@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 
+use crate::charts::chart;
 use crate::lab::Lab;
 use crate::objects::{config_map, config_maps, object, package};
 
@@ -80,6 +81,19 @@ fn packages_are_read_up_to_each_limit_and_refused_past_it() {
     File::create(lab.path("d1/big")).unwrap().set_len(512 * MIB + 1).unwrap();
     lab.capped("weft package pack d1").fails(&["512 MiB"]);
     lab.capped("tar -c d1 | gzip -1 >big.tgz && weft images -f big.tgz").fails(&["big.tgz", "512 MiB"]);
+}
+
+#[test]
+fn a_random_value_is_noticed_in_a_subchart_that_is_packed_too_deep_to_be_searched() {
+    let lab = Lab::offline();
+    chart(&lab, "c0", "", &[&config_map("c", "k: '{{ randAlpha 20 }}' ")]);
+    for depth in 1..=9 {
+        chart(&lab, &format!("c{depth}"), "", &[]);
+        lab.capped(&format!("mkdir c{depth}/charts && tar -czf c{depth}/charts/sub.tgz c{}", depth - 1)).ok();
+    }
+    for depth in [8, 9] {
+        lab.weft(&format!("render -f c{depth}")).ok().warns(&["makes a new value at each render"]);
+    }
 }
 
 #[test]

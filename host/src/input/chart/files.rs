@@ -62,9 +62,11 @@ impl Files {
                 self.uses_lookup |= patterns[0].is_match(bytes);
                 self.may_be_random |= patterns[1].is_match(bytes);
             } else if is_under("charts") && path.extension().is_some_and(|ending| ending == "tgz") {
-                let unpacked = archive::unpack(bytes.as_slice()).and_then(|folder| contents_of(folder.path()));
-                if let Some(subchart) = unpacked.ok().filter(|_| depth < MAX_DEPTH) {
-                    self.scan(&subchart, patterns, depth + 1);
+                let unpack = || archive::unpack(bytes.as_slice()).and_then(|folder| contents_of(folder.path())).ok();
+                match (depth < MAX_DEPTH).then(unpack).flatten() {
+                    Some(subchart) => self.scan(&subchart, patterns, depth + 1),
+                    // A second render then shows whether it is.
+                    None => self.may_be_random = true,
                 }
             } else if is_under("crds") && manifest::is_manifest(path) {
                 let text = Text::Bytes { name: path.display().to_string(), bytes: bytes.clone() };
