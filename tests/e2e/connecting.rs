@@ -217,6 +217,19 @@ fn a_plugin_that_is_missing_or_fails_is_named() {
 }
 
 #[test]
+fn a_plugin_may_print_up_to_the_limit_and_no_more() {
+    let lab = Lab::new();
+    answer(&lab, json!({"token": admin(&lab)["users"][0]["user"]["token"]}));
+    let list_with = |bytes: usize| {
+        let padding = bytes - read(&lab, "conf/answer").len();
+        configure(&lab, plugin(&lab, &format!("head -c {padding} /dev/zero | tr '\\0' ' '")), json!({}));
+        run(&lab, &[], "weft list", "")
+    };
+    list_with(16 << 20).ok();
+    list_with((16 << 20) + 1).fails(&["plugin `sh` printed more than 16 MiB"]);
+}
+
+#[test]
 fn a_token_that_expires_in_mid_run_is_replaced() {
     let (lab, later) = lab_with_account();
     lab.create(&(binding("edit", "ClusterRole/edit", "name: nobody") + &secret("session", "")));

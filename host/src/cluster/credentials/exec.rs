@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::manifest::fields::Fields;
 
 const CLUSTER_EXTENSION: &str = "client.authentication.k8s.io/exec";
-const MAX_OUTPUT: u64 = 16 << 20;
+const MAX_OUTPUT: usize = 16 << 20;
 
 pub async fn run(plugin: &Exec, server: &Server) -> Result<Credentials, Error> {
     let failed =
@@ -31,6 +31,9 @@ pub async fn run(plugin: &Exec, server: &Server) -> Result<Credentials, Error> {
     command.env("KUBERNETES_EXEC_INFO", info.to_string());
     command.stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() });
     match output(command).await {
+        Ok((_, output)) if output.len() > MAX_OUTPUT => {
+            Err(failed(format!("printed more than {} MiB, which is Weft's limit", MAX_OUTPUT >> 20)))
+        }
         Ok((status, output)) if status.success() => parse(&output, SystemTime::now()).map_err(failed),
         Ok((status, _)) => Err(failed(format!("failed ({status})"))),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -102,7 +105,7 @@ async fn output(mut command: Command) -> io::Result<(ExitStatus, Vec<u8>)> {
     let stdout = child.0.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
     let read = tokio::task::spawn_blocking(move || {
         let mut output = Vec::new();
-        stdout.take(MAX_OUTPUT).read_to_end(&mut output).map(|_| output)
+        stdout.take(MAX_OUTPUT as u64 + 1).read_to_end(&mut output).map(|_| output)
     });
     let output = read.await??;
     loop {
