@@ -24,6 +24,8 @@ use crate::release::{Prefetch, Release, StepSources};
 use crate::report::Reporter;
 
 const DEFAULT_KEY: &str = "values.yaml";
+/// A record has one text for the hash. The platform's part follows this in it, so that the two can be told apart.
+const BEFORE_PLATFORM: char = '+';
 
 pub struct Inputs {
     /// It covers Secret values, so only Secrets hold it.
@@ -122,12 +124,12 @@ impl Inputs {
     pub fn under(self, platform: Option<&Platform>) -> Self {
         let Some(platform) = platform else { return self };
         let versions = hash::short(&json!([self.versions, platform.hash]));
-        Self { hash: format!("{}+{}", self.hash, platform.hash), versions, ..self }
+        Self { hash: format!("{}{BEFORE_PLATFORM}{}", self.hash, platform.hash), versions, ..self }
     }
 
     /// Whether they differ from those with the `other` hash in nothing but the platform's pipeline.
     pub fn differ_only_in_platform(&self, other: &str) -> bool {
-        self.hash != other && self.hash.split('+').next() == other.split('+').next()
+        self.hash != other && self.hash.split(BEFORE_PLATFORM).next() == other.split(BEFORE_PLATFORM).next()
     }
 
     pub fn supplies(&self) -> Option<Arc<Supplies>> {

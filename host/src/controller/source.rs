@@ -136,8 +136,7 @@ pub async fn fetch(
             let checkout = controller.checkouts.get(git, files, &controller.options, reporter).await?;
             let top = format!("{}/", checkout.folder.path().display());
             let read = repository::read(checkout, git.path.as_deref().unwrap_or_default(), loading, reporter).await;
-            let reworded = |text: &str| text.replace(&top, "").replace("`-f`", "`source.git.path`");
-            read.map_err(|error| Error::of(&error).masked(&reworded).into())
+            read.map_err(|error| Error::of(&error).masked(&|text| text.replace(&top, "")).into())
         }
         _ => bail!(Error::invalid("the source needs exactly one of `oci`, `configMap` and `git`")),
     }

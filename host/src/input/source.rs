@@ -111,13 +111,13 @@ fn files_under(path: &Path, pipeline: &Footprint, reporter: &Reporter) -> Result
         |file: &&PathBuf| KUSTOMIZATIONS.iter().chain([&CHART]).any(|name| file.ends_with(name)) || is_package(file);
     if let Some(marker) = files.iter().find(is_marker) {
         let error = Error::invalid(format!("{} is not a manifest", marker.display()));
-        bail!(error.advise("give its folder to `-f` by itself, and that is rendered"));
+        bail!(error.advise("make its own folder the input, and that is rendered"));
     }
     let mut all = WalkDir::new(path).into_iter().flatten().map(walkdir::DirEntry::into_path);
     if let Some(template) = all.find(|file| file.to_string_lossy().ends_with("ml.j2")) {
         ensure!(
             template != path,
-            Error::invalid(format!("{} is a template", path.display())).advise("give `-f` its package")
+            Error::invalid(format!("{} is a template", path.display())).advise("make its package the input")
         );
         reporter.warn(format!("{} is left out: only a package has templates", template.display()));
     }

@@ -11,7 +11,8 @@ use crate::plugin::builtin;
 /// These run after the pipeline's own steps, unless it names them.
 pub const MARKING_STEPS: [&str; 3] = ["namespace", "labels", "annotations"];
 /// These run after the ordinary steps, once, and on every object. A file of such a name replaces the built-in plugin.
-pub const LIVE_STEPS: [&str; 4] = ["services", "pvc", "finalizers", "hpa"];
+pub const LIVE_STEPS: [&str; 4] = ["services", "pvc", "finalizers", HPA];
+const HPA: &str = "hpa";
 pub const KEEP: &str = "keep";
 pub const HEALTH: &str = "health";
 const GUARD: &str = "guard";
@@ -34,6 +35,11 @@ pub fn yields_its_name(plugin: &str) -> bool {
 
 pub fn is_core_live_step(step: &Step) -> bool {
     step.phase == Phase::Live && LIVE_STEPS.contains(&step.plugin.as_str())
+}
+
+/// Of the steps that load only when they are needed, this alone reads other objects, as soon as a count of replicas differs.
+pub fn reads_autoscalers(step: &Step) -> bool {
+    step.plugin == HPA
 }
 
 /// A user's rules need CEL, which is slow to compile. So they have a component of their own.

@@ -12,7 +12,7 @@ use crate::cluster::{Cluster, Resource, concurrently};
 use crate::error::ApiError;
 use crate::input::{Capabilities, Destination, Input, Loaded, Reads, ServedKind};
 use crate::manifest::{GroupKind, Object, ObjectId};
-use crate::pipeline::{Live, RunOptions};
+use crate::pipeline::{Live, RunOptions, standard};
 use crate::plugin::LiveFiles;
 
 const SCALABLE: &[&str] = &["Deployment.apps", "StatefulSet.apps", "ReplicaSet.apps"];
@@ -58,10 +58,9 @@ impl Release {
             let verb = if lookup.name.is_some() { "get" } else { "list" };
             wanted.insert((lookup.kind.kind, lookup.namespace, verb, lookup.name));
         }
-        // Of the standard steps, only `hpa` reads other objects. It does so as soon as a count of replicas differs.
         let has_replicas =
             |object: &Object| object.id.kind.is_any(SCALABLE) || object.value["spec"]["replicas"].is_number();
-        for step in loaded.pipeline.steps().iter().filter(|step| !step.is_lazy() || step.plugin == "hpa") {
+        for step in loaded.pipeline.steps().iter().filter(|step| !step.is_lazy() || standard::reads_autoscalers(step)) {
             let ready = step.ready(&reporter).await?;
             let is_selected = |object: &&Object| {
                 ready.select.kinds.as_ref().is_none_or(|kinds| kinds.is_empty() || kinds.contains(&object.id.kind))
