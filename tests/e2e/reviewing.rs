@@ -7,6 +7,7 @@ use crate::lab::{Lab, eventually};
 use crate::objects::{config_map, config_maps, deployment, job, secret};
 
 const PROTECT_ALL: &str = "steps: [{plugin: guard, config: {protect: [{}]}}]";
+const MAX_STORED_BYTES: usize = 4 << 20;
 const NO_BAD_IMAGES: &str = "steps: [{plugin: hook-probe, config: {refuseImage: ':bad'}}]";
 
 fn parts(lab: &Lab) -> Vec<Value> {
@@ -19,9 +20,16 @@ fn plugin_part(lab: &Lab) -> String {
     largest["metadata"]["name"].as_str().unwrap().into()
 }
 
-/// The probe, with a custom section of 4 MiB that has no name.
+/// The probe, filled up to this size by a custom section that has no name.
+fn probe_of(bytes: usize) -> Vec<u8> {
+    let probe = crate::tier::probe("hook-probe");
+    let length = bytes - probe.len() - 5;
+    let leb128 = [0, 7, 14, 21].map(|shift| (length >> shift) as u8 & 0x7f | if shift < 21 { 0x80 } else { 0 });
+    [probe, vec![0], leb128.into(), vec![0; length]].concat()
+}
+
 pub fn oversized_probe() -> Vec<u8> {
-    [crate::tier::probe("hook-probe"), vec![0, 0x80, 0x80, 0x80, 0x02], vec![0; 4 << 20]].concat()
+    probe_of(MAX_STORED_BYTES + 1)
 }
 
 #[test]
@@ -206,6 +214,10 @@ fn a_plugin_that_is_too_large_to_store_asks_for_its_directory() {
     assert_eq!(parts(&lab).len(), 1);
     lab.weft("status r").fails(&["over 4 MiB", "--plugins"]);
     lab.weft("delete r --yes --plugins p").ok();
+
+    lab.bytes("p/hook-probe.wasm", &probe_of(MAX_STORED_BYTES));
+    lab.apply(&config_map("c", ""), "--plugins p").ok().never_says(&["too large to store"]);
+    lab.weft("status r").ok();
 }
 
 #[test]

@@ -135,3 +135,20 @@ fn check_warns_of_a_default_that_the_server_would_have_filled_first() {
     check(repeated, "--strict");
     check(repeated, "--admission").prints(&["would be edited twice", "1 warning"]);
 }
+
+#[test]
+fn a_file_of_the_pipeline_is_shipped_up_to_what_a_config_map_holds() {
+    let lab = Lab::offline();
+    lab.pipeline("steps: [{plugin: labels, configFrom: {labels: labels.yaml}}]");
+    let with_file_of = |bytes: usize| {
+        let start = "team: shop\n#";
+        lab.file("p/labels.yaml", format!("{start}{}", "x".repeat(bytes - start.len())));
+        ["admission", "controller"].map(|server| lab.weft(&format!("{server} manifests --plugins p")))
+    };
+    for printed in with_file_of(1000 << 10) {
+        lab.run("weft check -f - --strict", &printed.ok().out).ok();
+    }
+    for refused in with_file_of((1000 << 10) + 1) {
+        refused.fails(&["labels.yaml is larger than the 1 MB", "weft plugin push"]).prints_nothing();
+    }
+}

@@ -82,11 +82,27 @@ impl Checkouts {
         let mut all = self.0.lock();
         let mut by_use: Vec<_> = all.drain().collect();
         by_use.sort_by_key(|(_, kept)| std::cmp::Reverse(kept.last_used));
-        let mut bytes = 0;
-        let fits = |(_, kept): &(_, Kept)| {
-            bytes += kept.checkout.get().map_or(0, |checkout| checkout.bytes);
-            bytes <= MAX_KEPT_BYTES
-        };
-        all.extend(by_use.into_iter().take(MAX_KEPT).take_while(fits));
+        by_use.truncate(how_many_fit(by_use.iter().map(|(_, kept)| kept.checkout.get().map_or(0, |made| made.bytes))));
+        all.extend(by_use);
+    }
+}
+
+fn how_many_fit(sizes: impl IntoIterator<Item = u64>) -> usize {
+    let mut total = 0;
+    let fits = |bytes: &u64| {
+        total += bytes;
+        total <= MAX_KEPT_BYTES
+    };
+    sizes.into_iter().take(MAX_KEPT).take_while(fits).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn checkouts_are_kept_up_to_each_limit() {
+        assert_eq!([256, 257].map(|count| how_many_fit(vec![1; count])), [256, 256]);
+        assert_eq!([1, 2].map(|last| how_many_fit([(1 << 30) - 1, last, 0])), [3, 1]);
     }
 }

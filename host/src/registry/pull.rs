@@ -207,3 +207,18 @@ fn sole_image(entries: &[Descriptor]) -> Result<&Descriptor> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_signatures_are_read_up_to_each_limit() {
+        let read = |sizes: Vec<usize>| -> Vec<usize> {
+            let parts = sizes.into_iter().map(|size| Descriptor { size, ..Descriptor::default() });
+            small(parts.collect()).iter().map(|part| part.size).collect()
+        };
+        assert_eq!(read(vec![256 << 10, (256 << 10) + 1]), [256 << 10]);
+        assert_eq!(read((0..=100).collect()), (1..=100).rev().collect::<Vec<_>>());
+    }
+}

@@ -103,6 +103,13 @@ fn a_body_past_the_limit_is_refused_unread_and_a_malformed_one_with_its_reason()
     let unsent = format!("POST /validate HTTP/1.0\r\ncontent-length: {}\r\n\r\n", MAX_BODY_BYTES + 1);
     let Reply { status, body } = hooked.exchange(0, &bundle, &unsent).unwrap();
     assert!(status == 413 && body.contains("8 MiB"), "{status} {body}");
+    let with_header = |bytes: usize| {
+        let request = format!("GET /healthz HTTP/1.0\r\nfiller: {}\r\n\r\n", "x".repeat(bytes));
+        hooked.exchange(0, &bundle, &request).map(|reply| reply.status)
+    };
+    assert_eq!(with_header(63 << 10).unwrap(), 200);
+    // The connection is closed with a part of the request unread, so the client may lose the answer.
+    assert_eq!(with_header(128 << 10).unwrap_or(431), 431);
     let stalled = "POST /validate?timeout=1s HTTP/1.0\r\ncontent-length: 10\r\n\r\n{";
     assert_eq!(hooked.exchange(0, &bundle, stalled).unwrap().status, 408);
 

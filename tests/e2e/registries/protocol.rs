@@ -59,6 +59,21 @@ fn a_busy_registry_a_relative_location_and_an_index_are_no_obstacle() {
 
 #[test]
 #[ignore = "needs docker-registry"]
+fn a_manifest_is_read_up_to_the_limit_and_refused_past_it() {
+    let registry = Registry::start(|_| {}, "", "");
+    registry.run("weft plugin push mine.wasm oci://$AT:1").ok();
+    let manifest = registry.run("oras manifest fetch --plain-http $AT:1").ok().out;
+    let pull_with = |bytes: usize| {
+        let answer = format!("200 OK\r\n\r\n{manifest}{}", " ".repeat(bytes - manifest.len()));
+        let host = front(&registry, move |request| request.contains("/manifests/").then(|| answer.clone()));
+        registry.run(&format!("weft plugin pull oci://{host}/plugins/mine:1 -o pulled.wasm"))
+    };
+    pull_with((4 << 20) + 1).fails(&["longer than the 4194304 bytes"]);
+    pull_with(4 << 20).ok();
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
 fn a_token_is_got_as_oras_gets_it_from_a_registry_that_asks_only_at_its_repository() {
     let (registry, own) = (Registry::start(|_| {}, "", ""), Arc::new(Mutex::new(String::new())));
     registry.run("weft plugin push mine.wasm oci://$AT:1").ok();
