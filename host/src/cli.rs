@@ -65,7 +65,10 @@ struct Cli {
     globals: flags::Globals,
 }
 
+// Making the flags of every command would take a tenth of a small render. So they are deferred, and a doc comment on a
+// struct of flags would replace its command's text.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Print the objects that come out of the pipeline
     Render(render::Args),

@@ -29,7 +29,7 @@ pub struct Args {
     flags: CheckFlags,
 }
 
-/// How a check reports.
+// How a check reports.
 #[derive(clap::Args)]
 pub struct CheckFlags {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]

@@ -127,7 +127,7 @@ impl Globals {
     }
 }
 
-/// What a plan may do to objects that exist.
+// What a plan may do to objects that exist.
 #[derive(Args)]
 pub struct Permissions {
     /// Take over objects that exist and are not this release's
@@ -160,7 +160,7 @@ impl Permissions {
     }
 }
 
-/// How much a plan may prune.
+// How much a plan may prune.
 #[derive(Args)]
 pub struct Pruning {
     /// Block the plan if it deletes more objects than this number, or this percentage of the release's
@@ -177,7 +177,7 @@ impl Pruning {
     }
 }
 
-/// The flags that shape an apply, and so its plan.
+// The flags that shape an apply, and so its plan.
 #[derive(Args)]
 pub struct ShapeFlags {
     #[command(flatten)]
@@ -209,7 +209,7 @@ impl ShapeFlags {
     }
 }
 
-/// How much of each change is shown.
+// How much of each change is shown.
 #[derive(Args)]
 pub struct DetailFlags {
     /// List the changes without their fields

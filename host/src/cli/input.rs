@@ -80,7 +80,7 @@ impl InputFlags {
     }
 }
 
-/// The flags of the commands that run the pipeline and need no release.
+// The flags of the commands that run the pipeline and need no release.
 #[derive(Args)]
 #[command(mut_args(hiding(&["reuse_values", "from_helm"])))]
 pub struct RenderFlags {
