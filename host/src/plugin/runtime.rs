@@ -156,7 +156,7 @@ impl Runtime {
         };
         let ((workload, precompiled), optimising) = (Workload::chosen(), &self.optimising);
         let precompiled = precompiled::load(precompiled, optimising.linker.engine(), sha256).map(Compiled::Component);
-        if let Some(compiled) = precompiled.or_else(|| optimising.cached(sha256)) {
+        if let Some(compiled) = precompiled.or_else(|| optimising.cached(sha256, is_component)) {
             return link(optimising, compiled);
         }
         let mut on_slow_compile = is_large.then_some(on_slow_compile);
@@ -176,7 +176,7 @@ impl Runtime {
             let plugin = Unoptimised { is_large, has_baseline_code: baseline.has_cached(sha256) };
             // It lacks some of Wasm, such as exceptions, so it may refuse a plugin that is valid.
             if (is_too_slow_to_optimise || workload.prefers_baseline(demand, plugin))
-                && let Some(compiled) = baseline.cached(sha256).or_else(|| compile_with(baseline).ok())
+                && let Some(compiled) = baseline.cached(sha256, is_component).or_else(|| compile_with(baseline).ok())
             {
                 return link(baseline, compiled);
             }

@@ -2,14 +2,19 @@
 //!
 //! Wasmtime's own cache is not used because it has no checksum: a flipped bit there is run as code.
 
+use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Read};
 use std::path::PathBuf;
-use std::{fs, io};
 
+use flate2::{Crc, CrcWriter};
 use wasmtime::component::Component;
-use wasmtime::{Engine, Module, Precompiled};
+use wasmtime::{Engine, Module};
 
 use crate::files;
+
+/// The CRC-32 of any bytes that are followed by their own CRC-32.
+const CRC_OF_A_SOUND_ENTRY: u32 = 0x2144_df1c;
 
 pub enum Compiled {
     Component(Component),
@@ -35,19 +40,29 @@ impl Cache {
         self.directory.join(self.file_name(sha256)).exists()
     }
 
-    pub fn load(&self, engine: &Engine, sha256: &str) -> Option<Compiled> {
+    pub fn load(&self, engine: &Engine, sha256: &str, is_component: bool) -> Option<Compiled> {
         let name = self.file_name(sha256);
-        let entry = fs::read(self.directory.join(&name)).ok()?;
-        let (artifact, stored) = entry.split_last_chunk()?;
-        if checksum(&name, artifact) != *stored {
+        let path = self.directory.join(&name);
+        let mut whole = CrcWriter::new(io::sink());
+        io::copy(&mut name.as_bytes().chain(File::open(&path).ok()?), &mut whole).ok()?;
+        if whole.crc().sum() != CRC_OF_A_SOUND_ENTRY {
             return None;
         }
-        // SAFETY: the directory is the user's own, and the checksum shows that these are the bytes
-        // which `store` got from wasmtime for this plugin. Wasmtime checks its version and settings.
+        // SAFETY: the directory is the user's own, and the checksum shows that these are the bytes which `store` got from
+        // wasmtime for this plugin. Wasmtime checks its version and settings. An entry is replaced whole, and never edited.
         #[allow(unsafe_code)]
-        match Engine::detect_precompiled(artifact)? {
-            Precompiled::Component => unsafe { Component::deserialize(engine, artifact) }.ok().map(Compiled::Component),
-            Precompiled::Module => unsafe { Module::deserialize(engine, artifact) }.ok().map(Compiled::Module),
+        unsafe {
+            // The file is mapped. Code cannot run from there on a `noexec` file system, so then it is copied.
+            let copy = || fs::read(&path).map_err(wasmtime::Error::from);
+            match is_component {
+                true => Component::deserialize_file(engine, &path)
+                    .or_else(|_| Component::deserialize(engine, copy()?))
+                    .map(Compiled::Component),
+                false => Module::deserialize_file(engine, &path)
+                    .or_else(|_| Module::deserialize(engine, copy()?))
+                    .map(Compiled::Module),
+            }
+            .ok()
         }
     }
 
@@ -58,7 +73,11 @@ impl Cache {
             Compiled::Module(module) => module.serialize(),
         };
         let mut entry = artifact.map_err(io::Error::other)?;
-        entry.extend(checksum(&name, &entry));
+        let mut checksum = Crc::new();
+        [name.as_bytes(), &entry].into_iter().for_each(|part| checksum.update(part));
+        // Growing it by the usual factor would copy it.
+        entry.reserve_exact(size_of::<u32>());
+        entry.extend(checksum.sum().to_le_bytes());
         files::keep_in_cache(&self.directory.join(name), &entry)
     }
 
@@ -71,11 +90,4 @@ impl Cache {
 pub fn cache_directory() -> Option<PathBuf> {
     let chosen = std::env::var_os("WEFT_CACHE_DIR").filter(|value| !value.is_empty()).map(PathBuf::from);
     chosen.or_else(|| Some(dirs::cache_dir()?.join("weft")))
-}
-
-fn checksum(name: &str, artifact: &[u8]) -> [u8; 4] {
-    let mut hasher = crc32fast::Hasher::new();
-    hasher.update(name.as_bytes());
-    hasher.update(artifact);
-    hasher.finalize().to_le_bytes()
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use wasmtime::component::{Component, HasSelf, Linker};
-use wasmtime::{Config, Engine, Module, Strategy, WasmBacktraceDetails};
+use wasmtime::{Config, Engine, Module, OptLevel, Strategy, WasmBacktraceDetails};
 
 use super::cache::{Cache, Compiled};
 use crate::plugin::bindings::PluginWithHooks;
@@ -21,6 +21,12 @@ pub struct Compiler {
 pub fn config(strategy: Strategy) -> Config {
     let mut config = Config::new();
     config.strategy(strategy).epoch_interruption(true).wasm_backtrace_details(WasmBacktraceDetails::Disable);
+    // Wasmtime walks a plugin's stack without it. Windows requires it.
+    config.native_unwind_info(cfg!(windows));
+    if strategy == Strategy::Winch {
+        // This is for the entry code of each exported function, which Winch leaves to Cranelift.
+        config.cranelift_opt_level(OptLevel::None);
+    }
     config
 }
 
@@ -51,8 +57,8 @@ impl Compiler {
         self.cache.as_ref().is_some_and(|cache| cache.has(sha256))
     }
 
-    pub fn cached(&self, sha256: &str) -> Option<Compiled> {
-        self.cache.as_ref()?.load(self.linker.engine(), sha256)
+    pub fn cached(&self, sha256: &str, is_component: bool) -> Option<Compiled> {
+        self.cache.as_ref()?.load(self.linker.engine(), sha256, is_component)
     }
 
     /// Compiles a plugin, and keeps it in the cache.
