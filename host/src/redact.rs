@@ -15,8 +15,8 @@ use self::prefixes::Prefixes;
 pub const MASK: &str = "***";
 
 pub fn is_secret(object: &Value) -> bool {
-    let group = object["apiVersion"].as_str().and_then(|api_version| api_version.split_once('/'));
-    object["kind"] == "Secret" && group.is_none_or(|(group, _)| group.is_empty())
+    let group = || object["apiVersion"].as_str().and_then(|api_version| api_version.split_once('/'));
+    object["kind"] == "Secret" && group().is_none_or(|(group, _)| group.is_empty())
 }
 
 pub const IMAGE: &str = "image";

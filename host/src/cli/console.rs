@@ -113,6 +113,12 @@ impl Console {
         written(stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()))
     }
 
+    /// Like `emit`, for data in many small pieces.
+    pub fn emit_all(&self, mut pieces: impl Iterator<Item = String>) -> Result<()> {
+        let mut stdout = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
+        written(pieces.try_for_each(|piece| stdout.write_all(piece.as_bytes())).and_then(|()| stdout.flush()))
+    }
+
     /// Writes a line of a structured log.
     pub fn record(&self, entry: &serde_json::Value) {
         let line = format!("{entry}\n");

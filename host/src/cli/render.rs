@@ -1,13 +1,14 @@
 //! `weft render`
 
+use std::mem::ManuallyDrop;
+
 use anyhow::Result;
 use clap::ValueEnum;
 
 use super::Console;
 use super::flags::Globals;
 use super::input::RenderFlags;
-use crate::manifest::{self, Object};
-use crate::pipeline::Rendered;
+use crate::manifest;
 use crate::show::{explain, json};
 
 #[derive(clap::Args)]
@@ -30,19 +31,17 @@ pub enum Output {
 
 pub async fn run(args: Args, globals: &Globals, console: &Console) -> Result<()> {
     let reporter = console.reporter();
-    let rendered = args.source.render(globals, &reporter).await?;
+    // The process is about to end, which frees the objects much sooner than dropping them does.
+    let rendered = ManuallyDrop::new(args.source.render(globals, &reporter).await?);
     for (id, reason) in rendered.recreates() {
         reporter.warn(format!("{id} needs a recreate: {reason}"));
     }
     match (args.explain, args.output) {
         (true, Output::Yaml) => console.print(&explain::text(&rendered.explain(&reporter))),
         (true, Output::Json) => console.emit(&json::document(&explain::json(&rendered.explain(&reporter)))),
-        (false, Output::Yaml) => manifest::yaml_pieces(leaked(rendered)).try_for_each(|piece| console.emit(&piece)),
-        (false, Output::Json) => console.emit(&manifest::to_json(leaked(rendered))),
+        (false, Output::Yaml) => console.emit_all(manifest::yaml_pieces(&rendered.set.objects().collect::<Vec<_>>())),
+        (false, Output::Json) => {
+            console.emit(&manifest::to_json(ManuallyDrop::into_inner(rendered).into_objects().leak()))
+        }
     }
-}
-
-/// The process is about to end, which frees the objects much sooner than dropping them does.
-fn leaked(rendered: Rendered) -> &'static [Object] {
-    rendered.into_objects().leak()
 }

@@ -1,5 +1,6 @@
 //! Writes YAML that kubectl, Weft and other YAML 1.1 and 1.2 readers all read as the same values.
 
+use std::borrow::Borrow;
 use std::fmt::Write;
 
 use rayon::prelude::*;
@@ -10,22 +11,22 @@ use super::scalar::{self, Plain};
 
 /// YAML allows 1,024 characters in a key that has no `?` before it.
 const MAX_SIMPLE_KEY: usize = 1000;
-const OBJECTS_IN_A_PIECE: usize = 1000;
+const OBJECTS_AT_ONCE: usize = 1000;
 
 /// Writes objects as YAML documents, in order. No line is wrapped.
 pub fn to_yaml(objects: &[Object]) -> String {
     yaml_pieces(objects).collect()
 }
 
-/// The text of `to_yaml`, a piece at a time.
-pub fn yaml_pieces(objects: &[Object]) -> impl Iterator<Item = String> {
-    objects.chunks(OBJECTS_IN_A_PIECE).enumerate().map(|(number, objects)| {
-        let mut documents: Vec<String> = objects.par_iter().map(|object| yaml_document(&object.value)).collect();
-        if number > 0 {
-            // This makes `join` put a separator between this piece and the one before.
-            documents.insert(0, String::new());
-        }
-        documents.join("---\n")
+/// The text of `to_yaml`, an object at a time.
+pub fn yaml_pieces(objects: &[impl Borrow<Object> + Sync]) -> impl Iterator<Item = String> {
+    objects.chunks(OBJECTS_AT_ONCE).enumerate().flat_map(|(batch, objects)| {
+        let document = |(index, object): (usize, &Object)| {
+            let mut text = String::from(if (batch, index) == (0, 0) { "" } else { "---\n" });
+            inline(&mut text, &object.value, 0);
+            text
+        };
+        objects.par_iter().map(Borrow::borrow).enumerate().map(document).collect::<Vec<_>>()
     })
 }
 
@@ -149,13 +150,17 @@ fn can_stand_bare(text: &str) -> bool {
     let Some(first) = text.chars().next() else { return false };
     let starts_with_syntax =
         "?:,[]{}#&*!|>'\"%@`".contains(first) || ["- ", "---", "..."].iter().any(|mark| text.starts_with(mark));
-    let holds_syntax = text.contains(": ") || text.contains(" #") || text.ends_with(':');
     !starts_with_syntax
-        && !holds_syntax
+        && !text.ends_with(':')
+        && (is_ordinary_ascii(text) || !text.contains(": ") && !text.contains(" #") && text.chars().all(is_printable))
         && text.trim() == text
-        && text.chars().all(is_printable)
         && !may_be_another_type(text)
         && !super::mistakes::needs_quotes(text)
+}
+
+/// It has no early exit, so that it takes many bytes at a time.
+fn is_ordinary_ascii(text: &str) -> bool {
+    text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~') & (byte != b':') & (byte != b'#'))
 }
 
 /// Whether any common reader would take the bare text for something other than a string.
