@@ -68,6 +68,17 @@ fn a_folder_may_hold_ten_thousand_files() {
 }
 
 #[test]
+fn config_map_takes_as_much_as_the_server_does() {
+    let lab = Lab::offline();
+    lab.pipeline("steps: [{plugin: config-map, config: {name: web}, configFrom: {data: conf}}]");
+    let with = |bytes: usize| {
+        lab.file("p/conf/large", "x".repeat(bytes)).run("weft images -f - --plugins p", &config_map("c", ""))
+    };
+    with(1 << 20).ok();
+    with((1 << 20) + 1).fails(&["1 MiB", "the largest is `large`"]);
+}
+
+#[test]
 fn a_secret_among_the_documents_is_masked() {
     let lab = Lab::offline();
     let held = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {long: canary-word, short: q7z}}";
