@@ -152,3 +152,18 @@ fn a_file_of_the_pipeline_is_shipped_up_to_what_a_config_map_holds() {
         refused.fails(&["labels.yaml is larger than the 1 MB", "weft plugin push"]).prints_nothing();
     }
 }
+
+#[test]
+fn a_selection_that_no_request_can_match_is_pointed_out() {
+    let (lab, rule) = (Lab::offline(), "plugin: rules, config: {rules: [{kinds: [ConfigMap], deny: never}]}");
+    for keys in ["select: {namespaces: [plat*]}", "exclude: {names: [web-?]}"] {
+        lab.pipeline(&format!("steps: [{{{rule}, {keys}}}]"));
+        lab.run("weft render -f - --plugins p", &deployment("a", "a:1", "")).ok().warns(&["has no wildcards"]);
+        lab.weft("admission manifests --plugins p").fails(&["p/pipeline.yaml:3", "has no wildcards"]).prints_nothing();
+    }
+    let step = format!("{{{rule}, select: {{namespaces: [shop, kube-system, legacy]}}}}");
+    let (_, said) = install(&lab, &step, "--exclude-namespace legacy");
+    let unsent =
+        ["shop", "kube-system", "legacy"].map(|name| said.contains(&format!("`{name}`, and nothing there is sent")));
+    assert_eq!(unsent, [false, true, true], "{said}");
+}

@@ -43,6 +43,7 @@ impl Install<'_> {
             steps.all().filter(|(step, ready)| step.phase == Phase::Ordinary && !ready.grants.write.is_empty());
         let (edited, checked) = (Reach::of(editing), Reach::of(steps.all()));
         self.warn_of_gaps(&checked, &steps.read_kinds(), reporter);
+        self.warn_of_unsent_namespaces(&steps, reporter);
         let load = async |copies: &[PathBuf], options: &LoadOptions| {
             AdmissionSteps::load(copies, options, &reporter.muted()).await.map(drop)
         };
@@ -86,6 +87,23 @@ impl Install<'_> {
                 "the resource name of `{kind}` is not known, so the install names all of its group; check the kind, or pass its CRD with `--crds`"
             ));
         }
+    }
+
+    fn warn_of_unsent_namespaces(&self, steps: &AdmissionSteps, reporter: &Reporter) {
+        let unsent = self.unsent_namespaces();
+        for (step, ready) in steps.all() {
+            for namespace in ready.select.namespaces.iter().flatten().filter(|namespace| unsent.contains(*namespace)) {
+                let name = &step.name;
+                reporter.warn(format!(
+                    "step `{name}` selects the namespace `{namespace}`, and nothing there is sent to the webhook"
+                ));
+            }
+        }
+    }
+
+    fn unsent_namespaces(&self) -> BTreeSet<String> {
+        let always = SYSTEM_NAMESPACES.into_iter().chain([self.namespace]).map(String::from);
+        always.chain(self.excluded_namespaces.iter().cloned()).collect()
     }
 
     /// `*` if it is not known.
@@ -144,7 +162,6 @@ impl Install<'_> {
                 json!({"service": {"namespace": self.namespace, "name": NAME, "path": format!("/{endpoint}"), "port": 443}})
             }
         };
-        let always = SYSTEM_NAMESPACES.into_iter().chain([self.namespace]).map(String::from);
         let mut webhook = json!({
             "name": format!("{endpoint}.weft.dev"),
             "admissionReviewVersions": ["v1"],
@@ -152,7 +169,7 @@ impl Install<'_> {
             "failurePolicy": failure_policy,
             "sideEffects": "None",
             "timeoutSeconds": TIMEOUT_SECONDS,
-            "namespaceSelector": reach.namespace_selector(&always.chain(self.excluded_namespaces.iter().cloned()).collect()),
+            "namespaceSelector": reach.namespace_selector(&self.unsent_namespaces()),
             "rules": reach.rules(|kind| self.resource_of(kind)),
         });
         let conditions = reach.conditions(&cluster_wide_name(self.namespace));

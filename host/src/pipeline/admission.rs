@@ -75,6 +75,9 @@ impl Step {
         let Some(Ready { grants, needs_whole_set, select, admission_kinds, .. }) = self.prepared() else {
             return Ok(());
         };
+        if let Some((field, problem)) = self.wildcard() {
+            return Err(self.place.error(field, problem));
+        }
         // A render warns of such a slip when it meets the kind that was meant. A webhook would never be sent that kind.
         let declared = admission_kinds.iter().flat_map(AdmissionKind::kinds);
         for kind in select.kinds.iter().flatten().chain(&grants.read).cloned().chain(declared) {

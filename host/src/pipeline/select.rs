@@ -53,6 +53,11 @@ impl Select {
             && annotations.as_ref().is_none_or(|annotations| *annotations == AnnotationSelector::default())
     }
 
+    /// A listed name or namespace that is written as a pattern. It is taken literally, so it can hardly match.
+    pub fn wildcard(&self) -> Option<&str> {
+        self.names.iter().chain(&self.namespaces).flatten().map(String::as_str).find(|name| name.contains(['*', '?']))
+    }
+
     pub fn goes_by_kind_alone(&self) -> bool {
         *self == Self { kinds: self.kinds.clone(), ..Self::default() }
     }

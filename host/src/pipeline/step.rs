@@ -324,6 +324,7 @@ impl Step {
         let hooks = needs.hooks(plugin.hooks()).map_err(|error| blame("/plugin", error))?;
         let misspelt_kinds = self.misspelt_kinds(&needs);
         misspelt_kinds.iter().for_each(|slip| reporter.warn(format!("step `{}`: {slip}", self.name)));
+        self.wildcard().iter().for_each(|(_, problem)| reporter.warn(problem.to_string()));
         match self.phase {
             Phase::Final if !grants.is_read_only() => {
                 Err(blame("/final", anyhow!("a final step is read-only, but this one would change objects")))
@@ -343,6 +344,16 @@ impl Step {
                 misspelt_kinds,
             }),
         }
+    }
+
+    /// The field that has a pattern in place of a name, and what to say of it.
+    pub(super) fn wildcard(&self) -> Option<(&'static str, Error)> {
+        [("/select", &self.select), ("/exclude", &self.exclude)].into_iter().find_map(|(field, select)| {
+            let (name, key, pattern) = (&self.name, &field[1..], select.as_ref()?.wildcard()?);
+            let problem =
+                Error::invalid(format!("step `{name}`: its `{key}` has `{pattern}`, and Weft has no wildcards"));
+            Some((field, problem.advise("list each name, or go by `labels`")))
+        })
     }
 
     /// Looking takes the table of schemas, which a run of built-in plugins alone need not parse.
