@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 sources=(
   docs/another-language.md docs/tutorial.md examples/languages host/src/authoring/build host/src/authoring/build.rs
-  host/src/authoring/scaffold.rs host/src/authoring/sources.rs host/src/plugin/runtime/lines.rs host/templates
+  host/src/authoring/scaffold.rs host/src/plugin/sources.rs host/src/plugin/runtime/lines.rs host/templates
   plugins/sdk tests/conformance tests/e2e/languages tests/e2e/languages.rs wit
 )
 digest=$({

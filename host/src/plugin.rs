@@ -12,6 +12,7 @@ mod runtime;
 mod sandbox;
 pub mod sections;
 mod set;
+pub mod sources;
 mod trace;
 
 pub use access::apis::Assumptions;
@@ -30,7 +31,7 @@ pub use runtime::workload::{Demand, Workload};
 pub use runtime::{Plugin, Runtime};
 #[cfg(feature = "authoring")]
 pub use runtime::{lines, precompiled};
-pub use sandbox::{Description, Facts, Outcome};
+pub use sandbox::{AFTER_A_REFUSAL, Description, Facts, Outcome};
 pub use set::{Edit, Entry, Set};
 
 pub use crate::manifest::managers::FIELD_MANAGER;

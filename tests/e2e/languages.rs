@@ -46,7 +46,16 @@ fn the_tutorial_works_as_written() {
     let lab = follow_the_tutorial("go");
     lab.file("plugins/team/more.go", "package main\n");
     for command in ["weft plugin test plugins", "weft plugin validate plugins"] {
-        shell(&lab, command).exits(1).prints(&["more.go has changed since", "weft plugin build"]);
+        shell(&lab, command).exits(1).prints(&["more.go has changed since", "weft plugin build plugins/team"]);
+    }
+    let render =
+        |directory: &str| lab.run(&format!("weft render -f - --plugins {directory}"), &config_map("c", "")).ok();
+    render("plugins").warns(&["more.go has changed since", "weft plugin build plugins/team"]);
+    render("plugins/team").never_says(&["has not been built"]);
+    for misplaced in ["plugins/pipelines.yaml", "plugins/team/pipeline.yaml"] {
+        lab.run(&format!("mv plugins/pipeline.yaml {misplaced}"), "").ok();
+        render("plugins").warns(&[&format!("{misplaced} is not read"), "move it to plugins/pipeline.yaml"]);
+        lab.run(&format!("mv {misplaced} plugins/pipeline.yaml"), "").ok();
     }
 }
 

@@ -93,6 +93,12 @@ fn a_write_grant_cannot_be_passed_through_a_parent() {
     }
     let step = "config: {ignore: true, write: [/spec/replicas], do: [{set: [/spec/paused, true]}]}";
     probe(&lab, step, &input, "").ok().warns(&["went on after a refusal"]).never_says(&["paused: true"]);
+    lab.file("p/tests/a/input.yaml", &input);
+    for command in ["plugin test p --update", "plugin validate p"] {
+        lab.weft(command).ok().warns(&["went on after a refusal", "/spec/paused"]);
+    }
+    let unescaped = "config: {write: [/metadata/labels], do: [{set: [/metadata/labels/example.com/team, a]}]}";
+    probe(&lab, unescaped, &input, "").fails(&["the label `example.com` is a map", "`~1`"]);
 }
 
 #[test]

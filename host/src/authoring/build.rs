@@ -12,10 +12,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::sources::Sources;
 use crate::error::Error;
 use crate::files;
 use crate::plugin::Language;
+use crate::plugin::sources::Sources;
 use crate::report::Reporter;
 
 /// Where a build takes place.

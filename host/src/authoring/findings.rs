@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::expected::difference;
 use crate::error::Error;
 use crate::manifest::{self, ConfigFile};
+use crate::plugin::AFTER_A_REFUSAL;
 use crate::report::{Reported, Reporter, Severity};
 
 /// Compares all that the steps reported with the list in `file`. Returns whether it has updated the file.
@@ -36,6 +37,14 @@ pub fn compare(file: &Path, reported: &[Reported], update: bool, reporter: &Repo
     }
     fs::write(file, actual).with_context(|| format!("cannot write {}", file.display()))?;
     Ok(true)
+}
+
+/// A plugin that takes no notice of a refused edit can pass every check, and still not do its job.
+pub fn warn_of_ignored_refusal(subject: &str, reported: &[Reported], reporter: &Reporter) {
+    let is_it = |(step, finding): &&Reported| step.is_none() && finding.message.contains(AFTER_A_REFUSAL);
+    if let Some((_, finding)) = reported.iter().find(is_it) {
+        reporter.warn(format!("{subject}: {finding}"));
+    }
 }
 
 /// If the `phrases` name one of the objects that were refused, they have to name them all.

@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 use super::case::{self, Case, ERROR, EXPECTED, FINDINGS, INPUT, RESULTS, STEP, Tested, WARNINGS};
 use super::expected::{Output, check_phrases, compare};
 use super::hook_case::HookCase;
-use super::sources::{Freshness, freshness};
+use super::sources::is_older_than_its_source;
 use super::{Check, Hook, findings};
 use crate::error::Error;
 use crate::pipeline::{LoadOptions, Pipeline, Step};
-use crate::plugin::Runtime;
+use crate::plugin::{Runtime, sources};
 use crate::report::{Event, Reporter};
 
 /// Runs the cases under `root` whose relative path contains `filter`. With `update`, a case whose result differs has
@@ -70,19 +70,10 @@ pub(super) struct Builds(HashSet<PathBuf>);
 impl Builds {
     pub(super) fn check(&mut self, step: &Step, reporter: &Reporter) -> Result<(), Error> {
         let Some(file) = step.code.path().filter(|file| !self.0.contains(*file)) else { return Ok(()) };
-        match freshness(file, step.code.bytes()) {
-            Freshness::Fresh => {}
-            Freshness::Doubtful => {
-                reporter.warn(format!("{} is older than its source; run `weft plugin build`", file.display()))
-            }
-            Freshness::Stale(source) => {
-                return Err(Error::invalid(format!(
-                    "{} has changed since {} was built",
-                    source.display(),
-                    file.display()
-                ))
-                .advise("run `weft plugin build`"));
-            }
+        sources::check_is_current(file, step.code.bytes())?;
+        if is_older_than_its_source(file, step.code.bytes()) {
+            let folder = sources::folder_of(file).display();
+            reporter.warn(format!("{} is older than its source; run `weft plugin build {folder}`", file.display()));
         }
         self.0.insert(file.into());
         Ok(())
@@ -134,6 +125,9 @@ async fn run_case(
         }
         (None, Err(error)) => Err(error),
     };
+    if !folder.join(WARNINGS).exists() {
+        findings::warn_of_ignored_refusal(&folder.display().to_string(), &reporter.findings(), outer);
+    }
     let has_crashed = result.as_ref().is_err_and(|error| Error::of(error).is_a_crash());
     // Strip the case's folder from messages, so that they do not depend on the working directory.
     let local = |text: &str| text.replace(&folder.join("").display().to_string(), "");

@@ -8,7 +8,7 @@ use super::behaviour::{self, Inputs};
 use super::case::{self, Case, ERROR, Tested};
 use super::test::Builds;
 use super::variations::Variations;
-use super::{Check, Hook, hook_behaviour, plugin_file, samples, unrestricted_step};
+use super::{Check, Hook, findings, hook_behaviour, plugin_file, samples, unrestricted_step};
 use crate::error::Error;
 use crate::manifest::Object;
 use crate::pipeline::{self, LoadOptions, Pipeline, RunOptions, Select, Step};
@@ -180,11 +180,12 @@ async fn check(subject: &Subject, trials: &Trials<'_>, reporter: &Reporter) -> R
     let own = Inputs { objects: trials.own.to_vec(), options, is_selected: true, ..Inputs::default() };
     let given: Vec<&Inputs> = inputs.iter().chain([&own].into_iter().filter(|own| !own.objects.is_empty())).collect();
     let all: Vec<&Inputs> = given.iter().copied().chain(&samples).collect();
-    let watched = reporter.muted().noting_grants();
+    let watched = reporter.muted().noting_grants().keeping_findings();
     let steps = [&widened, &step.alone(step.select.clone())];
     results.extend(behaviour::check(steps, ready.generates, &all, trials.failures, &watched).await?);
     let live: Vec<&Inputs> = live_inputs.iter().chain(given).collect();
     results.extend(hook_behaviour::check(&widened, &samples[0], &live, &watched).await?);
+    findings::warn_of_ignored_refusal(&subject.label, &watched.findings(), reporter);
     let unused: Vec<String> = ready.grants.names().into_iter().filter(|grant| !watched.has_used(grant)).collect();
     if step.code.path().is_some()
         && matches!(plugin, Plugin::Component(..))

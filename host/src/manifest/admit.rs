@@ -39,8 +39,12 @@ pub fn check_metadata(object: &Object) -> Result<()> {
             let (at, problem) = match map.entries().find(|(_, value)| !value.is_string() && !value.is_null()) {
                 Some((key, value)) => (
                     format!("{owner}/metadata/{field}/{}", pointer::escape(key)),
-                    Error::invalid(format!("the {noun} `{key}` is {}, and must be a string", type_name(value)))
-                        .advise("quote its value"),
+                    Error::invalid(format!("the {noun} `{key}` is {}, and must be a string", type_name(value))).advise(
+                        match value.is_object() && key.contains('.') {
+                            true => "quote its value; or, if a pointer has set it, write the `/` of its key as `~1`",
+                            false => "quote its value",
+                        },
+                    ),
                 ),
                 None if map.is_object() || map.is_null() => continue,
                 None => (

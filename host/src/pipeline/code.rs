@@ -8,8 +8,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
-use crate::plugin::Trust;
+use super::Step;
 use crate::plugin::builtin::BuiltIn;
+use crate::plugin::{Trust, sources};
+use crate::report::Reporter;
 
 const MAX_PLUGIN_BYTES: u64 = 256 << 20;
 
@@ -63,5 +65,16 @@ impl Code {
 
     pub(super) fn trust(&self) -> Trust {
         if self.path().is_some() { Trust::User } else { Trust::BuiltIn }
+    }
+}
+
+impl Step {
+    /// Warns if its plugin lies beside its source, and that has changed since the build.
+    pub fn warn_if_stale(&self, reporter: &Reporter) {
+        if let Code::File(file, wasm) = &self.code
+            && let Err(stale) = sources::check_is_current(file, wasm)
+        {
+            reporter.warn(stale.to_string());
+        }
     }
 }

@@ -48,6 +48,10 @@ pub async fn steps(
     for part in &parts {
         part.warn_of_unlisted_plugins(&steps, reporter);
     }
+    // A plugin names its own sources. One that is confined to a folder must not have other files looked at.
+    if options.root.is_none() {
+        steps.iter().for_each(|step| step.warn_if_stale(reporter));
+    }
     Ok(steps)
 }
 

@@ -23,6 +23,9 @@ use crate::error::{Error, ErrorKind};
 use crate::manifest::GroupKind;
 use crate::report::Reporter;
 
+/// The words of the warning about a plugin that takes no notice of a refused edit.
+pub const AFTER_A_REFUSAL: &str = "went on after a refusal";
+
 /// What a plugin can learn about the run.
 #[derive(Clone, Default)]
 pub struct Facts {
@@ -193,7 +196,7 @@ impl Plugin {
             }),
         };
         if let (Ok(()), Some(denial)) = (&result, denied_edit) {
-            gate.reporter.warn(format!("step `{}` went on after a refusal: {denial}", gate.step));
+            gate.reporter.warn(format!("step `{}` {AFTER_A_REFUSAL}: {denial}", gate.step));
         }
         Outcome { gate: sandbox.gate, result: result.map_err(Into::into) }
     }

@@ -9,8 +9,8 @@ use regex::Regex;
 
 use super::tool::{command, run};
 use super::{Site, read};
-use crate::authoring::sources;
 use crate::error::{Error, ErrorKind};
+use crate::plugin::sources;
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 const INSTALL_RUST: &str = "run: curl -sSf https://sh.rustup.rs | sh -s -- -y --target wasm32-unknown-unknown";

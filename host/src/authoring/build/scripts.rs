@@ -11,8 +11,8 @@ use super::tool::{installed_in, run};
 use super::world::World;
 use super::{Site, read};
 use crate::authoring::scaffold::write;
-use crate::authoring::sources::Sources;
 use crate::plugin::Language;
+use crate::plugin::sources::Sources;
 
 const PYTHON_ENTRY: &str = include_str!("../../../templates/python/weft_entry.py");
 const PYTHON_IMPORTS: &str = include_str!("../../../templates/python/weft_imports.py");

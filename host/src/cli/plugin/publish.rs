@@ -20,6 +20,7 @@ pub async fn push(path: &Path, address: &str, globals: &Globals, console: &Conso
         Error::invalid(format!("{} is a plugin directory", path.display())).advise("push one plugin at a time")
     })?;
     let step = authoring::unrestricted_step(&file)?;
+    step.warn_if_stale(&console.reporter());
     let world = step.load(&console.reporter()).await?.world().map(|[imports, exports]| World { imports, exports });
     globals.loading().registry().push(&address, step.code.bytes().to_vec(), world).await?;
     console.print(&format!("- plugin: {address}\n  sha256: {}\n", step.sha256))

@@ -1,6 +1,6 @@
 //! The plugins of one directory, and the steps that name them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,11 +9,15 @@ use serde_json::{Value, json};
 
 use super::FILE_NAME;
 use crate::error::Error;
+use crate::manifest::{ConfigFile, is_local, is_manifest};
 use crate::pipeline::code::Code;
 use crate::pipeline::{Phase, Place, Step, StepSpec, standard};
 use crate::plugin::{Language, builtin, not_built};
 use crate::report::Reporter;
 use crate::suggest::suggest;
+
+/// Where a plugin's own folder has Weft's library for its language.
+const HELPER_FOLDERS: [&str; 2] = ["sdk", "weft"];
 
 /// The plugins in a directory, by name.
 #[derive(Default)]
@@ -64,7 +68,8 @@ impl Directory {
                 );
             }
         }
-        unbuilt.retain(|name, _| !plugins.contains_key(name));
+        let is_helper = |name: &str| HELPER_FOLDERS.contains(&name) && Language::of(path).is_some();
+        unbuilt.retain(|name, _| !plugins.contains_key(name) && !is_helper(name));
         Ok(Self { path: path.into(), plugins, unbuilt, root: None })
     }
 
@@ -73,7 +78,27 @@ impl Directory {
         for folder in self.unbuilt.values() {
             reporter.warn(format!("a plugin does not run: {}", not_built(folder)));
         }
+        for file in self.misplaced_pipelines() {
+            let (file, wanted) = (file.display(), self.path.join(FILE_NAME));
+            reporter.warn(format!(
+                "{file} is not read, so each plugin runs with no config; move it to {}",
+                wanted.display()
+            ));
+        }
         self.plugins.keys().map(|name| self.plain_step(name)).collect()
+    }
+
+    /// The pipelines under another name, or in the folder of one of the plugins.
+    fn misplaced_pipelines(&self) -> BTreeSet<PathBuf> {
+        let own = fs::read_dir(&self.path).into_iter().flatten().flatten().map(|entry| entry.path());
+        let nested = self.plugins.values().map(|file| file.with_file_name(FILE_NAME));
+        let is_pipeline = |file: &PathBuf| {
+            let read = || ConfigFile::read(file, &Reporter::default());
+            is_manifest(file)
+                && file.is_file()
+                && read().is_ok_and(|file| is_local(&file.value) && file.value["kind"] == "Pipeline")
+        };
+        own.chain(nested).filter(is_pipeline).collect()
     }
 
     pub fn plain_step(&self, name: &str) -> Result<Step> {
