@@ -5,8 +5,11 @@ cd "$(dirname "$0")/.."
 target="${CARGO_TARGET_DIR:-$PWD/target}"
 mkdir -p "$target/dist"
 
-# A first build compiles the plugins. The second compiles only main.rs again, and links them in.
-cargo "$@" build --locked --release --bin weft
-"$target/release/weft" precompile >"$target/dist/plugins.bin"
-WEFT_PRECOMPILED="$target/dist/plugins.bin" cargo "$@" rustc --locked --release --package weft-host --bin weft -- --cfg precompiled
-cp "$target/release/weft" "$target/dist/weft"
+build=(cargo "$@" rustc --locked --profile whole-program --package weft-host --bin weft --)
+built="$target/whole-program/weft"
+
+# The first program only has to compile the plugins, so it is linked in a hurry. The second has them in it.
+"${build[@]}" -C opt-level=0
+"$built" precompile >"$target/dist/plugins.bin"
+WEFT_PRECOMPILED="$target/dist/plugins.bin" "${build[@]}" --cfg precompiled
+cp "$built" "$target/dist/weft"
