@@ -13,7 +13,7 @@ async fn main() -> anyhow::Result<()> {
     let reporter = Reporter::new(|event| _ = writeln!(stderr(), "{event:?}"));
     let mut input = Input::default();
     input.paths.extend(manifests);
-    input.plugins = plugins;
+    input.plugins.extend(plugins);
     let loaded = input.load(&reporter).await?;
 
     let mut options = RunOptions::default();

@@ -8,7 +8,7 @@
 //! let mut input = Input::default();
 //! input.paths.push("charts/shop".into());
 //! input.sets.push("replicas=3".into());
-//! input.plugins = Some("platform".into());
+//! input.plugins.push("platform".into());
 //! let loaded = input.load(&Reporter::default()).await?;
 //! # Ok(())
 //! # }

@@ -227,8 +227,7 @@ fn an_embedder_can_give_several_directories() {
     directory(&lab, "b", "without: [namespace, annotations]\nsteps: [{plugin: labels, config: {labels: {b: x}}}]");
     lab.file("c.yaml", config_map("c", ""));
     let (mut input, reporter) = (weft::input::Input::default(), weft::Reporter::default());
-    (input.paths, input.plugins, input.more_plugins) =
-        (vec![lab.path("c.yaml")], Some(lab.path("a")), vec![lab.path("b")]);
+    (input.paths, input.plugins) = (vec![lab.path("c.yaml")], vec![lab.path("a"), lab.path("b")]);
     let render = async {
         let loaded = input.load(&reporter).await?;
         loaded.pipeline.run(loaded.objects, &Default::default(), &reporter).await

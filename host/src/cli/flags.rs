@@ -122,7 +122,7 @@ impl Globals {
 
     /// For a command that runs the steps of a revision again. Those of plugin directories take their place.
     pub async fn step_sources(&self, plugins: &[PathBuf], reporter: &Reporter) -> Result<StepSources> {
-        let input = Input { more_plugins: plugins.into(), registries: self.loading(), ..Input::default() };
+        let input = Input { plugins: plugins.into(), registries: self.loading(), ..Input::default() };
         Ok(StepSources { replace_stored: !plugins.is_empty(), ..StepSources::of(&input, reporter).await? })
     }
 }

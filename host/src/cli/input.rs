@@ -63,8 +63,7 @@ impl InputFlags {
     pub fn input(&self, globals: &Globals) -> Input {
         Input {
             paths: self.files.clone(),
-            plugins: self.plugins.first().cloned(),
-            more_plugins: self.plugins.iter().skip(1).cloned().collect(),
+            plugins: self.plugins.clone(),
             values: self.values.clone(),
             sets: self.sets.clone(),
             profile: self.profile.clone(),

@@ -27,10 +27,8 @@ use crate::report::Reporter;
 pub struct Input {
     /// Files, directories, charts, kustomizations, at most one package, and `-` for standard input.
     pub paths: Vec<PathBuf>,
-    /// The plugin directory. Without one, the pipeline has the standard steps alone.
-    pub plugins: Option<PathBuf>,
-    /// Further plugin directories, as when `--plugins` is repeated. Their steps run after those of `plugins`.
-    pub more_plugins: Vec<PathBuf>,
+    /// Plugin directories, whose steps run in turn. With none, the pipeline has the standard steps alone.
+    pub plugins: Vec<PathBuf>,
     /// Files of values for a package or a chart.
     pub values: Vec<PathBuf>,
     /// Values for a package or a chart, each as `KEY=VALUE`.
@@ -129,7 +127,7 @@ impl Input {
     }
 
     pub(crate) async fn load_for(&self, destination: Option<&dyn Destination>, reporter: &Reporter) -> Result<Loaded> {
-        let (sources, plugins) = (self.sources(), self.plugin_directories());
+        let (sources, plugins) = (self.sources(), &self.plugins);
         let load = async {
             ensure!(
                 !sources.is_empty(),
@@ -144,7 +142,7 @@ impl Input {
             // reported without waiting for standard input.
             let reading = async { Ok(self.read_sources(sources, destination, reporter).await) };
             let (contents, pipeline) =
-                tokio::try_join!(reading, Pipeline::load_all(&plugins, &self.registries, reporter))?;
+                tokio::try_join!(reading, Pipeline::load_all(plugins, &self.registries, reporter))?;
             Ok(contents?.with_pipeline(pipeline))
         };
         load.await.map_err(|error| reporter.redact_error(error))
@@ -162,22 +160,18 @@ impl Input {
         shared: &OnceCell<Pipeline>,
         reporter: &Reporter,
     ) -> Result<Loaded> {
-        let plugins = self.plugin_directories();
+        let plugins = &self.plugins;
         if contents.package.is_some() {
-            let steps = pipeline::steps(&plugins, None, &self.registries, reporter).await?;
+            let steps = pipeline::steps(plugins, None, &self.registries, reporter).await?;
             return contents.with_steps(steps, plugins.first().map(PathBuf::as_path), reporter).await;
         }
-        let pipeline = shared.get_or_try_init(|| Pipeline::load_all(&plugins, &self.registries, reporter)).await?;
+        let pipeline = shared.get_or_try_init(|| Pipeline::load_all(plugins, &self.registries, reporter)).await?;
         Ok(contents.with_pipeline(pipeline.clone()))
     }
 
     /// Every file and folder that it names.
     pub(crate) fn local_paths(&self) -> Vec<PathBuf> {
-        self.paths.iter().chain(&self.values).cloned().chain(self.plugin_directories()).collect()
-    }
-
-    pub(crate) fn plugin_directories(&self) -> Vec<PathBuf> {
-        self.plugins.iter().chain(&self.more_plugins).cloned().collect()
+        self.paths.iter().chain(&self.values).chain(&self.plugins).cloned().collect()
     }
 
     fn sources(&self) -> Vec<Source> {
@@ -215,7 +209,7 @@ impl Input {
         let read = spawn_blocking(move || {
             let given = |first| input.with_given_values(first);
             let values = first_values.map_or(Ok(Values::default()), given)?;
-            let (pipeline, mut texts) = (Footprint::of(&input.plugin_directories(), None), Vec::new());
+            let (pipeline, mut texts) = (Footprint::of(&input.plugins, None), Vec::new());
             for source in sources {
                 texts.extend(source.texts(&options, &values, &pipeline, &reporter)?);
             }

@@ -40,10 +40,10 @@ pub struct StepSources {
 impl StepSources {
     /// The steps of an input's plugin directories, to stand in for those that a record could not store.
     pub async fn of(input: &Input, reporter: &Reporter) -> anyhow::Result<Self> {
-        let (directories, loading) = (input.plugin_directories(), input.registries.clone());
+        let (directories, loading) = (&input.plugins, input.registries.clone());
         let at_hand = match directories.as_slice() {
             [] => Vec::new(),
-            _ => pipeline::steps(&directories, None, &loading, reporter).await?,
+            _ => pipeline::steps(directories, None, &loading, reporter).await?,
         };
         Ok(Self { at_hand: at_hand.into(), replace_stored: false, loading })
     }

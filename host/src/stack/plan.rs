@@ -107,7 +107,7 @@ impl Job {
             (Goal::Apply | Goal::Preview, Some(loaded)) => loaded,
             (Goal::Apply | Goal::Preview, None) => {
                 let contents = release.named_input(input).read(Some(&prefetch), release.reporter()).await?;
-                let shared = self.pipelines.0.lock().entry(input.plugin_directories()).or_default().clone();
+                let shared = self.pipelines.0.lock().entry(input.plugins.clone()).or_default().clone();
                 input.complete(contents, &shared, release.reporter()).await?
             }
         };

@@ -176,11 +176,9 @@ fn input<'a>(
             whole
         }
     };
-    let mut directories = plugins.map(local);
     Ok(Input {
         paths: from.iter().map(|path| if release.repo.is_some() { path.into() } else { local(path) }).collect(),
-        plugins: directories.next(),
-        more_plugins: directories.collect(),
+        plugins: plugins.map(local).collect(),
         values: release.values.iter().chain(&own.values).map(local).collect(),
         typed_sets: release.set.iter().chain(&own.set).map(|(key, value)| (key.clone(), value.clone())).collect(),
         profile: own.profile.clone().or(release.profile.clone()),
@@ -258,8 +256,8 @@ mod tests {
         let release = json!({"name": "r", "from": "oci://h/c", "version": "1", "values": ["./a.yaml"], "set": {"x": 1, "y": 1}, "plugins": ["team"]});
         let stack = json!({"plugins": ["all"], "targets": [{"name": "t", "plugins": ["own"], "releases": {"r": own}}], "releases": [release]});
         let input = resolved(stack).unwrap().remove(0).members.remove(0).input;
-        let paths = json!([input.paths, input.values, input.plugins, input.more_plugins]);
-        assert_eq!(paths, json!([["oci://h/c"], ["top/a.yaml", "top/b.yaml"], "top/team", ["top/all", "top/own"]]));
+        let paths = json!([input.paths, input.values, input.plugins]);
+        assert_eq!(paths, json!([["oci://h/c"], ["top/a.yaml", "top/b.yaml"], ["top/team", "top/all", "top/own"]]));
         assert_eq!(json!([input.typed_sets, input.chart_version]), json!([[["x", 1], ["y", 1], ["x", 2]], "2"]));
     }
 
