@@ -46,7 +46,7 @@ fn the_tutorial_works_as_written() {
     let lab = follow_the_tutorial("go");
     lab.file("plugins/team/more.go", "package main\n");
     for command in ["weft plugin test plugins", "weft plugin validate plugins"] {
-        shell(&lab, command).exits(1).prints(&["more.go has changed since", "weft plugin build plugins/team"]);
+        shell(&lab, command).exits(1).prints(&["more.go has changed since", "weft plugin build", "plugins/team`"]);
     }
     let render =
         |directory: &str| lab.run(&format!("weft render -f - --plugins {directory}"), &config_map("c", "")).ok();

@@ -42,6 +42,19 @@ const text = (what, value) => {
   return value;
 };
 
+/**
+ * JSON.stringify alone would turn NaN, which a misspelt pointer easily gives, into null.
+ * @param {unknown} value
+ */
+const toJson = (value) => {
+  const json = JSON.stringify(value, (_, part) => {
+    if (typeof part === "number" && !Number.isFinite(part)) throw new WeftError(`JSON has no ${part}`);
+    return part;
+  });
+  if (json === undefined) throw new WeftError(`JSON has no ${typeof value}; \`remove\` takes a field away`);
+  return json;
+};
+
 // The engine gives no handle back while a plugin runs, and the host limits them. So each question is asked only once.
 /** @type {Map<string, Snapshot[]>} */
 const liveAnswers = new Map();
@@ -130,13 +143,13 @@ export class Manifest extends Snapshot {
    * Sets a value, creating its parents. In a list, an index replaces and `-` appends.
    * @type {(at: string, value: unknown) => void}
    */
-  set = (at, value) => edit(at, () => this.#handle.set(at, JSON.stringify(value)));
+  set = (at, value) => edit(at, () => this.#handle.set(at, toJson(value)));
 
   /**
    * Inserts into a list, before the index that ends the pointer.
    * @type {(at: string, value: unknown) => void}
    */
-  insert = (at, value) => ask(() => this.#handle.insert(at, JSON.stringify(value)));
+  insert = (at, value) => ask(() => this.#handle.insert(at, toJson(value)));
 
   /** @type {(at: string) => void} */
   remove = (at) => ask(() => this.#handle.remove(at));
@@ -145,7 +158,7 @@ export class Manifest extends Snapshot {
    * Merges a patch into the value at a pointer as `kubectl patch` does, matching list items by their keys.
    * @type {(at: string, patch: unknown) => void}
    */
-  merge = (at, patch) => edit(at, () => this.#handle.merge(at, JSON.stringify(patch)));
+  merge = (at, patch) => edit(at, () => this.#handle.merge(at, toJson(patch)));
 
   /** @type {(key: string, value: string) => void} */
   setLabel = (key, value) => this.set(pointer("metadata", "labels", key), value);
@@ -354,7 +367,7 @@ export const hasField = (apiVersion, kind, at) => ask(() => context.hasField(api
 /** @param {object} value */
 export const add = (value) => {
   inputAnswers.clear();
-  return new Manifest(ask(() => manifests.add(JSON.stringify(value))));
+  return new Manifest(ask(() => manifests.add(toJson(value))));
 };
 
 /** @type {(kind: string, namespace: string | undefined, name: string) => Snapshot | undefined} */
@@ -410,6 +423,25 @@ const about = (object, work) => {
   }
 };
 
+const CALLBACKS = ["visit", "run", "assess", "review"];
+
+/**
+ * Nothing else would notice a callback whose name is misspelt.
+ * @param {object} definition
+ */
+const checkCallbacks = (definition) => {
+  /** @param {string} word */
+  const letters = (word) => [...word.toLowerCase()].sort().join("");
+  for (const name of [...CALLBACKS, "needs"].filter((name) => !(name in definition))) {
+    const slips = [name, ...[...name].map((_, index) => name.slice(0, index) + name.slice(index + 1))].map(letters);
+    const slip = Object.keys(definition).find((key) => slips.includes(letters(key)));
+    if (slip) warn(`\`${slip}\` is never called by Weft; did you mean \`${name}\`?`);
+  }
+  if (!CALLBACKS.some((name) => name in definition)) {
+    throw new WeftError("the plugin does nothing: it has no `visit`, `run`, `assess` or `review`");
+  }
+};
+
 /**
  * Export the result as `interceptor`. `visit` handles one selected object, and `run` all of them.
  * `assess` judges whether a live object is ready. `review` reads the finished plan, and refuses it with `error`.
@@ -426,6 +458,7 @@ export const plugin = (definition) => ({
 
   /** @param {string} config */
   configure(config) {
+    guarded(() => checkCallbacks(definition));
     const needs = guarded(() => definition.needs?.(JSON.parse(config)) ?? {});
     return JSON.stringify({ ...needs, readiness: "assess" in definition, review: "review" in definition });
   },

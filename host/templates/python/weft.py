@@ -376,13 +376,26 @@ def _about(obj: Snapshot, work: Callable[[], T]) -> T:
         raise Error(f"{identity.kind}/{identity.name}: {failure}") from None
 
 
-def _needs(plugin: Plugin) -> dict[str, object]:
-    def defines(name: str) -> bool:
-        method = getattr(plugin, name)
-        return callable(method) and getattr(method, "__func__", None) is not getattr(Plugin, name)
+def _defines(plugin: Plugin, name: str) -> bool:
+    method = getattr(plugin, name)
+    return callable(method) and getattr(method, "__func__", None) is not getattr(Plugin, name)
 
+
+def _check_callbacks(plugin: Plugin) -> None:
+    """Nothing else would notice a callback whose name is misspelt."""
+    callbacks = ("visit", "run", "assess", "review")
+    for name in (name for name in (*callbacks, "needs") if not _defines(plugin, name)):
+        slips = [sorted(name[:index] + name[index + 1 :]) for index in range(len(name) + 1)]
+        for slip in (key for key in dir(type(plugin)) if key != name and sorted(key.lower()) in slips):
+            warn(f"`{slip}` is never called by Weft; did you mean `{name}`?")
+    if not any(_defines(plugin, name) for name in callbacks):
+        raise Error("the plugin does nothing: it has no `visit`, `run`, `assess` or `review`")
+
+
+def _needs(plugin: Plugin) -> dict[str, object]:
+    _check_callbacks(plugin)
     needs = {key.replace("_", "-"): value for key, value in plugin.needs().items()}
-    return {**needs, "readiness": defines("assess"), "review": defines("review")}
+    return {**needs, "readiness": _defines(plugin, "assess"), "review": _defines(plugin, "review")}
 
 
 def _assess(plugin: Plugin, handles: list[cluster.Snapshot]) -> list[_readiness.Verdict]:

@@ -6,8 +6,10 @@ use std::net::TcpListener;
 
 use super::conformance::{self, with_calls};
 use super::{follow_the_tutorial, script_of, shell};
-use crate::lab::{Lab, repository};
+use crate::lab::{Lab, Ran, repository};
 use crate::objects::{config_map, deployment, secret};
+
+const MISSPELT_VISIT: [&str; 2] = ["`vist` is never called by Weft; did you mean `visit`?", "the plugin does nothing"];
 
 fn check_scaffolds(language: &str) -> Lab {
     let lab = follow_the_tutorial(language);
@@ -21,6 +23,12 @@ fn check_scaffolds(language: &str) -> Lab {
     let ran = shell(&lab, "weft plugin test hooks; weft plugin validate hooks/*");
     ran.ok().prints(&["3 passed", "ok      assess copes", "ok      review copes"]);
     lab
+}
+
+/// Edits the tutorial's plugin with sed, and builds and runs it.
+fn render_after(lab: &Lab, edit: &str, source: &str) -> Ran {
+    shell(lab, &format!("sed -i '{edit}' plugins/team/{source}; weft plugin build plugins/team")).ok();
+    lab.run("weft render -f - --plugins plugins", &config_map("c", ""))
 }
 
 /// Builds `folder` again, and says whether its Wasm has kept its bytes.
@@ -104,12 +112,21 @@ fn go_scaffolds_work_and_can_be_vetted_natively() {
 
 #[test]
 fn python_scaffolds_work_and_pass_a_type_checker() {
-    shell(&check_scaffolds("python"), "for p in plugins/team hooks/*; do (cd $p; mypy plugin.py); done").ok();
+    let lab = check_scaffolds("python");
+    shell(&lab, "for p in plugins/team hooks/*; do (cd $p; mypy plugin.py); done").ok();
+    render_after(&lab, "s/def visit/def vist/", "plugin.py").fails(&MISSPELT_VISIT);
 }
 
 #[test]
 fn js_scaffolds_work() {
-    check_scaffolds("javascript");
+    let lab = check_scaffolds("javascript");
+    render_after(
+        &lab,
+        r#"s|object.setLabel(key, value)|object.set("/spec/replicas", object.get("/no") * 2)|"#,
+        "plugin.js",
+    )
+    .fails(&["JSON has no NaN"]);
+    render_after(&lab, "s/visit(/vist(/", "plugin.js").fails(&MISSPELT_VISIT);
 }
 
 #[test]
