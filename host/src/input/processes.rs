@@ -4,16 +4,17 @@ use std::collections::HashMap;
 use std::io::{self, Read};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::confine::{Allowance, MAX_TIME};
+use crate::confine::{Allowance, MAX_MEMORY_BYTES, MAX_TIME};
 use crate::report::Reporter;
 
 const POLL_EVERY: Duration = Duration::from_millis(1);
+const WEIGH_EVERY: Duration = Duration::from_millis(10);
 /// For the standard output and the standard error of a confined program.
 const MAX_OUTPUT_BYTES: [usize; 2] = [64 << 20, 1 << 20];
 
@@ -26,6 +27,9 @@ struct State {
     running: HashMap<u32, (Child, String)>,
     is_closed: bool,
 }
+
+/// Gives all that came through each pipe, with the number of that pipe.
+type Pipes = Receiver<io::Result<(usize, Vec<u8>)>>;
 
 /// Dropping it kills the programs that still run, and lets no more start.
 pub struct KillOnDrop<'a>(Processes, &'a Reporter);
@@ -40,7 +44,7 @@ impl Processes {
     }
 
     /// Like `Command::output`. `activity` says what the program does, for when it has to be killed. With an `allowance`
-    /// it is confined, and its time and its output are limited.
+    /// it is confined, and its time, its memory and its output are limited.
     pub fn output(&self, command: &mut Command, activity: String, allowance: Option<&Allowance>) -> io::Result<Output> {
         let (id, stdout, stderr) = {
             let mut state = self.0.lock();
@@ -61,20 +65,23 @@ impl Processes {
         let other = sender.clone();
         thread::Builder::new().spawn(move || sender.send(read_all(stdout, limits[0]).map(|bytes| (0, bytes))))?;
         thread::Builder::new().spawn(move || other.send(read_all(stderr, limits[1]).map(|bytes| (1, bytes))))?;
-        let output = self.wait(id, &pipes, if allowance.is_some() { MAX_TIME } else { Duration::MAX });
+        let (time, memory) = if allowance.is_some() { (MAX_TIME, MAX_MEMORY_BYTES) } else { (Duration::MAX, u64::MAX) };
+        let output = self.wait(id, &pipes, time, memory);
         if let Some((child, _)) = self.0.lock().running.remove(&id) {
             kill(child);
         }
         output
     }
 
-    fn wait(&self, id: u32, pipes: &Receiver<io::Result<(usize, Vec<u8>)>>, limit: Duration) -> io::Result<Output> {
-        let (started, mut printed) = (Instant::now(), [Vec::new(), Vec::new()]);
+    fn wait(&self, id: u32, pipes: &Pipes, limit: Duration, most_memory: u64) -> io::Result<Output> {
+        let (started, mut printed) = (Instant::now(), [None, None]);
         let too_slow = || io::Error::other(format!("it ran for longer than its limit of {}s", limit.as_secs()));
-        for _ in 0..printed.len() {
-            let (pipe, bytes) =
-                pipes.recv_timeout(limit.saturating_sub(started.elapsed())).map_err(|_| too_slow())??;
-            printed[pipe] = bytes;
+        while printed.contains(&None) {
+            match pipes.recv_timeout(WEIGH_EVERY) {
+                Ok(read) => read.map(|(pipe, bytes)| printed[pipe] = Some(bytes))?,
+                Err(RecvTimeoutError::Timeout) if started.elapsed() < limit => check_memory(id, most_memory)?,
+                Err(_) => return Err(too_slow()),
+            }
         }
         // Waiting would hold the lock, and a program may go on after it has closed its output.
         while started.elapsed() < limit {
@@ -82,7 +89,7 @@ impl Processes {
             let (child, _) = state.running.get_mut(&id).ok_or(io::ErrorKind::Interrupted)?;
             if let Some(status) = child.try_wait()? {
                 state.running.remove(&id);
-                let [stdout, stderr] = printed;
+                let [stdout, stderr] = printed.map(Option::unwrap_or_default);
                 return Ok(Output { status, stdout, stderr });
             }
             drop(state);
@@ -101,6 +108,17 @@ impl Drop for KillOnDrop<'_> {
             kill(child);
             reporter.note(format!("stopped {activity}"));
         }
+    }
+}
+
+/// The kernel's own limit lets one allocation of any size through, if its addresses were reserved first. Go does that.
+fn check_memory(id: u32, most: u64) -> io::Result<()> {
+    let status = std::fs::read_to_string(format!("/proc/{id}/status")).unwrap_or_default();
+    let kib =
+        status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB")?.trim().parse::<u64>().ok());
+    match kib.is_some_and(|kib| kib > most >> 10) {
+        true => Err(io::Error::other(format!("it ran out of memory, of which it may have {} MiB", most >> 20))),
+        false => Ok(()),
     }
 }
 
@@ -138,4 +156,21 @@ fn kill_with_descendants(id: u32) {
         kill_with_descendants(child);
     }
     _ = kill_process(process, Signal::KILL);
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_is_stopped_by_the_memory_that_it_really_holds() {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r"held=$(head -c 20000000 /dev/zero | tr '\0' x); read line"]).stdin(Stdio::piped());
+        let (child, (_sender, pipes)) = (shell.spawn().unwrap(), mpsc::channel());
+        let ended = Processes::default().wait(child.id(), &pipes, MAX_TIME, 10 << 20);
+        let with_room = check_memory(child.id(), 1 << 30);
+        kill(child);
+        assert_eq!(ended.unwrap_err().to_string(), "it ran out of memory, of which it may have 10 MiB");
+        with_room.unwrap();
+    }
 }
