@@ -67,6 +67,19 @@ fn no_fault_loses_anything_or_leaves_anything_behind() {
     assert_eq!(failed.into_inner().unwrap(), [0; 0], "the chains with these seeds failed");
 }
 
+#[test]
+fn a_revision_whose_head_is_refused_leaves_no_part() {
+    let lab = Lab::new();
+    lab.apply(&config_map("c", "k: old"), "").ok();
+    let proxy = Proxy::start(&lab);
+    let before = State::read(&proxy, &lab.ns).parts;
+    let is_head = |request: &str| request.starts_with("PUT") && request.contains("/secrets/weft.r?");
+    let (ran, _) =
+        inject(&lab, &proxy, "weft apply r -f - --yes", &config_map("c", "k: new"), Injection::Refusal, is_head);
+    ran.fails(&["cannot write the release's record"]);
+    assert_eq!(State::read(&proxy, &lab.ns).parts, before);
+}
+
 impl Chain {
     fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);

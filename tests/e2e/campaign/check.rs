@@ -15,7 +15,7 @@ pub struct State {
     objects: BTreeMap<String, Value>,
     /// Null if there is no head.
     record: Value,
-    parts: BTreeSet<String>,
+    pub parts: BTreeSet<String>,
     has_lease: bool,
     namespace: Value,
 }

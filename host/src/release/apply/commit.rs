@@ -108,7 +108,7 @@ pub async fn success(run: Run<'_>, mut stored: StoredRecord) -> Result<()> {
     Ok(())
 }
 
-/// Deletes the parts of a revision whose head was never sent. With no head at all, they may be a lost record's, and stay.
+/// Deletes the parts of a revision whose head was never written. With no head at all, they may be a lost record's, and stay.
 pub async fn abandon(run: Run<'_>) -> Result<()> {
     let stored = store::load(run.client).await?;
     if stored.exists() { store::delete_unused_parts(run.client, &stored).await } else { Ok(()) }
@@ -120,6 +120,12 @@ pub async fn failure(run: Run<'_>, error: &Error) -> Result<()> {
     let is_open =
         |latest: &Revision| latest.number == run.plan.changes.revision && latest.outcome == Outcome::InProgress;
     if !stored.record.latest().is_some_and(is_open) {
+        // A head that the server has refused cannot still arrive, so nothing will refer to its parts.
+        if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Refused)
+            && run.plan.target.intent.makes_a_revision()
+        {
+            _ = abandon(run).await;
+        }
         return Ok(());
     }
     let is_interrupted = error.kind() == ErrorKind::Interrupted;
